@@ -1,0 +1,48 @@
+#include <mutex>
+#include <vector>
+
+#include "backends/registry.h"
+#include "engine/io/conditions_files.h"
+#include "engine/io/settings_file.h"
+#include "pixeltrack/pixeltrack.h"
+
+namespace pixeltrack {
+
+/// Each call borrows a worker, so there are as many as there have been calls at once.
+struct Reconstructor::State {
+  std::unique_ptr<Worker> borrow_worker() {
+    const std::lock_guard lock(mutex);
+    if (idle.empty()) return backend->make_worker();
+    std::unique_ptr<Worker> worker = std::move(idle.back());
+    idle.pop_back();
+    return worker;
+  }
+
+  void give_back(std::unique_ptr<Worker> worker) {
+    const std::lock_guard lock(mutex);
+    idle.push_back(std::move(worker));
+  }
+
+  std::unique_ptr<Backend> backend;
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Worker>> idle;
+};
+
+Reconstructor::Reconstructor(const Options& options) : state_(std::make_unique<State>()) {
+  Settings settings = read_settings(options.config);
+  if (!options.backend.empty()) settings.runtime.backend = options.backend;
+  state_->backend = make_backend(read_conditions(options.data), settings);
+}
+
+Reconstructor::Reconstructor(Reconstructor&&) noexcept = default;
+Reconstructor& Reconstructor::operator=(Reconstructor&&) noexcept = default;
+Reconstructor::~Reconstructor() = default;
+
+void Reconstructor::reconstruct(const Event& event, Result& result) const {
+  std::unique_ptr<Worker> worker = state_->borrow_worker();
+  const Work work = {&event, &result};
+  worker->reconstruct({&work, 1});
+  state_->give_back(std::move(worker));
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,33 @@
+# The three kinds of target. Each takes: NAME SOURCES files... USES targets...
+
+# An internal library, pixeltrack_NAME. Its headers are included by their path from the top of the repository.
+function(pixeltrack_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_library(pixeltrack_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(pixeltrack_${name} PUBLIC pixeltrack_headers ${ARG_USES})
+endfunction()
+
+# An installed program, bin/pixeltrack-NAME.
+function(pixeltrack_program name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_executable(pixeltrack-${name} ${ARG_SOURCES})
+  target_link_libraries(pixeltrack-${name} PRIVATE pixeltrack_headers ${ARG_USES})
+  set_target_properties(pixeltrack-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS pixeltrack-${name})
+endfunction()
+
+# A GoogleTest program, NAME_tests. PROGRAMS lists the programs that it starts.
+function(pixeltrack_tests name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;PROGRAMS" ${ARGN})
+  add_executable(${name}_tests ${ARG_SOURCES})
+  target_link_libraries(${name}_tests PRIVATE pixeltrack_test_support GTest::gmock_main ${ARG_USES})
+  foreach(program IN LISTS ARG_PROGRAMS)
+    add_dependencies(${name}_tests pixeltrack-${program})
+  endforeach()
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 600)
+endfunction()
+
+add_library(pixeltrack_headers INTERFACE)
+target_include_directories(pixeltrack_headers INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
+target_compile_definitions(pixeltrack_headers INTERFACE PIXELTRACK_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,21 @@
+find_package(fmt CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+find_package(tomlplusplus CONFIG REQUIRED)
+
+# The physics is headers only.
+pixeltrack_library(model SOURCES model/results.cpp)
+
+pixeltrack_library(io
+  SOURCES io/binary_file.cpp io/event_files.cpp io/raw_file.cpp io/read_conditions.cpp
+          io/result_tables.cpp io/setting_keys.cpp io/settings_file.cpp
+  USES pixeltrack_model fmt::fmt)
+target_link_libraries(pixeltrack_io PRIVATE tomlplusplus::tomlplusplus)
+
+pixeltrack_library(runtime
+  SOURCES runtime/backend.cpp runtime/scheduler.cpp
+  USES pixeltrack_model fmt::fmt TBB::tbb)
+
+if(PIXELTRACK_PROGRAMS)
+  find_package(CLI11 CONFIG REQUIRED)
+  pixeltrack_library(program SOURCES io/program.cpp USES pixeltrack_io CLI11::CLI11)
+endif()

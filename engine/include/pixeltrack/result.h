@@ -1,0 +1,135 @@
+// What comes out of the reconstruction. Lengths are in cm from the beam spot, momenta in GeV, charges in electrons.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace pixeltrack {
+
+/// Later releases may add values to this and the other enumerations.
+enum class Status : std::uint8_t {
+  kOk,
+  kInvalid,  ///< the request makes no sense, such as a beam spot that is not finite
+  kTooBusy,  ///< the event exceeds one of the limits in the settings
+  kFailed,   ///< no fault of the event's, such as a lack of memory
+};
+
+enum class FaultType : std::uint8_t {
+  kMalformedFragment,  ///< wrong size, or broken headers or trailers; the fragment is dropped
+  kCrcError,           ///< the fragment is dropped
+  kRepeatedFragment,   ///< every fragment of the FED is dropped
+  kWrongFedId,         ///< the header disagrees; the fragment is used
+  kWrongLength,        ///< the trailer disagrees; the fragment is used
+  kErrorWord,          ///< the FED reports an error; here and below, the word is dropped
+  kBadAddress,         ///< link or chip number out of range
+  kUnconnectedChip,
+  kPixelOutsideChip,
+  kRepeatedPixel,
+};
+
+struct Fault {
+  std::uint32_t fed = 0;
+  FaultType type = FaultType::kMalformedFragment;
+  std::uint32_t count = 0;
+
+  bool operator==(const Fault&) const = default;
+};
+
+struct Counts {
+  std::uint32_t modules = 0;  ///< with at least one calibrated pixel
+  std::uint32_t words = 0;    ///< payload words of the unpacked fragments, padding included
+  std::uint32_t hits = 0;
+  std::uint32_t ntuplets = 0;  ///< of any quality
+  std::uint32_t tracks = 0;    ///< good ones
+  std::uint32_t vertices = 0;
+  std::uint32_t errors = 0;  ///< the sum over all faults
+
+  bool operator==(const Counts&) const = default;
+};
+
+struct Pixel {
+  std::uint16_t module = 0;
+  std::uint16_t column = 0;
+  std::uint8_t row = 0;
+  std::uint8_t adc = 0;
+  std::uint16_t charge = 0;
+  std::int32_t hit = -1;  ///< the hit that its cluster became, or -1 if the cluster has too little charge
+
+  bool operator==(const Pixel&) const = default;
+};
+
+struct Hit {
+  std::uint16_t module = 0;
+  std::int16_t iphi = 0;    ///< azimuth, 65536 to the turn
+  std::int16_t size_x = 0;  ///< eighths of a pixel; negative if the cluster touches the module's border
+  std::int16_t size_y = 0;
+  float x_local = 0;
+  float y_local = 0;
+  float var_x = 0;
+  float var_y = 0;
+  float x = 0;
+  float y = 0;
+  float z = 0;
+  std::uint64_t charge = 0;
+
+  bool operator==(const Hit&) const = default;
+};
+
+enum class Quality : std::uint8_t { kGood, kDuplicate, kBad };
+
+struct Track {
+  static constexpr int kMaxHits = 5;
+
+  // The helix at its closest approach to the beam.
+  float phi = 0;
+  float tip = 0;  ///< the track passes (tip sin phi, -tip cos phi)
+  float q_over_pt = 0;
+  float cot_theta = 0;
+  float zip = 0;
+  std::array<float, 15> covariance = {};  ///< upper triangle, row by row, in the order above
+  float chi2 = 0;                         ///< per degree of freedom
+
+  std::array<std::uint32_t, kMaxHits> hits = {};  ///< from the inside out; 0 beyond `hit_count`
+  std::int32_t vertex = -1;                       ///< -1 for none
+  std::uint8_t hit_count = 0;
+  Quality quality = Quality::kGood;
+  bool fitted = false;  ///< false for a rejected n-tuplet without a finite fit; helix and chi2 are then 0
+
+  /// Where the covariance of parameters `row` <= `column` stands.
+  static constexpr int covariance_index(int row, int column) { return row * (9 - row) / 2 + column; }
+  float variance(int parameter) const { return covariance[covariance_index(parameter, parameter)]; }
+  int charge() const { return q_over_pt < 0 ? -1 : 1; }
+  float pt() const { return 1.F / std::abs(q_over_pt); }
+  float eta() const { return static_cast<float>(std::asinh(static_cast<double>(cot_theta))); }
+
+  bool operator==(const Track&) const = default;
+};
+
+struct Vertex {
+  float z = 0;
+  float weight = 0;  ///< 1 / variance of z
+  float chi2 = 0;
+  std::int32_t ndof = 0;
+  float pt2 = 0;  ///< sum of its tracks' squared pT
+
+  bool operator==(const Vertex&) const = default;
+};
+
+/// Use one result again and again, and it stops allocating. Unless the status is `kOk`, only the message is filled.
+struct Result {
+  Status status = Status::kOk;
+  std::string message;
+  Counts counts;
+  std::vector<Fault> faults;     ///< by FED, then type
+  std::vector<Track> tracks;     ///< by their lists of hits
+  std::vector<Vertex> vertices;  ///< by `pt2`, largest first
+  std::vector<Hit> hits;         ///< on request; by module, then by the column and row of their first pixel
+  std::vector<Pixel> pixels;     ///< on request; by module, column and row
+
+  bool operator==(const Result&) const = default;
+};
+
+}  // namespace pixeltrack

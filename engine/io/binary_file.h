@@ -1,0 +1,91 @@
+// Little-endian files, with errors that name the file and the cause.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace pixeltrack {
+
+static_assert(std::endian::native == std::endian::little, "files are read and written in the host's byte order");
+
+using FileHandle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+/// Every method throws `Error` on failure. `what` names the part of the file, for that error.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
+  template <class T>
+  T read(std::string_view what) {
+    T value;
+    read_bytes(std::as_writable_bytes(std::span(&value, 1)), what);
+    return value;
+  }
+
+  /// Grows `values` only as bytes arrive, so that a corrupt count cannot exhaust memory.
+  template <class T>
+  void read_into(std::vector<T>& values, std::size_t count, std::string_view what) {
+    constexpr std::size_t kStep = 1 << 20;
+    values.clear();
+    while (values.size() < count) {
+      const std::size_t done = values.size();
+      values.resize(count - done > kStep ? done + kStep : count);
+      read_bytes(std::as_writable_bytes(std::span(values).subspan(done)), what);
+    }
+  }
+
+  template <class T>
+  std::vector<T> read_array(std::size_t count, std::string_view what) {
+    std::vector<T> values;
+    read_into(values, count, what);
+    return values;
+  }
+
+  void skip(std::size_t bytes, std::string_view what) { read_array<std::byte>(bytes, what); }
+  bool at_end();
+  void expect_end();
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  void read_bytes(std::span<std::byte> bytes, std::string_view what);
+  void check_for_read_error() const;
+
+  std::filesystem::path path_;
+  FileHandle file_;
+  std::uint64_t position_ = 0;
+};
+
+/// Every method throws `Error` on failure. Call `close`, which reports what could not be flushed.
+class OutputFile {
+ public:
+  /// Makes the file's folder if it is missing, and replaces the file if it is there.
+  explicit OutputFile(std::filesystem::path path);
+
+  template <class T>
+  void write(const T& value) {
+    write_bytes(std::as_bytes(std::span(&value, 1)));
+  }
+  template <class Range>
+  void write_array(const Range& values) {
+    write_bytes(std::as_bytes(std::span(values)));
+  }
+  void write_text(std::string_view text) { write_array(text); }
+  void write_zeros(std::size_t bytes) { write_array(std::vector<std::byte>(bytes)); }
+  void close();
+
+ private:
+  void write_bytes(std::span<const std::byte> bytes);
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  FileHandle file_;
+};
+
+}  // namespace pixeltrack

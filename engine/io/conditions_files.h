@@ -1,0 +1,16 @@
+// The five conditions files of a data-set folder.
+#pragma once
+
+#include <filesystem>
+
+#include "engine/model/conditions.h"
+
+namespace pixeltrack {
+
+/// Checks every value that the reconstruction uses, and no other. Throws `Error`.
+Conditions read_conditions(const std::filesystem::path& folder);
+
+/// Throws `Error`.
+void write_conditions(const std::filesystem::path& folder, const Conditions& conditions);
+
+}  // namespace pixeltrack

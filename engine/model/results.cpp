@@ -1,0 +1,53 @@
+#include "engine/model/results.h"
+
+#include <vector>
+
+namespace pixeltrack {
+namespace {
+
+template <class T>
+void clear_or_free(std::vector<T>& rows) {
+  constexpr std::size_t kAlwaysKeptBytes = 2 << 20;
+  if (rows.capacity() * sizeof(T) > kAlwaysKeptBytes && rows.size() < rows.capacity() / 8) {
+    rows = std::vector<T>();
+  }
+  rows.clear();
+}
+
+}  // namespace
+
+std::string_view name(Status status) {
+  constexpr std::array<std::string_view, kStatuses.size()> kNames = {"ok", "invalid", "too_busy", "failed"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+std::string_view name(FaultType type) {
+  constexpr std::array<std::string_view, kFaultTypes> kNames = {
+      "malformed_fragment", "crc_error",   "repeated_fragment", "wrong_fed_id",       "wrong_length",
+      "error_word",         "bad_address", "unconnected_chip",  "pixel_outside_chip", "repeated_pixel"};
+  return kNames.at(static_cast<std::size_t>(type));
+}
+
+std::string_view name(Quality quality) {
+  constexpr std::array<std::string_view, 3> kNames = {"good", "duplicate", "bad"};
+  return kNames.at(static_cast<std::size_t>(quality));
+}
+
+void reset(Result& result) {
+  result.status = Status::kOk;
+  result.message.clear();
+  result.counts = {};
+  clear_or_free(result.faults);
+  clear_or_free(result.tracks);
+  clear_or_free(result.vertices);
+  clear_or_free(result.hits);
+  clear_or_free(result.pixels);
+}
+
+void refuse(Result& result, Status status, std::string_view message) {
+  reset(result);
+  result.status = status;
+  result.message = message;
+}
+
+}  // namespace pixeltrack

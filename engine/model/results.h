@@ -1,0 +1,25 @@
+// Names and housekeeping for results.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "pixeltrack/result.h"
+
+namespace pixeltrack {
+
+inline constexpr std::array kStatuses = {Status::kOk, Status::kInvalid, Status::kTooBusy, Status::kFailed};
+inline constexpr int kFaultTypes = static_cast<int>(FaultType::kRepeatedPixel) + 1;
+
+/// The names in tables and metric labels.
+std::string_view name(Status status);
+std::string_view name(FaultType type);
+std::string_view name(Quality quality);
+
+/// Empties `result` and keeps its memory, unless the last event left most of a large allocation unused.
+void reset(Result& result);
+
+/// Makes `result` one that holds nothing but why the event has none.
+void refuse(Result& result, Status status, std::string_view message);
+
+}  // namespace pixeltrack
