@@ -120,17 +120,22 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
   add_track_keys(keys, reconstruction.fit, reconstruction.selection);
   add_vertex_keys(keys, reconstruction.vertices);
 
-  // These maxima keep every index within 31 bits.
+  // These maxima keep every index within 31 bits, and the count of triples within 63.
   Limits& limits = settings.limits;
   keys.add("limits", {{"words", &limits.words, 0, 1e8},
-                      {"hits", &limits.hits, 0, 1e7},
+                      {"hits", &limits.hits, 0, 1e6},
                       {"hit_triples", &limits.hit_triples, 0, 1e18},
                       {"links", &limits.links, 0, 1e8},
                       {"ntuplets", &limits.ntuplets, 0, 1e8}});
   keys.add("runtime", {{"backend", &settings.runtime.backend}, {"instruction_set", &settings.runtime.instruction_set}});
   keys.add("server", {{"threads", &settings.server.threads, 0, kMaxThreads},
                       {"listen", &settings.server.listen},
-                      {"metrics", &settings.server.metrics}});
+                      {"metrics", &settings.server.metrics},
+                      {"max_request_bytes", &settings.server.max_request_bytes, 1, 1 << 30},
+                      {"max_events_per_stream", &settings.server.max_events_per_stream, 0, kLarge},
+                      {"max_streams", &settings.server.max_streams, 1, kLarge},
+                      {"max_unary_calls", &settings.server.max_unary_calls, 1, kLarge},
+                      {"drain_seconds", &settings.server.drain_seconds, 0, 3600}});
   return keys.take();
 }
 
