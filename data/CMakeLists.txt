@@ -1,0 +1,9 @@
+find_package(Eigen3 CONFIG REQUIRED)
+
+pixeltrack_library(simulation
+  SOURCES generator.cpp matter.cpp navigator.cpp nominal_detector.cpp raw_encoder.cpp sensors.cpp simulator.cpp
+          truth_tables.cpp
+  USES pixeltrack_io)
+target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
+
+pixeltrack_program(sim SOURCES main.cpp USES pixeltrack_simulation pixeltrack_backends pixeltrack_program)

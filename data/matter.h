@@ -1,0 +1,22 @@
+// What a thin layer of matter does to a particle.
+#pragma once
+
+#include <vector>
+
+#include "data/particle.h"
+#include "data/random.h"
+#include "engine/model/settings.h"
+
+namespace pixeltrack::sim {
+
+/// Slower particles are not followed. They curl within 1 cm.
+inline constexpr double kMinMomentum = 0.01;
+
+/// Scatters and slows the particle, and appends what it makes to `secondaries`. False if it is gone afterwards.
+bool pass_through_matter(Particle& particle, double radiation_lengths, Random& random,
+                         std::vector<Particle>& secondaries);
+
+/// Gives the particle the kink that the fit expects at one end of a flight of `path` cm between two hits.
+void scatter_as_fit_assumes(Particle& particle, double path, const FitSettings& fit, Random& random);
+
+}  // namespace pixeltrack::sim

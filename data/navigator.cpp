@@ -1,0 +1,193 @@
+#include "data/navigator.h"
+
+#include <algorithm>
+
+#include "data/sensors.h"
+
+namespace pixeltrack::sim {
+namespace {
+
+// Material in radiation lengths at normal incidence. A module's includes its share of support and cooling.
+constexpr double kBarrelModuleMaterial = 0.015;
+constexpr double kDiskModuleMaterial = 0.02;
+
+struct Tube {
+  double radius;
+  double material;
+};
+/// The beam pipe, the supply tube around the pixels, and the first layer of the strip tracker.
+constexpr std::array<Tube, 3> kTubes = {{{2.2, 0.0023}, {18.5, 0.03}, {25.5, 0.03}}};
+
+/// The flanges at both ends of the barrel, which carry its cables and pipes.
+constexpr double kFlangeZ = 28;
+constexpr double kFlangeMaterial = 0.04;
+
+/// What gets this far out is taken to be lost in the strip tracker.
+constexpr double kWorldRadius = 34;
+constexpr double kMaxFreePath = 200;
+
+/// Steps are short and straight enough that only a grazing path can pass a surface twice in one.
+constexpr double kMaxStep = 2;
+constexpr double kMaxStepAngle = 0.4;
+constexpr double kMaxSagitta = kMaxStep * kMaxStepAngle / 8;
+constexpr double kPrecision = 1e-7;
+/// The search starts this far ahead, so that it does not find the surface that the particle is on.
+constexpr double kClearance = 1e-3;
+/// No surface is wide enough for a longer path through it than its thickness over this.
+constexpr double kMinIncidence = 0.03;
+
+constexpr int kCellsAcross = 24;
+constexpr int kCellsAlong = 64;
+
+int cell_index(int x, int y, int z) {
+  return (z * kCellsAcross + y) * kCellsAcross + x;
+}
+
+struct Helix {
+  Vector position;
+  Vector direction;
+  double turn;  ///< radians per cm of path, counter-clockwise
+
+  Helix advanced(double path) const {
+    const double half_angle = turn * path / 2;
+    const double sine = std::sin(half_angle);
+    const double cosine = std::cos(half_angle);
+    const double chord = half_angle == 0 ? path : path * sine / half_angle;
+    const double middle_x = cosine * direction.x() - sine * direction.y();
+    const double middle_y = sine * direction.x() + cosine * direction.y();
+    return {{position.x() + chord * middle_x, position.y() + chord * middle_y, position.z() + path * direction.z()},
+            {cosine * middle_x - sine * middle_y, sine * middle_x + cosine * middle_y, direction.z()},
+            turn};
+  }
+};
+
+double radius_of(const Vector& point) {
+  return std::sqrt(point.x() * point.x() + point.y() * point.y());
+}
+
+void keep_nearer(Encounter encounter, double material, double incidence, std::optional<Encounter>& nearest) {
+  encounter.radiation_lengths = material / std::max(std::abs(incidence), kMinIncidence);
+  if (!nearest || encounter.path < nearest->path) nearest = encounter;
+}
+
+}  // namespace
+
+struct Navigator::Step {
+  Helix start;
+  Vector end;
+  double length;
+
+  /// Where `height`, the signed distance of a point from a surface, changes its sign. By false position.
+  template <class Height>
+  std::optional<Encounter> cross(const Height& height) const {
+    double low = 0, at_low = height(start.position);
+    double high = length, at_high = height(end);
+    if ((at_low < 0) == (at_high < 0)) return std::nullopt;
+    for (int round = 0; round < 50; ++round) {
+      const double path = low + (high - low) * at_low / (at_low - at_high);
+      const Helix there = start.advanced(path);
+      const double at_path = height(there.position);
+      if (std::abs(at_path) < kPrecision) return Encounter{path, there.position, there.direction};
+      if ((at_path < 0) == (at_low < 0)) {
+        low = path;
+        at_low = at_path;
+      } else {
+        high = path;
+        at_high = at_path;
+      }
+    }
+    return std::nullopt;
+  }
+};
+
+Navigator::Navigator(const Conditions& conditions, double field, bool services)
+    : field_(field),
+      services_(services),
+      half_size_(conditions.sensors.pitch_x * kPitchesAlongX / 2, conditions.sensors.pitch_y * kPitchesAlongY / 2),
+      cells_(cell_index(0, 0, kCellsAlong)) {
+  std::vector<Eigen::AlignedBox3d> reaches;
+  for (const ModuleGeometry& module : conditions.modules) {
+    const Vector x = to_vector(module.x.direction);
+    const Vector y = to_vector(module.y.direction);
+    ModuleFrame& frame = frames_.emplace_back(ModuleFrame{to_vector(module.centre), Eigen::Matrix3d::Zero()});
+    frame.axes.row(0) = x;
+    frame.axes.row(1) = y;
+    frame.axes.row(2) = to_vector(module.normal);
+    const Vector reach =
+        half_size_.x() * x.cwiseAbs() + half_size_.y() * y.cwiseAbs() + Vector::Constant(kMaxStep / 2 + kMaxSagitta);
+    bounds_.extend(reaches.emplace_back(frame.centre - reach, frame.centre + reach));
+  }
+  for (int module = 0; module < kModules; ++module) {
+    const Eigen::Array3i first = cell_of(reaches[module].min());
+    const Eigen::Array3i last = cell_of(reaches[module].max());
+    for (int z = first.z(); z <= last.z(); ++z) {
+      for (int y = first.y(); y <= last.y(); ++y) {
+        for (int x = first.x(); x <= last.x(); ++x) cells_[cell_index(x, y, z)].push_back(module);
+      }
+    }
+  }
+}
+
+std::optional<Encounter> Navigator::next(const Particle& particle) const {
+  const double turn = -particle.species.charge * field_ / particle.momentum;
+  const double length = kMaxStep / std::max(1., std::abs(turn) * kMaxStep / kMaxStepAngle);
+  Helix helix = Helix{particle.position, particle.direction, turn}.advanced(kClearance);
+  for (int steps = 0; steps * length < kMaxFreePath; ++steps) {
+    const double z = helix.position.z();
+    if (radius_of(helix.position) > kWorldRadius || z < bounds_.min().z() || z > bounds_.max().z()) break;
+    const Helix ahead = helix.advanced(length);
+    const Step step{helix, ahead.position, length};
+    std::optional<Encounter> nearest;
+    meet_modules(step, nearest);
+    if (services_) meet_services(step, nearest);
+    if (nearest) {
+      nearest->path += kClearance + steps * length;
+      return nearest;
+    }
+    helix = ahead;
+  }
+  return std::nullopt;
+}
+
+Eigen::Array3i Navigator::cell_of(const Vector& point) const {
+  const auto along = [&](int axis, int cells) {
+    const double fraction = (point[axis] - bounds_.min()[axis]) / (bounds_.max()[axis] - bounds_.min()[axis]);
+    return std::min(static_cast<int>(cells * fraction), cells - 1);
+  };
+  return {along(0, kCellsAcross), along(1, kCellsAcross), along(2, kCellsAlong)};
+}
+
+void Navigator::meet_modules(const Step& step, std::optional<Encounter>& nearest) const {
+  const Vector middle = (step.start.position + step.end) / 2;
+  if (!bounds_.contains(middle)) return;
+  const Eigen::Array3i cell = cell_of(middle);
+  for (const int module : cells_[cell_index(cell.x(), cell.y(), cell.z())]) {
+    const ModuleFrame& frame = frames_[module];
+    const auto local = [&](int axis, const Vector& point) { return frame.axes.row(axis).dot(point - frame.centre); };
+    std::optional<Encounter> encounter = step.cross([&](const Vector& point) { return local(2, point); });
+    if (!encounter || std::abs(local(0, encounter->position)) > half_size_.x() ||
+        std::abs(local(1, encounter->position)) > half_size_.y()) {
+      continue;
+    }
+    encounter->module = module;
+    keep_nearer(*encounter, module < kBarrelModules ? kBarrelModuleMaterial : kDiskModuleMaterial,
+                frame.axes.row(2).dot(encounter->direction), nearest);
+  }
+}
+
+void Navigator::meet_services(const Step& step, std::optional<Encounter>& nearest) {
+  for (const Tube& tube : kTubes) {
+    if (const auto encounter = step.cross([&](const Vector& point) { return radius_of(point) - tube.radius; })) {
+      const double incidence = encounter->position.head<2>().dot(encounter->direction.head<2>()) / tube.radius;
+      keep_nearer(*encounter, tube.material, incidence, nearest);
+    }
+  }
+  if (const auto encounter = step.cross([](const Vector& point) { return std::abs(point.z()) - kFlangeZ; })) {
+    const double radius = radius_of(encounter->position);
+    if (radius > kTubes[0].radius && radius < kTubes[1].radius) {
+      keep_nearer(*encounter, kFlangeMaterial, encounter->direction.z(), nearest);
+    }
+  }
+}
+
+}  // namespace pixeltrack::sim

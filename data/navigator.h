@@ -1,0 +1,56 @@
+// Where a particle next meets matter. All matter is in thin surfaces, with a uniform field along z between them.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "data/particle.h"
+#include "engine/model/conditions.h"
+
+namespace pixeltrack::sim {
+
+inline constexpr int kNoModule = -1;
+
+struct Encounter {
+  double path = 0;  ///< flown to get there
+  Vector position;
+  Vector direction;
+  double radiation_lengths = 0;  ///< along the particle's direction
+  int module = kNoModule;        ///< none for the beam pipe and services
+};
+
+/// A module's place: local = axes * (global - centre).
+struct ModuleFrame {
+  Vector centre;
+  Eigen::Matrix3d axes;
+};
+
+class Navigator {
+ public:
+  /// `field` is in GeV/cm. Without `services`, there is nothing but modules.
+  Navigator(const Conditions& conditions, double field, bool services);
+
+  /// Nothing if the particle leaves the detector first, or curls in it for too long.
+  std::optional<Encounter> next(const Particle& particle) const;
+
+  const ModuleFrame& frame(int module) const { return frames_[module]; }
+
+ private:
+  struct Step;
+
+  Eigen::Array3i cell_of(const Vector& point) const;
+  void meet_modules(const Step& step, std::optional<Encounter>& nearest) const;
+  static void meet_services(const Step& step, std::optional<Encounter>& nearest);
+
+  double field_;
+  bool services_;
+  Eigen::Array2d half_size_;  ///< of a module's sensitive area
+  std::vector<ModuleFrame> frames_;
+
+  // A grid over the detector. Each cell lists the modules that a step with its middle in the cell might meet.
+  Eigen::AlignedBox3d bounds_;
+  std::vector<std::vector<int>> cells_;
+};
+
+}  // namespace pixeltrack::sim

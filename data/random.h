@@ -1,0 +1,89 @@
+// Counter-based random numbers. The distributions are our own, because those of <random> differ between libraries.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+namespace pixeltrack::sim {
+
+using PhiloxBlock = std::array<std::uint32_t, 4>;
+using PhiloxKey = std::array<std::uint32_t, 2>;
+
+/// Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", SC11).
+constexpr PhiloxBlock philox(PhiloxBlock counter, PhiloxKey key) {
+  for (int round = 0; round < 10; ++round) {
+    const std::uint64_t first = std::uint64_t{0xD2511F53} * counter[0];
+    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * counter[2];
+    counter = {static_cast<std::uint32_t>(second >> 32) ^ counter[1] ^ key[0], static_cast<std::uint32_t>(second),
+               static_cast<std::uint32_t>(first >> 32) ^ counter[3] ^ key[1], static_cast<std::uint32_t>(first)};
+    key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85};
+  }
+  return counter;
+}
+
+/// One of an event's independent streams of numbers.
+///
+/// Draw at most once per expression: C++ leaves the order of operands and arguments to the compiler.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed, std::uint64_t event = 0, std::uint32_t stream = 0)
+      : key_{static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32)},
+        counter_{0, stream, static_cast<std::uint32_t>(event), static_cast<std::uint32_t>(event >> 32)} {}
+
+  std::uint32_t word() {
+    if (used_ == block_.size()) {
+      block_ = philox(counter_, key_);
+      ++counter_[0];
+      used_ = 0;
+    }
+    return block_[used_++];
+  }
+
+  /// Never exactly 0 or 1.
+  double uniform() { return (word() + 0.5) * 0x1p-32; }
+  double uniform(double low, double high) { return low + (high - low) * uniform(); }
+  /// From 0 to `count` - 1.
+  int below(int count) { return static_cast<int>(count * uniform()); }
+  bool chance(double probability) { return uniform() < probability; }
+  int sign() { return chance(0.5) ? 1 : -1; }
+  double azimuth() { return uniform(-std::numbers::pi, std::numbers::pi); }
+  double exponential(double mean) { return -mean * std::log(uniform()); }
+
+  double gaussian(double sigma) {
+    const double radius = std::sqrt(exponential(2));
+    return sigma * radius * std::cos(azimuth());
+  }
+
+  /// With unit scale, so that its mean is `shape`.
+  double gamma(int shape) {
+    double product = 1;
+    for (int i = 0; i < shape; ++i) product *= uniform();
+    return -std::log(product);
+  }
+
+  /// Takes time in proportion to `mean`.
+  int poisson(double mean) {
+    int count = 0;
+    for (double time = exponential(1); time < mean; time += exponential(1)) ++count;
+    return count;
+  }
+
+  static constexpr double kLandauMode = -0.22278;
+
+  /// Landau's lambda, drawn as a stable law (Chambers, Mallows and Stuck, JASA 71 (1976) 340).
+  double landau() {
+    const double angle = std::numbers::pi * uniform();
+    const double sine = std::sin(angle);
+    return -angle * std::cos(angle) / sine - std::log(exponential(1) * sine / angle);
+  }
+
+ private:
+  PhiloxKey key_;
+  PhiloxBlock counter_;
+  PhiloxBlock block_ = {};
+  std::size_t used_ = block_.size();
+};
+
+}  // namespace pixeltrack::sim

@@ -1,0 +1,66 @@
+// From pixels to raw data: the reverse of the first step of the reconstruction.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/model/conditions.h"
+#include "pixeltrack/raw_file.h"
+
+namespace pixeltrack::sim {
+
+/// A pixel that fired. Row and column are the module's.
+struct Digi {
+  int module = 0;
+  int row = 0;
+  int column = 0;
+  int adc = 0;
+
+  bool operator==(const Digi&) const = default;
+};
+
+struct FedWord {
+  std::uint32_t fed = 0;
+  std::uint32_t word = 0;
+};
+
+/// A payload word from its fields. `pixel` is bits 20-8, and a `roc` from 25 on makes an error word or a filler.
+constexpr std::uint32_t payload_word(std::uint32_t link, std::uint32_t roc, std::uint32_t pixel, std::uint32_t adc) {
+  return link << 26 | roc << 21 | pixel << 8 | adc;
+}
+
+/// One header, the payload padded to whole 64-bit words, and one trailer.
+std::vector<std::byte> make_fragment(std::uint32_t fed, std::span<const std::uint32_t> payload,
+                                     std::uint32_t trigger = 1);
+
+class RawEncoder {
+ public:
+  explicit RawEncoder(const Conditions& conditions);
+
+  /// Unconnected also if the chip's FED is not one to unpack. Throws `Error` for a pixel outside the detector.
+  ChipState chip_state(const Digi& digi) const { return chip_of(digi).state; }
+
+  /// Masked chips are encoded like active ones. Throws `Error` for an unconnected chip or a field out of range.
+  FedWord encode(const Digi& digi) const;
+
+  /// One fragment for each FED of the conditions, with its words in the order given.
+  RawEvent make_event(std::span<const Digi> digis, std::uint32_t trigger = 1) const;
+
+ private:
+  struct Chip {
+    ChipState state = ChipState::kUnconnected;
+    std::uint32_t fed = 0;
+    int link = 0;
+    int roc = 0;
+    int first_column = 0;
+  };
+
+  const Chip& chip_of(const Digi& digi) const;
+
+  std::vector<std::uint32_t> feds_;
+  std::vector<Chip> chips_;  ///< by module, then by place in the module
+};
+
+}  // namespace pixeltrack::sim

@@ -1,0 +1,58 @@
+// From paths through silicon to the pixels that fire. Lengths are in cm, and charges in electrons.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "data/random.h"
+#include "data/raw_encoder.h"
+#include "engine/model/conditions.h"
+#include "engine/model/settings.h"
+
+namespace pixeltrack::sim {
+
+/// The size of a module's sensitive area. Big pixels count twice.
+inline constexpr int kPitchesAlongX = kModuleRows + 2;
+inline constexpr int kPitchesAlongY = kModuleColumns + kChipsPerModule;
+
+/// A particle's straight path through a sensor, in the module's frame.
+struct SensorPath {
+  int module = 0;
+  std::array<double, 2> middle = {};  ///< x and y, halfway through
+  std::array<double, 2> slope = {};   ///< dx/dz and dy/dz
+  double beta_gamma = 0;
+  double kinetic_energy = 0;  ///< GeV
+};
+
+/// The charge that one path gave to one pixel.
+struct Deposit {
+  std::uint32_t pixel = 0;  ///< orders by module, then column, then row
+  std::int32_t path = 0;
+  float charge = 0;
+};
+
+struct Readout {
+  std::vector<Digi> digis;  ///< by module, column and row
+  std::vector<bool> seen;   ///< for each path, whether one of the digis has charge of it
+};
+
+class Sensors {
+ public:
+  Sensors(const Conditions& conditions, const CalibrationSettings& calibration);
+
+  double thickness(int module) const;
+
+  /// Ionises along the path, lets the charge drift and spread, and appends what each pixel collects.
+  void collect(const SensorPath& path, int path_number, Random& random, std::vector<Deposit>& deposits) const;
+
+  /// Adds up each pixel's charge, with noise, and digitises it. Masked chips and columns stay silent.
+  Readout read_out(std::vector<Deposit> deposits, int paths, const RawEncoder& cabling, Random& random) const;
+
+ private:
+  Conditions conditions_;
+  CalibrationSettings calibration_;
+  std::array<std::vector<int>, 2> pixel_at_pitch_;  ///< along x and y: the row or column that covers each pitch
+};
+
+}  // namespace pixeltrack::sim

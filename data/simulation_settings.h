@@ -1,0 +1,35 @@
+// What to simulate.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/model/settings.h"
+
+namespace pixeltrack::sim {
+
+/// Single muons of either charge, uniform in pT (GeV), eta and phi. Each starts from its own point of the beam.
+struct MuonGun {
+  int muons = 0;  ///< per event
+  double min_pt = 1;
+  double max_pt = 10;
+  double min_eta = -2.5;
+  double max_eta = 2.5;
+};
+
+enum class Material : std::uint8_t {
+  kDetector,  ///< modules, beam pipe and services, with scattering, energy loss and secondaries
+  kFitModel,  ///< just what the fit assumes: a kink at each hit, set by the distances to its neighbours
+};
+
+inline constexpr double kMaxPileup = 500;
+
+struct SimulationSettings {
+  std::uint64_t seed = 1;
+  double pileup = 50;          ///< the mean number of soft collisions
+  bool hard_collision = true;  ///< one collision with jets, like those of a top pair
+  MuonGun gun = {};
+  Material material = Material::kDetector;
+  ReconstructionSettings reconstruction = {};  ///< gives the field, the scale of charges and the fit's material
+};
+
+}  // namespace pixeltrack::sim
