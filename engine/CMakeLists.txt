@@ -12,7 +12,7 @@ pixeltrack_library(io
 target_link_libraries(pixeltrack_io PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime
-  SOURCES runtime/backend.cpp runtime/scheduler.cpp
+  SOURCES runtime/backend.cpp runtime/limits.cpp runtime/payloads.cpp runtime/scheduler.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)
 
 if(PIXELTRACK_PROGRAMS)

@@ -7,3 +7,12 @@
 #else
 #define PIXELTRACK_HD inline __attribute__((always_inline))
 #endif
+
+/// For short loops over arrays that should stay in registers.
+#if defined(__clang__) || defined(__CUDA_ARCH__)
+#define PIXELTRACK_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define PIXELTRACK_UNROLL
+#else
+#define PIXELTRACK_UNROLL _Pragma("GCC unroll 16")
+#endif

@@ -85,4 +85,9 @@ PIXELTRACK_HD Int bits(Int word) {
   return (word >> Low) & ((1 << (High - Low + 1)) - 1);
 }
 
+template <class Int>
+PIXELTRACK_HD Int wrap_to_16_bits(Int x) {
+  return ((x + 0x8000) & 0xFFFF) - 0x8000;
+}
+
 }  // namespace pixeltrack

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "backends/cpu/arena.h"
+#include "backends/cpu/tables.h"
+#include "pixeltrack/event.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack::cpu {
+
+/// What every stage is given.
+struct Context {
+  const Tables& tables;
+  Arena& arena;    ///< for what a stage returns
+  Arena& scratch;  ///< for what it does not, under an `Arena::Scope`
+};
+
+/// Reconstructs one event into an empty result, or throws `TooBusy`. There is one for each instruction set.
+using Pipeline = void(const Context& context, const Event& event, Result& result);
+
+}  // namespace pixeltrack::cpu

@@ -1,0 +1,48 @@
+// Links, the doublets that they join, and the n-tuplets that they form.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "backends/cpu/hits.h"
+#include "engine/physics/selection.h"
+
+namespace pixeltrack::cpu {
+
+/// Doublets (inner, middle) and (middle, outer), by their hits.
+struct Link {
+  std::int32_t inner;
+  std::int32_t middle;
+  std::int32_t outer;
+};
+
+/// Only doublets that have a link: the other nine in ten can change nothing.
+struct Graph {
+  Array<std::int32_t> inner_hit;  ///< by doublet
+  Array<std::int32_t> outer_hit;  ///< ascending
+  Array<bool> dead;
+  /// The inner doublet of link i at 2 i, and its outer doublet at 2 i + 1.
+  Array<std::int32_t> linked;
+};
+
+Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
+
+/// Doublets from the inside out, then -1.
+using Path = std::array<std::int32_t, Track::kMaxHits - 1>;
+
+struct Ntuplet {
+  HitList hits;
+  Path doublets;
+  std::int32_t hit_count;
+};
+
+struct Ntuplets {
+  Array<Ntuplet> to_fit;     ///< by their count of hits
+  Array<Ntuplet> contained;  ///< in part, in a longer one; only listed if rejected tracks are wanted
+  int count = 0;
+};
+
+/// Throws `TooBusy`.
+Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& graph, bool list_contained);
+
+}  // namespace pixeltrack::cpu

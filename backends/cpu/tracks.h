@@ -1,0 +1,24 @@
+// From fitted n-tuplets to the result's tracks and vertices.
+#pragma once
+
+#include "backends/cpu/graph.h"
+
+namespace pixeltrack::cpu {
+
+/// By the n-tuplet's place in `Ntuplets::to_fit`.
+struct Fits {
+  Array<TrackFit<float>> fit;
+  Array<Quality> quality;
+};
+
+/// Turns good tracks that overlap a better one into duplicates.
+void reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, Array<Ntuplet> ntuplets,
+                       const Fits& fits);
+
+void report_tracks(const Context& context, const Ntuplets& ntuplets, const Fits& fits, bool with_rejected,
+                   Result& result);
+
+/// Adds the vertices of the result's tracks.
+void find_vertices(const Context& context, Result& result);
+
+}  // namespace pixeltrack::cpu

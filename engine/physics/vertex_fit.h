@@ -1,0 +1,145 @@
+// Vertices along the beam: clustering tracks by their density in z, then fitting and splitting each cluster.
+//
+// Tracks are taken in order of z, and at equal z in the order of the result. That fixes every sum and every tie.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/model/settings.h"
+#include "engine/physics/numbers.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack {
+
+struct VertexTrack {
+  float z;
+  float variance;
+  float pt2;
+  std::int32_t track;  ///< its place in the result
+};
+
+PIXELTRACK_HD bool can_join_vertex(const Track& track, const VertexSettings& settings) {
+  return track.quality == Quality::kGood && track.hit_count >= settings.min_hits && track.pt() >= settings.min_pt &&
+         track.variance(4) > 0;
+}
+
+PIXELTRACK_HD VertexTrack make_vertex_track(const Track& track, std::int32_t index) {
+  return {track.zip, track.variance(4), square(track.pt()), index};
+}
+
+template <class Real>
+PIXELTRACK_HD Mask<Real> is_in_reach(Real distance, const VertexSettings& settings) {
+  return distance <= settings.max_distance;
+}
+
+template <class Real>
+PIXELTRACK_HD Mask<Real> are_close(Real distance, Real variance, Real other_variance, const VertexSettings& settings) {
+  return is_in_reach(distance, settings) &&
+         square(distance) <= settings.max_distance_chi2 * (variance + other_variance);
+}
+
+/// A track that is measured too poorly has density 0.
+PIXELTRACK_HD std::int32_t density_of(std::int32_t close_tracks, float variance, const VertexSettings& settings) {
+  return variance > square(settings.max_seed_sigma) ? 0 : close_tracks;
+}
+
+/// The nearest close track that outranks track `i`, or `i` itself if it is a root.
+PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* density, int count, int i,
+                              const VertexSettings& settings) {
+  const VertexTrack& own = tracks[i];
+  int parent = i;
+  float nearest = __FLT_MAX__;
+  for (const int step : {-1, 1}) {
+    for (int j = i + step; j >= 0 && j < count; j += step) {
+      const float distance = abs(tracks[j].z - own.z);
+      // At equal distance the earlier track wins.
+      if (!is_in_reach(distance, settings) || distance > nearest || (distance == nearest && step > 0)) break;
+      const bool outranks = density[j] > density[i] || (density[j] == density[i] && tracks[j].z < own.z);
+      if (outranks && are_close(distance, own.variance, tracks[j].variance, settings)) {
+        parent = j;
+        nearest = distance;
+      }
+    }
+  }
+  return parent;
+}
+
+struct WeightedMean {
+  float z;
+  float weight;
+};
+
+PIXELTRACK_HD WeightedMean weighted_mean(const VertexTrack* tracks, int count) {
+  float sum = 0;
+  float weight = 0;
+  for (int i = 0; i < count; ++i) {
+    const float w = 1.F / tracks[i].variance;
+    sum += w * tracks[i].z;
+    weight += w;
+  }
+  return {sum / weight, weight};
+}
+
+/// Moves the tracks that stay to the front. There are `ndof` + 1 of them, which may be none.
+PIXELTRACK_HD Vertex fit_vertex(VertexTrack* tracks, int count, float max_chi2) {
+  const WeightedMean mean = weighted_mean(tracks, count);
+  Vertex vertex = {.z = mean.z, .weight = mean.weight, .ndof = -1};
+  for (int i = 0; i < count; ++i) {
+    const float chi2 = square(mean.z - tracks[i].z) / tracks[i].variance;
+    if (!(chi2 <= max_chi2)) continue;
+    vertex.chi2 += chi2;
+    vertex.pt2 += tracks[i].pt2;
+    tracks[++vertex.ndof] = tracks[i];
+  }
+  if (vertex.ndof > 0 && vertex.chi2 > 0) vertex.weight *= to_real(vertex.ndof) / vertex.chi2;
+  return vertex;
+}
+
+/// How many of the vertex's tracks form a vertex of their own below the others; 0 if it does not split.
+PIXELTRACK_HD int split_vertex(const Vertex& vertex, const VertexTrack* tracks, const VertexSettings& settings) {
+  if (vertex.ndof < settings.split_min_ndof || vertex.chi2 < settings.split_chi2_per_ndof * to_real(vertex.ndof)) {
+    return 0;
+  }
+  const int count = vertex.ndof + 1;
+  int below = 0;
+  while (below < count && tracks[below].z < vertex.z) ++below;
+  for (int round = 0; below > 0 && below < count; ++round) {
+    const WeightedMean low = weighted_mean(tracks, below);
+    const WeightedMean high = weighted_mean(tracks + below, count - below);
+    int nearer_low = 0;
+    for (int i = 0; i < count; ++i) nearer_low += abs(tracks[i].z - low.z) < abs(tracks[i].z - high.z) ? 1 : 0;
+    if (nearer_low == below || round == settings.split_rounds) {
+      const float separation = square(high.z - low.z) / (1.F / low.weight + 1.F / high.weight);
+      return separation >= settings.split_min_separation ? below : 0;
+    }
+    below = nearer_low;
+  }
+  return 0;
+}
+
+/// A vertex, and where its tracks start among those of its cluster.
+struct FittedVertex {
+  Vertex vertex;
+  std::int32_t first_track = 0;
+};
+
+/// Turns one cluster of tracks into at most two vertices at `found`, and returns how many.
+PIXELTRACK_HD int fit_cluster(VertexTrack* tracks, int count, const VertexSettings& settings, FittedVertex* found) {
+  const Vertex whole = fit_vertex(tracks, count, settings.first_fit_chi2);
+  const int bounds[] = {0, split_vertex(whole, tracks, settings), whole.ndof + 1};
+  int vertices = 0;
+  for (int part = 0; part < 2; ++part) {
+    if (bounds[part] == bounds[part + 1]) continue;
+    const Vertex vertex = fit_vertex(tracks + bounds[part], bounds[part + 1] - bounds[part], settings.final_fit_chi2);
+    if (vertex.ndof >= 0) found[vertices++] = {vertex, bounds[part]};
+  }
+  return vertices;
+}
+
+/// The order of vertices in a result. `first_track` and the other's are the places in the result of their lowest
+/// tracks.
+PIXELTRACK_HD bool comes_before(const Vertex& vertex, int first_track, const Vertex& other, int other_first_track) {
+  return vertex.pt2 > other.pt2 || (vertex.pt2 == other.pt2 && first_track < other_first_track);
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,69 @@
+#include "engine/runtime/payloads.h"
+
+#include <optional>
+
+#include "engine/physics/fragment.h"
+
+namespace pixeltrack {
+namespace {
+
+/// The index of the fragment's FED, unless the fragment is to be passed over. An empty one is as good as missing.
+std::optional<int> fed_index(const Fragment& fragment, const FedSet& unpacked) {
+  const std::uint32_t index = fragment.fed - kFirstFed;
+  if (index >= kMaxFeds || !unpacked[index] || fragment.bytes.empty()) return std::nullopt;
+  return index;
+}
+
+}  // namespace
+
+FedSet make_fed_set(std::span<const std::uint32_t> feds) {
+  FedSet set;
+  for (const std::uint32_t fed : feds) set.set(fed - kFirstFed);
+  return set;
+}
+
+Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, FaultCounts& faults) {
+  FedSet seen;
+  FedSet repeated;
+  for (const Fragment& fragment : fragments) {
+    const auto fed = fed_index(fragment, unpacked);
+    if (!fed) continue;
+    (seen[*fed] ? repeated : seen).set(*fed);
+    // Each frame is two cache misses, which can so overlap.
+    __builtin_prefetch(&fragment.bytes.front());
+    __builtin_prefetch(&fragment.bytes.back());
+  }
+
+  Payloads payloads;
+  for (const Fragment& fragment : fragments) {
+    const auto fed = fed_index(fragment, unpacked);
+    if (!fed) continue;
+    const Frame frame = read_frame(fragment.fed, fragment.bytes.data(), fragment.bytes.size());
+    if (frame.malformed) {
+      count_fault(faults, *fed, FaultType::kMalformedFragment);
+    } else if (frame.crc_error) {
+      count_fault(faults, *fed, FaultType::kCrcError);
+    } else if (repeated[*fed]) {
+      count_fault(faults, *fed, FaultType::kRepeatedFragment);
+    } else {
+      if (frame.wrong_fed_id) count_fault(faults, *fed, FaultType::kWrongFedId);
+      if (frame.wrong_length) count_fault(faults, *fed, FaultType::kWrongLength);
+      payloads.of_fed[*fed] = {fragment.bytes.data() + frame.payload_offset, frame.payload_words};
+      payloads.words += static_cast<std::int64_t>(frame.payload_words);
+    }
+  }
+  return payloads;
+}
+
+void report_faults(const FaultCounts& faults, Result& result) {
+  for (std::uint32_t fed = 0; fed < kMaxFeds; ++fed) {
+    for (int type = 0; type < kFaultTypes; ++type) {
+      const std::uint32_t count = faults[fed][type];
+      if (count == 0) continue;
+      result.faults.push_back({kFirstFed + fed, static_cast<FaultType>(type), count});
+      result.counts.errors += count;
+    }
+  }
+}
+
+}  // namespace pixeltrack

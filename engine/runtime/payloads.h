@@ -1,0 +1,41 @@
+// The first step on every back end, done on the host: which fragments to unpack, and what is wrong with the others.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/model/detector.h"
+#include "engine/model/results.h"
+#include "pixeltrack/event.h"
+
+namespace pixeltrack {
+
+/// FEDs are indexed by their id less `kFirstFed`.
+using FedSet = std::bitset<kMaxFeds>;
+using FaultCounts = std::array<std::array<std::uint32_t, kFaultTypes>, kMaxFeds>;
+
+FedSet make_fed_set(std::span<const std::uint32_t> feds);
+
+inline void count_fault(FaultCounts& faults, int fed_index, FaultType type) {
+  ++faults[fed_index][static_cast<int>(type)];
+}
+
+struct Payload {
+  const std::byte* bytes = nullptr;  ///< not aligned
+  std::size_t words = 0;
+};
+
+struct Payloads {
+  std::array<Payload, kMaxFeds> of_fed = {};
+  std::int64_t words = 0;
+};
+
+Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, FaultCounts& faults);
+
+/// Fills in the result's faults and their total.
+void report_faults(const FaultCounts& faults, Result& result);
+
+}  // namespace pixeltrack

@@ -1,0 +1,67 @@
+#include "server/standalone/event_loop.h"
+
+#include <deque>
+#include <exception>
+#include <mutex>
+
+namespace pixeltrack {
+namespace {
+
+class EventLoop {
+ public:
+  EventLoop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan, const ResultSink& sink)
+      : scheduler_(scheduler), events_(events), plan_(plan), sink_(sink) {}
+
+  std::uint64_t run() {
+    std::deque<Stream> streams;
+    for (int i = 0; i < plan_.in_flight; ++i) streams.emplace_back(*this);
+    for (Stream& stream : streams) advance(stream);
+    scheduler_.wait();
+    if (error_) std::rethrow_exception(error_);
+    return started_;
+  }
+
+ private:
+  /// One event after another.
+  struct Stream : Job {
+    explicit Stream(EventLoop& owner) : loop(owner) {}
+    void finish() override { loop.advance(*this); }
+
+    EventLoop& loop;
+    std::uint64_t number = 0;
+  };
+
+  void advance(Stream& stream) {
+    {
+      const std::lock_guard lock(mutex_);
+      try {
+        if (stream.number > 0 && !error_) sink_(stream.number, stream.result);
+      } catch (...) {
+        error_ = std::current_exception();
+      }
+      if (error_ || started_ == plan_.events || std::chrono::steady_clock::now() - start_ >= plan_.duration) return;
+      stream.event = {.fragments = events_[started_ % events_.size()].fragments(), .products = plan_.products};
+      stream.number = ++started_;
+    }
+    scheduler_.submit(stream);
+  }
+
+  Scheduler& scheduler_;
+  std::span<const RawEvent> events_;
+  const LoopPlan& plan_;
+  const ResultSink& sink_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+
+  std::mutex mutex_;
+  std::uint64_t started_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan,
+                             const ResultSink& sink) {
+  return EventLoop(scheduler, events, plan, sink).run();
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,30 @@
+// Runs the events of a file through a scheduler, round and round.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "engine/runtime/scheduler.h"
+#include "pixeltrack/raw_file.h"
+
+namespace pixeltrack {
+
+struct LoopPlan {
+  std::uint64_t events = UINT64_MAX;
+  /// No event starts later than this after the first.
+  std::chrono::duration<double> duration = std::chrono::duration<double>::max();
+  int in_flight = 1;
+  Products products = {};
+};
+
+/// Gets the event's number, from 1, and its result. Calls come from any thread, but never overlap.
+using ResultSink = std::function<void(std::uint64_t, const Result&)>;
+
+/// Returns how many events ran. An exception from `sink` stops the loop, and is thrown again here.
+std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan,
+                             const ResultSink& sink);
+
+}  // namespace pixeltrack

@@ -1,0 +1,129 @@
+#include "server/standalone/standalone.h"
+
+#include <fmt/core.h>
+
+#include <ctime>
+#include <optional>
+
+#include "backends/registry.h"
+#include "engine/io/conditions_files.h"
+#include "engine/io/event_files.h"
+#include "engine/io/result_tables.h"
+#include "engine/io/settings_file.h"
+#include "engine/model/results.h"
+#include "server/standalone/event_loop.h"
+#include "server/standalone/histograms.h"
+
+namespace pixeltrack {
+namespace {
+
+/// For `--empty`, which measures everything but the reconstruction.
+class EmptyBackend : public Backend {
+ public:
+  std::string name() const override { return "empty"; }
+  std::string device() const override { return "no reconstruction"; }
+  std::unique_ptr<Worker> make_worker() const override { return std::make_unique<Idler>(); }
+
+ private:
+  class Idler : public Worker {
+    void run(std::span<const Work> /*batch*/) override {}
+  };
+};
+
+/// Does with each result what the flags ask for.
+class Outputs {
+ public:
+  Outputs(const StandaloneOptions& options, std::uint64_t events_in_use) : events_in_use_(events_in_use) {
+    if (options.validation) validator_.emplace(options.data, events_in_use);
+    if (!options.output.empty()) tables_.emplace(options.output);
+    if (options.histogram) histograms_.emplace();
+  }
+
+  Products products() const {
+    Products wanted = tables_ ? ResultTables::kProducts : Products{};
+    if (histograms_) wanted.hits = wanted.pixels = true;
+    return wanted;
+  }
+
+  void add(std::uint64_t event, const Result& result) {
+    if (tables_) tables_->add(event, result);
+    if (result.status != Status::kOk) {
+      complain(event, fmt::format("has no result ({}): {}", name(result.status), result.message));
+      return;
+    }
+    if (histograms_) histograms_->fill(result);
+    if (!validator_) return;
+    if (const auto gap = validator_->check((event - 1) % events_in_use_, result)) {
+      complain(event, "fails the validation: " + *gap);
+    }
+  }
+
+  /// Returns whether all went well.
+  bool finish(std::uint64_t events, const std::string& backend) {
+    if (tables_) tables_->close();
+    if (histograms_) histograms_->write("histograms_" + backend + ".txt");
+    if (failures_ > 0) {
+      fmt::print(stderr, "{} of {} events failed\n", failures_, events);
+    } else if (validator_) {
+      fmt::print("All {} events passed the validation\n", events);
+    }
+    return failures_ == 0;
+  }
+
+ private:
+  void complain(std::uint64_t event, const std::string& complaint) {
+    constexpr std::uint64_t kMostListed = 20;
+    if (++failures_ <= kMostListed) fmt::print(stderr, "event {} {}\n", event, complaint);
+  }
+
+  std::uint64_t events_in_use_;
+  std::optional<Validator> validator_;
+  std::optional<ResultTables> tables_;
+  std::optional<Histograms> histograms_;
+  std::uint64_t failures_ = 0;
+};
+
+double cpu_seconds() {
+  return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+}
+
+}  // namespace
+
+int run_standalone(const StandaloneOptions& options) {
+  Settings settings = read_settings(options.config);
+  if (!options.backend.empty()) settings.runtime.backend = options.backend;
+  std::unique_ptr<Backend> backend = make_backend(read_conditions(options.data), settings);
+  if (options.empty) backend = std::make_unique<EmptyBackend>();
+  const std::vector<RawEvent> events =
+      read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
+  Outputs outputs(options, events.size());
+
+  Scheduler scheduler(*backend, options.threads);
+  LoopPlan plan = {.events = events.empty() ? 0 : static_cast<std::uint64_t>(options.warmup_events),
+                   .in_flight = options.streams > 0 ? options.streams : scheduler.threads(),
+                   .products = outputs.products()};
+  fmt::print("Back end {} ({}), {} threads, {} concurrent events, {} events in memory\n", backend->name(),
+             backend->device(), scheduler.threads(), plan.in_flight, events.size());
+  std::fflush(stdout);
+  run_event_loop(scheduler, events, plan, [](std::uint64_t, const Result&) {});
+
+  if (options.minutes >= 0) {
+    plan.events = UINT64_MAX;
+    plan.duration = std::chrono::duration<double, std::ratio<60>>(options.minutes);
+  } else {
+    plan.events = options.max_events >= 0 ? options.max_events : events.size();
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const double cpu_start = cpu_seconds();
+  const std::uint64_t done = run_event_loop(
+      scheduler, events, plan, [&](std::uint64_t event, const Result& result) { outputs.add(event, result); });
+  const double cpu = cpu_seconds() - cpu_start;
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+
+  const bool all_well = outputs.finish(done, backend->name());
+  fmt::print("Processed {} events in {:e} seconds, throughput {:g} events/s, CPU usage per thread: {:.1f}%\n", done,
+             seconds, static_cast<double>(done) / seconds, 100 * cpu / seconds / scheduler.threads());
+  return all_well ? 0 : 1;
+}
+
+}  // namespace pixeltrack
