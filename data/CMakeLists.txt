@@ -1,4 +1,5 @@
 find_package(Eigen3 CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
 
 pixeltrack_library(simulation
   SOURCES generator.cpp matter.cpp navigator.cpp nominal_detector.cpp raw_encoder.cpp sensors.cpp simulator.cpp
@@ -6,4 +7,4 @@ pixeltrack_library(simulation
   USES pixeltrack_io)
 target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
 
-pixeltrack_program(sim SOURCES main.cpp USES pixeltrack_simulation pixeltrack_backends pixeltrack_program)
+pixeltrack_program(sim SOURCES main.cpp USES pixeltrack_simulation pixeltrack_backends pixeltrack_program TBB::tbb)

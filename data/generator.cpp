@@ -11,7 +11,7 @@ constexpr double kBeamLength = 4;
 /// Beyond this, a particle leaves through the beam pipe without coming near a module.
 constexpr double kMaxEta = 4;
 /// Charged hadrons per unit of eta, in an average inelastic collision.
-constexpr double kChargedDensity = 5.5;
+constexpr double kChargedDensity = 6.4;
 
 /// A neutral strange hadron and its decay into two charged ones.
 struct StrangeDecay {

@@ -1,10 +1,12 @@
 // pixeltrack-sim: writes a data set of simulated events, with their truth.
 
 #include <fmt/core.h>
+#include <tbb/info.h>
+#include <tbb/parallel_pipeline.h>
 
 #include <charconv>
 #include <filesystem>
-#include <optional>
+#include <functional>
 
 #include "backends/registry.h"
 #include "data/nominal_detector.h"
@@ -54,6 +56,21 @@ Conditions load_conditions(const Options& options) {
   return read_conditions(options.conditions);
 }
 
+/// Simulates events 1 to `events` on all cores, and hands them to `take` one at a time.
+void simulate_in_order(const Simulator& simulator, std::uint64_t events,
+                       const std::function<void(const SimulatedEvent&)>& take) {
+  std::uint64_t started = 0;
+  const auto count = [&](tbb::flow_control& control) {
+    if (++started > events) control.stop();
+    return started;
+  };
+  const auto simulate = [&](std::uint64_t number) { return simulator.simulate(number); };
+  tbb::parallel_pipeline(2 * tbb::info::default_concurrency(),
+                         tbb::make_filter<void, std::uint64_t>(tbb::filter_mode::serial_in_order, count) &
+                             tbb::make_filter<std::uint64_t, SimulatedEvent>(tbb::filter_mode::parallel, simulate) &
+                             tbb::make_filter<SimulatedEvent, void>(tbb::filter_mode::serial_in_order, take));
+}
+
 Counts reconstruct(Worker& worker, const RawEvent& raw, std::uint64_t number) {
   const Event event{.fragments = raw.fragments()};
   Result result;
@@ -91,13 +108,12 @@ void write_data_set(const Options& options) {
   write_conditions(folder, conditions);
   OutputFile raw(folder / kRawFileName);
   TruthTables truth(folder);
-  while (counts.size() < options.events) {
+  simulate_in_order(simulator, options.events, [&](const SimulatedEvent& event) {
     const std::uint64_t number = counts.size() + 1;
-    const SimulatedEvent event = simulator.simulate(number);
     write_event(raw, event.raw.fragments());
     truth.add(number, event.truth);
     counts.push_back(reconstruct(*worker, event.raw, number));
-  }
+  });
   raw.close();
   truth.close();
   write_expected_counts(folder, counts);

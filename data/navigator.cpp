@@ -2,25 +2,25 @@
 
 #include <algorithm>
 
-#include "data/sensors.h"
+#include "engine/physics/hit_position.h"
 
 namespace pixeltrack::sim {
 namespace {
 
 // Material in radiation lengths at normal incidence. A module's includes its share of support and cooling.
 constexpr double kBarrelModuleMaterial = 0.015;
-constexpr double kDiskModuleMaterial = 0.02;
+constexpr double kDiskModuleMaterial = 0.03;
 
 struct Tube {
   double radius;
   double material;
 };
 /// The beam pipe, the supply tube around the pixels, and the first layer of the strip tracker.
-constexpr std::array<Tube, 3> kTubes = {{{2.2, 0.0023}, {18.5, 0.03}, {25.5, 0.03}}};
+constexpr std::array<Tube, 3> kTubes = {{{2.2, 0.0023}, {18.5, 0.05}, {25.5, 0.03}}};
 
 /// The flanges at both ends of the barrel, which carry its cables and pipes.
 constexpr double kFlangeZ = 28;
-constexpr double kFlangeMaterial = 0.04;
+constexpr double kFlangeMaterial = 0.08;
 
 /// What gets this far out is taken to be lost in the strip tracker.
 constexpr double kWorldRadius = 34;
@@ -30,14 +30,15 @@ constexpr double kMaxFreePath = 200;
 constexpr double kMaxStep = 2;
 constexpr double kMaxStepAngle = 0.4;
 constexpr double kMaxSagitta = kMaxStep * kMaxStepAngle / 8;
-constexpr double kPrecision = 1e-7;
+constexpr double kStepReach = kMaxStep / 2 + kMaxSagitta;  ///< from the middle of its chord
+constexpr double kPrecision = 1e-6;
 /// The search starts this far ahead, so that it does not find the surface that the particle is on.
 constexpr double kClearance = 1e-3;
 /// No surface is wide enough for a longer path through it than its thickness over this.
 constexpr double kMinIncidence = 0.03;
 
-constexpr int kCellsAcross = 24;
-constexpr int kCellsAlong = 64;
+constexpr int kCellsAcross = 32;
+constexpr int kCellsAlong = 48;
 
 int cell_index(int x, int y, int z) {
   return (z * kCellsAcross + y) * kCellsAcross + x;
@@ -103,26 +104,32 @@ struct Navigator::Step {
 Navigator::Navigator(const Conditions& conditions, double field, bool services)
     : field_(field),
       services_(services),
-      half_size_(conditions.sensors.pitch_x * kPitchesAlongX / 2, conditions.sensors.pitch_y * kPitchesAlongY / 2),
+      half_size_(conditions.sensors.pitch_x * Rows::kMiddle, conditions.sensors.pitch_y * Columns::kMiddle),
       cells_(cell_index(0, 0, kCellsAlong)) {
-  std::vector<Eigen::AlignedBox3d> reaches;
+  std::vector<Eigen::AlignedBox3d> boxes;
   for (const ModuleGeometry& module : conditions.modules) {
-    const Vector x = to_vector(module.x.direction);
-    const Vector y = to_vector(module.y.direction);
-    ModuleFrame& frame = frames_.emplace_back(ModuleFrame{to_vector(module.centre), Eigen::Matrix3d::Zero()});
-    frame.axes.row(0) = x;
-    frame.axes.row(1) = y;
-    frame.axes.row(2) = to_vector(module.normal);
-    const Vector reach =
-        half_size_.x() * x.cwiseAbs() + half_size_.y() * y.cwiseAbs() + Vector::Constant(kMaxStep / 2 + kMaxSagitta);
-    bounds_.extend(reaches.emplace_back(frame.centre - reach, frame.centre + reach));
+    const ModuleFrame& frame = frames_.emplace_back(module);
+    const Vector centre = to_vector(module.centre);
+    const Vector reach = half_size_.x() * frame.axis(0).cwiseAbs() + half_size_.y() * frame.axis(1).cwiseAbs() +
+                         Vector::Constant(kStepReach);
+    bounds_.extend(boxes.emplace_back(centre - reach, centre + reach));
   }
-  for (int module = 0; module < kModules; ++module) {
-    const Eigen::Array3i first = cell_of(reaches[module].min());
-    const Eigen::Array3i last = cell_of(reaches[module].max());
-    for (int z = first.z(); z <= last.z(); ++z) {
-      for (int y = first.y(); y <= last.y(); ++y) {
-        for (int x = first.x(); x <= last.x(); ++x) cells_[cell_index(x, y, z)].push_back(module);
+  cell_size_ = bounds_.sizes().cwiseQuotient(Vector(kCellsAcross, kCellsAcross, kCellsAlong));
+  for (int module = 0; module < kModules; ++module) enter_in_grid(module, boxes[module]);
+}
+
+void Navigator::enter_in_grid(int module, const Eigen::AlignedBox3d& box) {
+  const ModuleFrame& frame = frames_[module];
+  Vector reach(half_size_.x(), half_size_.y(), 0);
+  for (int axis = 0; axis < 3; ++axis) reach[axis] += kStepReach + frame.axis(axis).cwiseAbs().dot(cell_size_) / 2;
+  const Eigen::Array3i first = cell_of(box.min());
+  const Eigen::Array3i last = cell_of(box.max());
+  for (int z = first.z(); z <= last.z(); ++z) {
+    for (int y = first.y(); y <= last.y(); ++y) {
+      for (int x = first.x(); x <= last.x(); ++x) {
+        const Vector centre = bounds_.min() + cell_size_.cwiseProduct(Vector(x + 0.5, y + 0.5, z + 0.5));
+        const auto near = [&](int axis) { return std::abs(frame.coordinate(axis, centre)) <= reach[axis]; };
+        if (near(2) && near(0) && near(1)) cells_[cell_index(x, y, z)].push_back(module);
       }
     }
   }
@@ -151,8 +158,7 @@ std::optional<Encounter> Navigator::next(const Particle& particle) const {
 
 Eigen::Array3i Navigator::cell_of(const Vector& point) const {
   const auto along = [&](int axis, int cells) {
-    const double fraction = (point[axis] - bounds_.min()[axis]) / (bounds_.max()[axis] - bounds_.min()[axis]);
-    return std::min(static_cast<int>(cells * fraction), cells - 1);
+    return std::min(static_cast<int>((point[axis] - bounds_.min()[axis]) / cell_size_[axis]), cells - 1);
   };
   return {along(0, kCellsAcross), along(1, kCellsAcross), along(2, kCellsAlong)};
 }
@@ -160,23 +166,33 @@ Eigen::Array3i Navigator::cell_of(const Vector& point) const {
 void Navigator::meet_modules(const Step& step, std::optional<Encounter>& nearest) const {
   const Vector middle = (step.start.position + step.end) / 2;
   if (!bounds_.contains(middle)) return;
+  const Vector half_chord = step.end - middle;
   const Eigen::Array3i cell = cell_of(middle);
   for (const int module : cells_[cell_index(cell.x(), cell.y(), cell.z())]) {
     const ModuleFrame& frame = frames_[module];
-    const auto local = [&](int axis, const Vector& point) { return frame.axes.row(axis).dot(point - frame.centre); };
-    std::optional<Encounter> encounter = step.cross([&](const Vector& point) { return local(2, point); });
-    if (!encounter || std::abs(local(0, encounter->position)) > half_size_.x() ||
-        std::abs(local(1, encounter->position)) > half_size_.y()) {
+    // Most candidates fail this test, which has no branch in it to mispredict.
+    const auto gap = [&](int axis) {
+      return std::abs(frame.coordinate(axis, middle)) - std::abs(frame.along(axis, half_chord));
+    };
+    if (std::max({gap(0) - half_size_.x() - kMaxSagitta, gap(1) - half_size_.y() - kMaxSagitta, gap(2) - kPrecision}) >
+        0)
+      continue;
+    std::optional<Encounter> encounter = step.cross([&](const Vector& point) { return frame.coordinate(2, point); });
+    if (!encounter || std::abs(frame.coordinate(0, encounter->position)) > half_size_.x() ||
+        std::abs(frame.coordinate(1, encounter->position)) > half_size_.y()) {
       continue;
     }
     encounter->module = module;
     keep_nearer(*encounter, module < kBarrelModules ? kBarrelModuleMaterial : kDiskModuleMaterial,
-                frame.axes.row(2).dot(encounter->direction), nearest);
+                frame.along(2, encounter->direction), nearest);
   }
 }
 
 void Navigator::meet_services(const Step& step, std::optional<Encounter>& nearest) {
+  const double start_radius = radius_of(step.start.position);
+  const double end_radius = radius_of(step.end);
   for (const Tube& tube : kTubes) {
+    if ((start_radius < tube.radius) == (end_radius < tube.radius)) continue;
     if (const auto encounter = step.cross([&](const Vector& point) { return radius_of(point) - tube.radius; })) {
       const double incidence = encounter->position.head<2>().dot(encounter->direction.head<2>()) / tube.radius;
       keep_nearer(*encounter, tube.material, incidence, nearest);

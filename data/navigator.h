@@ -20,10 +20,21 @@ struct Encounter {
   int module = kNoModule;        ///< none for the beam pipe and services
 };
 
-/// A module's place: local = axes * (global - centre).
-struct ModuleFrame {
-  Vector centre;
-  Eigen::Matrix3d axes;
+/// A module's local axes: 0 for x, 1 for y and 2 for the normal.
+class ModuleFrame {
+ public:
+  explicit ModuleFrame(const ModuleGeometry& module)
+      : axes_{to_vector(module.x.direction), to_vector(module.y.direction), to_vector(module.normal)} {
+    for (int i = 0; i < 3; ++i) centre_[i] = along(i, to_vector(module.centre));
+  }
+
+  const Vector& axis(int i) const { return axes_[i]; }
+  double along(int i, const Vector& vector) const { return axes_[i].dot(vector); }
+  double coordinate(int i, const Vector& point) const { return along(i, point) - centre_[i]; }
+
+ private:
+  std::array<Vector, 3> axes_;
+  std::array<double, 3> centre_ = {};  ///< along each axis
 };
 
 class Navigator {
@@ -39,6 +50,7 @@ class Navigator {
  private:
   struct Step;
 
+  void enter_in_grid(int module, const Eigen::AlignedBox3d& box);
   Eigen::Array3i cell_of(const Vector& point) const;
   void meet_modules(const Step& step, std::optional<Encounter>& nearest) const;
   static void meet_services(const Step& step, std::optional<Encounter>& nearest);
@@ -50,6 +62,7 @@ class Navigator {
 
   // A grid over the detector. Each cell lists the modules that a step with its middle in the cell might meet.
   Eigen::AlignedBox3d bounds_;
+  Vector cell_size_;
   std::vector<std::vector<int>> cells_;
 };
 

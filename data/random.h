@@ -65,9 +65,11 @@ class Random {
 
   /// Takes time in proportion to `mean`.
   int poisson(double mean) {
-    int count = 0;
-    for (double time = exponential(1); time < mean; time += exponential(1)) ++count;
-    return count;
+    double time = 0;
+    for (int count = 0;; ++count) {
+      time += exponential(1);
+      if (time >= mean) return count;
+    }
   }
 
   static constexpr double kLandauMode = -0.22278;

@@ -6,14 +6,17 @@
 
 #include "data/ionisation.h"
 #include "engine/physics/addresses.h"
+#include "engine/physics/calibration.h"
+#include "engine/physics/hit_position.h"
 
 namespace pixeltrack::sim {
 namespace {
 
 constexpr double kElectronsPerGeV = 1 / 3.61e-9;
 /// The path is cut into pieces that fluctuate independently.
-constexpr double kPieceLength = 0.003;
-constexpr int kMaxPieces = 200;
+constexpr double kPieceLength = 0.006;
+constexpr double kMinPieces = 8;
+constexpr double kMaxPieces = 150;
 /// The spread of charge that drifts through the whole sensor.
 constexpr double kDiffusion = 0.0006;
 
@@ -31,10 +34,10 @@ Digi pixel_of(std::uint32_t key) {
   return {index / kModuleRows / kModuleColumns, index % kModuleRows, index / kModuleRows % kModuleColumns};
 }
 
-template <class Edge>
-std::vector<int> pixel_at_each_pitch(int pixels, const Edge& edge) {
+template <class Grid>
+std::vector<int> pixel_at_each_pitch() {
   std::vector<int> table;
-  for (int pixel = 0; pixel < pixels; ++pixel) table.resize(edge(pixel + 1), pixel);
+  for (int pixel = 0; pixel < Grid::kCount; ++pixel) table.resize(Grid::lower_edge(pixel + 1), pixel);
   return table;
 }
 
@@ -70,8 +73,7 @@ int digitise(double charge, GainCodes codes, const GainScale& scale, const Charg
 Sensors::Sensors(const Conditions& conditions, const CalibrationSettings& calibration)
     : conditions_(conditions),
       calibration_(calibration),
-      pixel_at_pitch_{pixel_at_each_pitch(kModuleRows, [](int row) { return row + (row > 79) + (row > 80); }),
-                      pixel_at_each_pitch(kModuleColumns, [](int c) { return c + 2 * (c / 52) + (c % 52 > 0); })} {}
+      pixel_at_pitch_{pixel_at_each_pitch<Rows>(), pixel_at_each_pitch<Columns>()} {}
 
 double Sensors::thickness(int module) const {
   return module < kBarrelModules ? conditions_.sensors.barrel_thickness : conditions_.sensors.disk_thickness;
@@ -81,7 +83,7 @@ void Sensors::collect(const SensorPath& path, int path_number, Random& random, s
   const ModuleGeometry& module = conditions_.modules[path.module];
   const double depth = thickness(path.module);
   const double length = depth * std::sqrt(1 + path.slope[0] * path.slope[0] + path.slope[1] * path.slope[1]);
-  const int pieces = static_cast<int>(std::min<double>(std::ceil(length / kPieceLength), kMaxPieces));
+  const int pieces = static_cast<int>(std::clamp(length / kPieceLength, kMinPieces, kMaxPieces));
   const Ionisation ionisation(length / pieces, path.beta_gamma);
   const auto first = static_cast<std::ptrdiff_t>(deposits.size());
   const auto add = [&](std::uint32_t pixel, double charge) {
@@ -129,7 +131,7 @@ Readout Sensors::read_out(std::vector<Deposit> deposits, int paths, const RawEnc
     const bool layer0 = digi.module < kLayer0Modules;
     if (charge < (layer0 ? kLayer0Threshold : kThreshold) || cabling.chip_state(digi) != ChipState::kActive) continue;
     const GainCodes codes = conditions_.gains[gain_index(digi.module, digi.column, digi.row / kChipRows)];
-    if (codes.pedestal == scale.dead_code || codes.pedestal == scale.noisy_code) continue;
+    if (is_dead_or_noisy<int>(codes.pedestal, scale)) continue;
 
     digi.adc = digitise(charge, codes, scale, layer0 ? calibration_.layer0 : calibration_.others);
     readout.digis.push_back(digi);

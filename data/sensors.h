@@ -12,10 +12,6 @@
 
 namespace pixeltrack::sim {
 
-/// The size of a module's sensitive area. Big pixels count twice.
-inline constexpr int kPitchesAlongX = kModuleRows + 2;
-inline constexpr int kPitchesAlongY = kModuleColumns + kChipsPerModule;
-
 /// A particle's straight path through a sensor, in the module's frame.
 struct SensorPath {
   int module = 0;

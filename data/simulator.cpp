@@ -152,11 +152,13 @@ class Simulator::Detector {
 
   void cross_sensor(const Particle& particle, int module, Random& random, OpenEvent& event) const {
     const ModuleFrame& frame = navigator_.frame(module);
-    const Vector place = frame.axes * (particle.position - frame.centre);
-    const Vector direction = frame.axes * particle.direction;
+    const auto place = [&](int axis) { return frame.coordinate(axis, particle.position); };
+    const auto slope = [&](int axis) {
+      return frame.along(axis, particle.direction) / frame.along(2, particle.direction);
+    };
     const SensorPath path{.module = module,
-                          .middle = {place.x(), place.y()},
-                          .slope = {direction.x() / direction.z(), direction.y() / direction.z()},
+                          .middle = {place(0), place(1)},
+                          .slope = {slope(0), slope(1)},
                           .beta_gamma = particle.momentum / particle.species.mass,
                           .kinetic_energy = particle.kinetic_energy()};
     sensors_.collect(path, static_cast<int>(event.truth.crossings.size()), random, event.deposits);
@@ -164,8 +166,7 @@ class Simulator::Detector {
       return static_cast<float>(std::abs(path.slope[axis]) * sensors_.thickness(module));
     };
     event.truth.crossings.push_back({static_cast<int>(event.truth.particles.size()) - 1, module,
-                                     static_cast<float>(place.x()), static_cast<float>(place.y()), length(0),
-                                     length(1)});
+                                     static_cast<float>(place(0)), static_cast<float>(place(1)), length(0), length(1)});
   }
 
   SimulationSettings settings_;
