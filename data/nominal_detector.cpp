@@ -20,12 +20,16 @@ constexpr SensorSizes kSensors = {
 constexpr BeamSpot kBeamSpot = {0.01F, -0.04F, 0.3F};
 
 /// How well the reconstruction finds this simulation's hits: for several pixels, one normal pixel and one big pixel.
+/// Measured on muons of 1 to 10 GeV, as the mean of the residuals' r.m.s. and the width of their core. Measure again
+/// when the sensors' model changes.
 struct Resolution {
   std::array<float, 3> x;
   std::array<float, 3> y;
 };
-constexpr Resolution kBarrelResolution = {{0.001F, 0.0015F, 0.004F}, {0.002F, 0.0035F, 0.008F}};
-constexpr Resolution kDiskResolution = {{0.001F, 0.0015F, 0.004F}, {0.0012F, 0.002F, 0.006F}};
+constexpr Resolution kLayer0Resolution = {{9e-4F, 20e-4F, 41e-4F}, {27e-4F, 35e-4F, 67e-4F}};
+constexpr Resolution kBarrelResolution = {{7e-4F, 11e-4F, 39e-4F}, {21e-4F, 32e-4F, 67e-4F}};
+constexpr Resolution kInnerRingResolution = {{7e-4F, 9e-4F, 41e-4F}, {15e-4F, 9e-4F, 50e-4F}};
+constexpr Resolution kOuterRingResolution = {{9e-4F, 6e-4F, 34e-4F}, {12e-4F, 18e-4F, 60e-4F}};
 
 /// The tangent of the Lorentz angle, for a sensor whose normal is at right angles to the field.
 constexpr double kTanLorentzAngle = 0.3;
@@ -41,8 +45,10 @@ struct Ring {
   double radius;  ///< of the modules' centres
   double z;       ///< from the disk's
   double lean;    ///< of the blades' outer ends, away from the interaction point
+  Resolution resolution;
 };
-constexpr std::array<Ring, 2> kRings = {{{22, 7.8, 1.1, -12 * kDegree}, {34, 12.8, -1.1, 0}}};
+constexpr std::array<Ring, 2> kRings = {
+    {{22, 7.8, 1.1, 12 * kDegree, kInnerRingResolution}, {34, 12.8, -1.1, 0, kOuterRingResolution}}};
 constexpr std::array<double, 3> kDiskZ = {32, 39.5, 49};
 constexpr double kBladeTurn = 20 * kDegree;
 constexpr double kBladeThickness = 0.2;
@@ -82,6 +88,7 @@ std::uint32_t disk_id(int side, int disk, int blade, int face) {
 
 void add_barrel_layer(int layer, std::vector<ModuleGeometry>& modules) {
   const int ladders = (kFirstModule[layer + 1] - kFirstModule[layer]) / kModulesPerLadder;
+  const Resolution& resolution = layer == 0 ? kLayer0Resolution : kBarrelResolution;
   for (int ladder = 0; ladder < ladders; ++ladder) {
     const Vector outward = outward_at(2 * pi * (ladder + 0.5) / ladders);
     const double facing = ladder % 2 == 0 ? 1 : -1;
@@ -89,7 +96,7 @@ void add_barrel_layer(int layer, std::vector<ModuleGeometry>& modules) {
       const double z = (module + 0.5 - kModulesPerLadder / 2.) * kModuleSpacing;
       modules.push_back(place_module(barrel_id(layer, ladder, module),
                                      (kBarrelRadii[layer] + facing * kLadderStagger) * outward + Vector(0, 0, z),
-                                     -Vector::UnitZ(), facing * outward, kSensors.barrel_thickness, kBarrelResolution));
+                                     -Vector::UnitZ(), facing * outward, kSensors.barrel_thickness, resolution));
     }
   }
 }
@@ -109,7 +116,7 @@ void add_disk(int side, int disk, std::vector<ModuleGeometry>& modules) {
         const Vector normal = std::cos(kBladeTurn) * unturned + std::sin(kBladeTurn) * Vector::UnitZ().cross(outward);
         const Vector centre = ring.radius * outward + (kDiskZ[disk] + ring.z - facing * kBladeThickness / 2) * away;
         modules.push_back(place_module(disk_id(side, disk, blade, face), centre, y, facing * normal,
-                                       kSensors.disk_thickness, kDiskResolution));
+                                       kSensors.disk_thickness, ring.resolution));
       }
     }
   }

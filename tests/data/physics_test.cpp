@@ -1,0 +1,264 @@
+// The simulated events, held against their own truth through the reconstruction.
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <set>
+
+#include "data/simulator.h"
+#include "engine/io/conditions_files.h"
+#include "tests/data/support.h"
+#include "tests/support/files.h"
+
+namespace pixeltrack::test {
+namespace {
+
+using namespace sim;
+
+class Sample {
+ public:
+  void add(double value) { values_.push_back(value); }
+  std::size_t size() const { return values_.size(); }
+  double median() { return quantile(0.5); }
+  /// The sigma of a Gaussian with the same central 68 %.
+  double width() { return (quantile(0.84) - quantile(0.16)) / 2; }
+
+  double quantile(double fraction) {
+    std::ranges::sort(values_);
+    return values_.at(static_cast<std::size_t>(fraction * static_cast<double>(values_.size())));
+  }
+
+ private:
+  std::vector<double> values_;
+};
+
+/// For each hit, the crossings that belong to it by the rule in docs/simulation.md.
+std::vector<std::vector<TrueCrossing>> crossings_of_hits(const Result& result, const Truth& truth,
+                                                         const SensorSizes& sizes) {
+  const auto overlap = [](double distance, int size, double pitch, double length) {
+    return 2 * std::abs(distance) <= (std::abs(size) / 8. + 1) * pitch + length;
+  };
+  std::vector<std::vector<TrueCrossing>> of_module(kModules), of_hit;
+  for (const TrueCrossing& crossing : truth.crossings) of_module[crossing.module].push_back(crossing);
+  for (const Hit& hit : result.hits) {
+    std::ranges::copy_if(of_module[hit.module], std::back_inserter(of_hit.emplace_back()), [&](const TrueCrossing& c) {
+      return overlap(hit.x_local - c.x_local, hit.size_x, sizes.pitch_x, c.length_x) &&
+             overlap(hit.y_local - c.y_local, hit.size_y, sizes.pitch_y, c.length_y);
+    });
+  }
+  return of_hit;
+}
+
+struct Match {
+  Track track;
+  TrueParticle particle;
+};
+
+/// What became of some simulated events.
+struct Study {
+  std::vector<Counts> counts;
+  std::vector<TrueParticle> particles;
+  std::vector<Match> matches;  ///< good tracks that have more than 75 % of their hits from one particle
+  int found_particles = 0;
+  int hits_without_crossing = 0;
+  std::array<std::array<Sample, 2>, 2> hit_pulls;  ///< by barrel or disks, then by local axis
+
+  Study(const Conditions& conditions, const SimulationSettings& settings, int events) {
+    const Simulator simulator(conditions, settings);
+    const Engine engine(conditions);
+    for (int number = 1; number <= events; ++number) {
+      const SimulatedEvent event = simulator.simulate(number);
+      add(engine(event.raw), event.truth, conditions.sensors);
+    }
+  }
+
+  void add(const Result& result, const Truth& truth, const SensorSizes& sizes) {
+    counts.push_back(result.counts);
+    particles.insert(particles.end(), truth.particles.begin(), truth.particles.end());
+    const auto crossings = crossings_of_hits(result, truth, sizes);
+    for (std::size_t i = 0; i < crossings.size(); ++i) {
+      hits_without_crossing += crossings[i].empty() ? 1 : 0;
+      if (crossings[i].size() != 1) continue;
+      const Hit& hit = result.hits[i];
+      auto& pulls = hit_pulls[hit.module < kBarrelModules ? 0 : 1];
+      pulls[0].add((hit.x_local - crossings[i][0].x_local) / std::sqrt(hit.var_x));
+      pulls[1].add((hit.y_local - crossings[i][0].y_local) / std::sqrt(hit.var_y));
+    }
+    std::set<int> found;
+    for (const Track& track : result.tracks) {
+      std::map<int, std::set<int>> hits_of_particle;
+      for (int i = 0; i < track.hit_count; ++i) {
+        for (const TrueCrossing& crossing : crossings[track.hits[i]]) hits_of_particle[crossing.particle].insert(i);
+      }
+      for (const auto& [particle, hits] : hits_of_particle) {
+        if (4 * std::ssize(hits) <= 3 * track.hit_count) continue;
+        matches.push_back({track, truth.particles.at(particle)});
+        found.insert(particle);
+      }
+    }
+    found_particles += static_cast<int>(found.size());
+  }
+
+  double mean(std::uint32_t Counts::*count) const {
+    double sum = 0;
+    for (const Counts& event : counts) sum += event.*count;
+    return sum / static_cast<double>(counts.size());
+  }
+};
+
+/// Track less truth, in the order of `Track::covariance`.
+std::array<double, 5> residuals(const Match& match) {
+  const auto& [track, particle] = match;
+  return {std::remainder(track.phi - particle.phi, 2 * std::numbers::pi), track.tip - particle.tip,
+          track.q_over_pt - static_cast<float>(particle.charge) / particle.pt,
+          track.cot_theta - std::sinh(particle.eta), track.zip - particle.zip};
+}
+
+double pull(const Match& match, int parameter) {
+  return residuals(match)[parameter] / std::sqrt(match.track.variance(parameter));
+}
+
+SimulationSettings muons(Material material) {
+  return {.pileup = 0,
+          .hard_collision = false,
+          .gun = {.muons = 20, .min_eta = -2.2, .max_eta = 2.2},
+          .material = material};
+}
+
+void expect_muons_are_found_as_they_are(const Conditions& conditions) {
+  Study study(conditions, muons(Material::kDetector), 100);
+  EXPECT_GT(study.found_particles, 0.9 * 2000);
+  Sample pt, phi, eta, tip, zip;
+  for (const Match& match : study.matches) {
+    ASSERT_EQ(match.track.charge(), match.particle.charge);
+    pt.add(std::abs(match.track.pt() / match.particle.pt - 1));
+    eta.add(std::abs(match.track.eta() - match.particle.eta));
+    phi.add(std::abs(residuals(match)[0]));
+    tip.add(std::abs(residuals(match)[1]));
+    zip.add(std::abs(residuals(match)[4]));
+  }
+  EXPECT_LT(pt.quantile(0.9), 0.15);
+  EXPECT_LT(phi.quantile(0.9), 0.003);
+  EXPECT_LT(eta.quantile(0.9), 0.002);
+  EXPECT_LT(tip.quantile(0.9), 0.01);
+  EXPECT_LT(zip.quantile(0.9), 0.015);
+  // A drift in the wrong direction would move the barrel's hits by several sigma.
+  for (auto& region : study.hit_pulls) {
+    for (Sample& pulls : region) EXPECT_NEAR(pulls.median(), 0, 0.2);
+  }
+}
+
+TEST(Simulator, MuonsAreFoundAsTheyAre) {
+  expect_muons_are_found_as_they_are(nominal());
+}
+
+TEST(Simulator, MuonsAreFoundAsTheyAreInTheRealDetector) {
+  PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
+  expect_muons_are_found_as_they_are(read_conditions(reference_data() / "cms"));
+}
+
+TEST(Simulator, PullsAreStandardWithTheFitsOwnMaterial) {
+  Study study(nominal(), muons(Material::kFitModel), 250);
+  for (auto& region : study.hit_pulls) {
+    for (Sample& pulls : region) EXPECT_NEAR(pulls.width(), 1, 0.2);
+  }
+  for (int parameter = 0; parameter < 5; ++parameter) {
+    Sample pulls;
+    for (const Match& match : study.matches) pulls.add(pull(match, parameter));
+    EXPECT_NEAR(pulls.median(), 0, 0.1) << "parameter " << parameter;
+    EXPECT_NEAR(pulls.width(), 1, 0.2) << "parameter " << parameter;
+  }
+}
+
+// One test, because these events take a while under the sanitizers.
+TEST(Simulator, EventsAtPileup50AreLikeThePublishedOnesAndAgreeWithTheirTruth) {
+  const Study study(nominal(), {.pileup = 50}, 8);
+  EXPECT_NEAR(study.mean(&Counts::words), 59'800, 0.3 * 59'800);
+  EXPECT_NEAR(study.mean(&Counts::hits), 15'100, 0.3 * 15'100);
+  EXPECT_NEAR(study.mean(&Counts::ntuplets), 5'300, 0.3 * 5'300);
+  EXPECT_EQ(study.mean(&Counts::errors), 0);
+  EXPECT_LT(study.hits_without_crossing, 0.001 * 8 * study.mean(&Counts::hits));
+  for (const Process process : {Process::kDecay, Process::kConversion, Process::kNuclear}) {
+    EXPECT_GT(std::ranges::count(study.particles, process, &TrueParticle::process), 8 * 50);
+  }
+
+  // Particles that start away from the beam prove the signs of the true tip and zip. They are slow and start far
+  // out, so only the fit's own errors give a scale.
+  Sample tip, zip;
+  for (const Match& match : study.matches) {
+    if (std::abs(match.particle.tip) < 0.05) continue;
+    tip.add(std::abs(pull(match, 1)));
+    zip.add(std::abs(pull(match, 4)));
+  }
+  ASSERT_GT(tip.size(), 20);
+  EXPECT_LT(tip.median(), 2);
+  EXPECT_LT(zip.median(), 2);
+}
+
+bool same_bytes(const RawEvent& a, const RawEvent& b) {
+  return std::ranges::equal(a.bytes(), b.bytes());
+}
+
+TEST(Simulator, AnEventDependsOnSeedAndNumberAlone) {
+  const Simulator simulator(nominal(), {.seed = 7, .pileup = 2});
+  const SimulatedEvent earlier = simulator.simulate(4);
+  const SimulatedEvent event = simulator.simulate(5);
+  const SimulatedEvent alone = Simulator(nominal(), {.seed = 7, .pileup = 2}).simulate(5);
+  EXPECT_TRUE(same_bytes(event.raw, alone.raw));
+  EXPECT_TRUE(event.truth == alone.truth);
+  EXPECT_FALSE(event.truth == earlier.truth);
+  EXPECT_FALSE(same_bytes(event.raw, Simulator(nominal(), {.seed = 8, .pileup = 2}).simulate(5).raw));
+}
+
+TEST(Simulator, PileupIsAddedAroundTheSameHardCollision) {
+  const auto hard_primaries = [](double pileup) {
+    std::vector<float> pts;
+    for (const TrueParticle& particle : Simulator(nominal(), {.pileup = pileup}).simulate(1).truth.particles) {
+      if (particle.collision == 0 && particle.process == Process::kPrimary) pts.push_back(particle.pt);
+    }
+    return pts;
+  };
+  const std::vector<float> alone = hard_primaries(0);
+  EXPECT_GT(alone.size(), 50);
+  EXPECT_EQ(hard_primaries(5), alone);
+}
+
+TEST(Simulator, NoCollisionsGiveEmptyFragments) {
+  const SimulatedEvent event = Simulator(nominal(), {.pileup = 0, .hard_collision = false}).simulate(1);
+  EXPECT_EQ(event.raw.fragments().size(), 108);
+  EXPECT_EQ(Engine(nominal())(event.raw).counts, Counts{});
+  EXPECT_TRUE(event.truth == Truth{});
+}
+
+TEST(Simulator, MaskedChipsAndColumnsStaySilent) {
+  Conditions broken = nominal();
+  for (CablingSlot& slot : broken.cabling) {
+    if (slot.state == ChipState::kActive && layer_of_module(slot.module) == 0) slot.state = ChipState::kMasked;
+    if (layer_of_module(slot.module) == 1) slot = {};
+  }
+  for (int index = kFirstModule[2] * kGainsPerModule; index < kBarrelModules * kGainsPerModule; ++index) {
+    broken.gains[index].pedestal = index % 2 == 0 ? broken.gain_scale.dead_code : broken.gain_scale.noisy_code;
+  }
+  const SimulatedEvent event = Simulator(broken, {.pileup = 2}).simulate(1);
+  // A whole detector would show any word that was sent.
+  const Result result = Engine(nominal())(event.raw);
+  ASSERT_FALSE(result.pixels.empty());
+  ASSERT_FALSE(event.truth.crossings.empty());
+  EXPECT_GE(result.pixels.front().module, kBarrelModules);
+  EXPECT_GE(std::ranges::min(event.truth.crossings, {}, &TrueCrossing::module).module, kBarrelModules);
+}
+
+TEST(Simulator, RefusesSettingsOutOfRange) {
+  const auto making = [](const SimulationSettings& settings) {
+    return [settings] { return Simulator(nominal(), settings); };
+  };
+  EXPECT_THAT(making({.pileup = -1}), fails_with("pile-up is -1"));
+  EXPECT_THAT(making({.pileup = NAN}), fails_with("pile-up is nan"));
+  EXPECT_THAT(making({.gun = {.muons = -1}}), fails_with("number of muons"));
+  EXPECT_THAT(making({.gun = {.min_pt = 0}}), fails_with("lowest pT"));
+  EXPECT_THAT(making({.gun = {.min_eta = 1, .max_eta = 0}}), fails_with("highest eta"));
+}
+
+}  // namespace
+}  // namespace pixeltrack::test
