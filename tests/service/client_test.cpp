@@ -1,0 +1,214 @@
+// pixeltrack-client as a process, against a real server.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "client/latencies.h"
+#include "tests/service/fixtures.h"
+
+namespace pixeltrack::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+long count_rows(const std::filesystem::path& table) {
+  return std::ranges::count(read_file(table), '\n') - 1;
+}
+
+TEST(Replay, WritesTheSameTablesAsTheStandaloneProgram) {
+  const Sample sample(5, 10);
+  const ServerProcess server(sample.path(), "", {"--threads", "3"});
+  const TemporaryFolder output;
+
+  const Outcome replay = run(replay_command(server.address(), sample.path(), {"--output", output / "client"}));
+  const Outcome standalone = run({program("standalone"), "--data", sample.path(), "--output", output / "standalone"});
+
+  ASSERT_EQ(replay.status, 0) << replay.err;
+  ASSERT_EQ(standalone.status, 0) << standalone.err;
+  for (const char* table : {"events.csv", "hits.csv", "tracks.csv", "vertices.csv"}) {
+    EXPECT_GE(count_rows(output / "client" / table), 5) << table;
+    EXPECT_TRUE(read_file(output / "client" / table) == read_file(output / "standalone" / table)) << table;
+  }
+}
+
+TEST(Replay, SendsEachEventOnceOrCyclesAndEndsWithItsFigures) {
+  const Sample sample(3);
+  const ServerProcess server(sample.path());
+  const Outcome once = run(replay_command(server.address(), sample.path()));
+  const Outcome cycled = run(replay_command(server.address(), sample.path(),
+                                            {"--events", "12", "--in-flight", "1", "--run", "9", "--validation"}));
+
+  EXPECT_EQ(once.status, 0);
+  EXPECT_EQ(once.err, "");
+  EXPECT_THAT(once.out, ContainsRegex("Replayed 3 events in [0-9.]+ s: [0-9.]+ events/s, latency p50 [0-9.]+ ms, "
+                                      "p90 [0-9.]+ ms, p99 [0-9.]+ ms, max [0-9.]+ ms\n$"));
+  EXPECT_EQ(cycled.status, 0) << cycled.err;
+  EXPECT_THAT(cycled.out, HasSubstr("Validation passed for all 12 events"));
+  EXPECT_EQ(number_after(cycled.out, "Found "), 4 * number_after(once.out, "Found "));
+}
+
+TEST(Replay, ShowsAProgressBarOnATerminal) {
+  const Sample sample(1);
+  const ServerProcess server(sample.path());
+  std::string command;
+  for (const std::string& word : replay_command(server.address(), sample.path())) command += "'" + word + "' ";
+  // script, of util-linux, runs a command on a terminal of its own.
+  const Outcome outcome = run({"sh", "-c", "exec script -qec \"$0\" /dev/null < /dev/null", command});
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("####] 100 %  1 events"), HasSubstr("Replayed 1 events")));
+}
+
+TEST(Replay, FailsValidationOnAWrongOrMissingCount) {
+  const Sample sample(3);
+  const ServerProcess server(sample.path());
+  std::string counts = read_file(sample.path() / "vertices.bin");
+  counts.at(4) += 5;
+  write_file(sample.path() / "vertices.bin", counts);
+  const Outcome wrong = run(replay_command(server.address(), sample.path(), {"--validation"}));
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_THAT(wrong.err, AllOf(HasSubstr("event 2: "), HasSubstr("validation failed for 1 of 3")));
+  EXPECT_THAT(wrong.out, Not(HasSubstr("passed")));
+
+  write_file(sample.path() / "vertices.bin", counts.substr(0, 4));
+  const Outcome missing = run(replay_command(server.address(), sample.path(), {"--validation"}));
+  EXPECT_EQ(missing.status, 1);
+  EXPECT_THAT(missing.err, HasSubstr("vertices.bin"));
+  EXPECT_EQ(run(replay_command(server.address(), sample.path(), {"--validation", "--events", "1"})).status, 0);
+}
+
+TEST(Replay, FailsIfAnEventHasNoResult) {
+  const Sample sample(2);
+  const ServerProcess server(sample.path(), "limits.hits = 10");
+  const TemporaryFolder output;
+  const Outcome outcome = run(replay_command(server.address(), sample.path(), {"--output", output.path()}));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("event 2: no result (too_busy)"), HasSubstr("2 of the 2 events")));
+  EXPECT_THAT(read_file(output / "events.csv"), HasSubstr("\n2,0,0,0,0,0,0,too_busy,0\n"));
+}
+
+TEST(Replay, NamesARawFileThatIsCutShortEmptyOrMissing) {
+  const Sample sample(3);
+  const ServerProcess server(sample.path());
+  const TemporaryFolder output;
+  const std::filesystem::path raw = sample.path() / "raw.bin";
+  const auto expect_error = [&](const std::string& cause) {
+    const Outcome outcome =
+        run(replay_command(server.address(), sample.path(), {"--events", "5", "--output", output.path()}));
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr(raw.string()), HasSubstr(cause)));
+    EXPECT_EQ(count_rows(output / "events.csv"), 2) << "the two whole events keep their results";
+  };
+  std::filesystem::resize_file(raw, std::filesystem::file_size(raw) - 10);
+  expect_error("within event 3");
+  std::filesystem::resize_file(raw, 0);
+  expect_error("no events");
+  std::filesystem::remove(raw);
+  expect_error("No such file");
+}
+
+TEST(Replay, ReportsAServerThatIsNotThere) {
+  const Sample sample(1);
+  const ClosedPort port;
+  for (const Words& command :
+       {replay_command(port.address(), sample.path()), Words{program("client"), "info", "--server", port.address()}}) {
+    const Outcome outcome = run(command);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("no pixeltrack-server answers at " + port.address()));
+  }
+}
+
+TEST(Replay, ReportsAServerThatStallsOrDies) {
+  const Sample sample;
+  ServerProcess server(sample.path());
+  Process impatient(replay_command(server.address(), sample.path(), {"--events", "200000", "--timeout", "3"}));
+  Process patient(replay_command(server.address(), sample.path(), {"--events", "200000", "--timeout", "250"}));
+  wait_until("both are served", [&] { return server.metric("pixeltrack_open_streams") == 2; });
+
+  server.process().signal(SIGSTOP);
+  const Outcome stalled = impatient.wait();
+  const Outcome unanswered = run({program("client"), "info", "--server", server.address(), "--timeout", "0.1"});
+  server.process().signal(SIGKILL);
+  server.process().wait();
+  const Outcome died = patient.wait();
+
+  EXPECT_EQ(stalled.status, 1);
+  EXPECT_THAT(stalled.err, AllOf(HasSubstr("has sent no reply for 3 s"), HasSubstr("have no result")));
+  EXPECT_EQ(unanswered.status, 1);
+  EXPECT_EQ(died.status, 1);
+  EXPECT_THAT(died.err, AllOf(HasSubstr("the stream to " + server.address() + " ended"), HasSubstr("have no result")));
+}
+
+TEST(Replay, RefusesBadFlags) {
+  const ClosedPort port;
+  for (const Words& flags : std::vector<Words>{{"--events", "0"},
+                                               {"--events", "-1"},
+                                               {"--in-flight", "0"},
+                                               {"--run", "4294967296"},
+                                               {"--lumi", "x"},
+                                               {"--timeout", "0"},
+                                               {"--timeout", "nan"},
+                                               {"--validate"}}) {
+    const Outcome outcome = run(replay_command(port.address(), "sample", flags));
+    EXPECT_EQ(outcome.status, 2) << flags.back();
+    EXPECT_THAT(outcome.err, HasSubstr(flags.front()));
+  }
+  EXPECT_EQ(run({program("client")}).status, 2);
+}
+
+TEST(Help, HasAnExample) {
+  for (const Words& command : std::vector<Words>{
+           {program("server"), "--help"}, {program("client"), "--help"}, {program("client"), "replay", "--help"}}) {
+    const Outcome outcome = run(command);
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.out, HasSubstr("Example"));
+  }
+}
+
+TEST(Latencies, PercentilesAreAtMostHalfAPercentHigh) {
+  Latencies latencies;
+  for (int milliseconds = 1000; milliseconds > 0; --milliseconds)
+    latencies.add(std::chrono::milliseconds(milliseconds));
+  for (const int percent : {1, 50, 90, 99}) {
+    EXPECT_THAT(latencies.percentile(percent).count() / (0.01 * percent), AllOf(testing::Ge(1), testing::Le(1.005)));
+  }
+  EXPECT_EQ(latencies.percentile(100).count(), 1);
+}
+
+struct ReferenceCase {
+  std::string data;
+  std::string expected = "expected";
+  std::string settings = {};
+  bool validation = false;
+};
+
+TEST(Replay, ReproducesTheReferenceResults) {
+  PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
+  const std::vector<ReferenceCase> cases = {
+      {.data = "cms", .validation = true},
+      {"cms", "expected-quadruplets", "reconstruction.quadruplets = true"},
+      {"cms", "expected-real-conditions", "reconstruction.ideal_conditions = false"},
+      {.data = "ttbar", .validation = true},
+      {"faults"},
+      {"masked"}};
+  for (const ReferenceCase& reference : cases) {
+    SCOPED_TRACE(reference.data + "/" + reference.expected);
+    const std::filesystem::path data = reference_data() / reference.data;
+    const ServerProcess server(data, reference.settings);
+    const TemporaryFolder output;
+    Words flags = {"--output", output.path()};
+    if (reference.validation) flags.emplace_back("--validation");
+
+    const Outcome replay = run(replay_command(server.address(), data, flags));
+    const Outcome comparison =
+        run({"python3", reference_data() / "../tools/compare.py", data / reference.expected, output.path()});
+
+    EXPECT_EQ(replay.status, 0) << replay.err;
+    EXPECT_EQ(comparison.status, 0) << comparison.out << comparison.err;
+  }
+}
+
+}  // namespace
+}  // namespace pixeltrack::test

@@ -1,0 +1,134 @@
+#include "tests/service/fixtures.h"
+
+#include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <stdexcept>
+#include <thread>
+
+#include "backends/registry.h"
+#include "engine/io/conditions_files.h"
+#include "engine/io/event_files.h"
+
+namespace pixeltrack::test {
+namespace {
+
+sockaddr_in loopback(int port) {
+  sockaddr_in address = {};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(port);
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  return address;
+}
+
+Words joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::string text_after(const std::string& text, const std::string& prefix) {
+  const std::size_t found = text.find(prefix);
+  if (found == std::string::npos) throw std::runtime_error("no `" + prefix + "` in:\n" + text);
+  return text.substr(found + prefix.size());
+}
+
+Words server_command(const std::filesystem::path& data, const std::filesystem::path& config,
+                     const std::string& settings) {
+  write_file(config, settings);
+  return {program("server"), "--data", data, "--config", config, "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"};
+}
+
+}  // namespace
+
+void wait_until(const std::string& what, const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error("gave up waiting until " + what);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+Sample::Sample(int events, int pileup) {
+  const Outcome outcome = run({program("sim"), "--output", path(), "--events", std::to_string(events), "--pileup",
+                               std::to_string(pileup), "--seed", "7"});
+  if (outcome.status != 0) throw std::runtime_error("the simulation failed: " + outcome.err);
+  events_ = read_events(path());
+}
+
+Result Sample::reconstruct(const Event& event) const {
+  const std::unique_ptr<Backend> backend = make_backend(read_conditions(path()), {});
+  Result result;
+  const Work work = {&event, &result};
+  backend->make_worker()->reconstruct({&work, 1});
+  return result;
+}
+
+std::string scrape(int port) {
+  const int link = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const sockaddr_in address = loopback(port);
+  const std::string request = "GET /metrics HTTP/1.0\r\n\r\n";
+  std::string page;
+  if (connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 &&
+      send(link, request.data(), request.size(), MSG_NOSIGNAL) > 0) {
+    std::array<char, 4096> buffer = {};
+    for (ssize_t got = 0; (got = read(link, buffer.data(), buffer.size())) > 0;) page.append(buffer.data(), got);
+  }
+  close(link);
+  return text_after(page, "\r\n\r\n");
+}
+
+double metric(int port, const std::string& series) {
+  return std::stod(text_after(scrape(port), "\n" + series + " "));
+}
+
+std::string events_series(const std::string& status) {
+  return R"(pixeltrack_events_total{backend="cpu",status=")" + status + "\"}";
+}
+
+ServerProcess::ServerProcess(const std::filesystem::path& data, const std::string& settings, const Words& flags)
+    : process_(joined(server_command(data, folder_ / "settings.toml", settings), joined({"--backend", "cpu"}, flags))) {
+  const std::string listening = "listening on 127.0.0.1:";
+  wait_until("the server listens",
+             [&] { return !process_.running() || process_.err().find(listening) != std::string::npos; });
+  address_ = "127.0.0.1:" + std::to_string(number_after(process_.err(), listening));
+  metrics_port_ = static_cast<int>(number_after(process_.err(), "metrics on http://127.0.0.1:"));
+}
+
+ServerProcess::~ServerProcess() {
+  if (!process_.running()) return;
+  process_.signal(SIGTERM);
+  try {
+    const Outcome outcome = process_.wait(std::chrono::seconds(60));
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << error.what();
+  }
+}
+
+Words replay_command(const std::string& server, const std::filesystem::path& data, const Words& flags) {
+  return joined({program("client"), "replay", "--server", server, "--data", data}, flags);
+}
+
+ClosedPort::ClosedPort() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  sockaddr_in address = loopback(0);
+  socklen_t size = sizeof(address);
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  if (bind(socket_, generic, size) != 0 || getsockname(socket_, generic, &size) != 0) {
+    throw std::runtime_error("cannot take a port");
+  }
+  address_ = "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
+}
+
+ClosedPort::~ClosedPort() {
+  close(socket_);
+}
+
+long number_after(const std::string& text, const std::string& prefix) {
+  return std::stol(text_after(text, prefix));
+}
+
+}  // namespace pixeltrack::test

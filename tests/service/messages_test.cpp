@@ -1,0 +1,203 @@
+// Events and results survive the trip through serialised messages, and messages that disagree with themselves do not.
+#include "proto/messages.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+#include <random>
+
+#include "engine/model/results.h"
+#include "pixeltrack/raw_file.h"
+#include "pixeltrack/v1/reconstruction.pb.h"
+
+namespace pixeltrack {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+/// Fills every member from the whole range of its type.
+Result random_result(std::uint64_t seed, std::uint32_t rows) {
+  std::mt19937_64 random(seed);
+  const auto fill = [&]<class... T>(T&... members) {
+    ((members = std::is_same_v<T, float> ? static_cast<T>(std::normal_distribution<float>()(random))
+                                         : static_cast<T>(random())),
+     ...);
+  };
+  const auto row_or_none = [&] { return static_cast<std::int32_t>(random() % (rows + 1)) - 1; };
+  Result result;
+  Counts& counts = result.counts;
+  fill(counts.modules, counts.words, counts.ntuplets, counts.tracks, counts.errors);
+  counts.hits = counts.vertices = rows;
+  for (std::uint32_t row = 0; row < rows; ++row) {
+    Fault& fault = result.faults.emplace_back(Fault{.type = static_cast<FaultType>(random() % kFaultTypes)});
+    fill(fault.fed, fault.count);
+    Vertex& vertex = result.vertices.emplace_back();
+    fill(vertex.z, vertex.weight, vertex.chi2, vertex.ndof, vertex.pt2);
+    Hit& hit = result.hits.emplace_back();
+    fill(hit.module, hit.iphi, hit.size_x, hit.size_y, hit.x_local, hit.y_local, hit.var_x, hit.var_y, hit.x, hit.y,
+         hit.z, hit.charge);
+    Pixel& pixel = result.pixels.emplace_back(Pixel{.hit = row_or_none()});
+    fill(pixel.module, pixel.column, pixel.row, pixel.adc, pixel.charge);
+    Track& track = result.tracks.emplace_back(Track{.vertex = row_or_none(),
+                                                    .hit_count = static_cast<std::uint8_t>(3 + random() % 3),
+                                                    .quality = static_cast<Quality>(random() % 3),
+                                                    .fitted = random() % 2 == 0});
+    fill(track.phi, track.tip, track.q_over_pt, track.cot_theta, track.zip, track.chi2);
+    for (float& entry : track.covariance) fill(entry);
+    for (int i = 0; i < track.hit_count; ++i) track.hits[i] = random() % rows;
+  }
+  return result;
+}
+
+template <class Message>
+Message through_the_wire(const Message& message) {
+  Message received;
+  EXPECT_TRUE(received.ParseFromString(message.SerializeAsString()));
+  return received;
+}
+
+std::string upper(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) letter = static_cast<char>(std::toupper(letter));
+  return result;
+}
+
+TEST(Messages, ResultsComeBackUnchangedThroughAReusedReply) {
+  Result refusal;
+  refuse(refusal, Status::kTooBusy, "too many hits");
+  v1::ReconstructReply reply;
+  Result decoded;
+  for (const Result& result : {random_result(1, 3000), random_result(2, 7), random_result(3, 0), random_result(4, 1),
+                               refusal, random_result(5, 50)}) {
+    encode_reply(UINT64_MAX, result, reply);
+    const v1::ReconstructReply received = through_the_wire(reply);
+    decode_reply(received, decoded);
+    EXPECT_EQ(received.id(), UINT64_MAX);
+    EXPECT_EQ(received.has_tracks(), result.status == Status::kOk);
+    EXPECT_TRUE(decoded == result) << result.tracks.size() << " rows";
+  }
+}
+
+TEST(Messages, EnumValuesHaveTheEnginesNames) {
+  Result result = random_result(1, 100);
+  v1::ReconstructReply reply;
+  encode_reply(1, result, reply);
+  for (int row = 0; row < 100; ++row) {
+    EXPECT_EQ(v1::FaultType_Name(reply.faults().type(row)), "FAULT_TYPE_" + upper(name(result.faults[row].type)));
+    EXPECT_EQ(v1::Quality_Name(reply.tracks().quality(row)), "QUALITY_" + upper(name(result.tracks[row].quality)));
+  }
+  for (const Status status : kStatuses) {
+    result.status = status;
+    encode_reply(1, result, reply);
+    EXPECT_EQ(v1::Status_Name(reply.status()), "STATUS_" + upper(name(status)));
+  }
+}
+
+TEST(Messages, EventsComeBackUnchangedThroughAReusedRequest) {
+  RawEvent raw;
+  raw.add(1200, std::as_bytes(std::span("first\0fragment")));
+  raw.add(7, {});
+  raw.add(1200, std::as_bytes(std::span("again")));
+  v1::ReconstructRequest request;
+  std::vector<Fragment> fragments;
+
+  encode_request({.id = 1, .run = 2, .lumisection = 3, .event = 1ULL << 40},
+                 {raw.fragments(), BeamSpot{0.1F, 0, -3}, {.hits = true, .rejected_tracks = true}}, request);
+  const v1::ReconstructRequest received = through_the_wire(request);
+  Event event = decode_request(received, fragments);
+
+  EXPECT_EQ(std::tuple(received.id(), received.run(), received.lumisection(), received.event()),
+            std::tuple(1U, 2U, 3U, 1ULL << 40));
+  EXPECT_THAT(event.beam_spot, testing::Optional(testing::FieldsAre(0.1F, 0.F, -3.F)));
+  EXPECT_THAT(event.products, testing::FieldsAre(true, false, true));
+  EXPECT_TRUE(std::ranges::equal(event.fragments, raw.fragments(), [](const Fragment& a, const Fragment& b) {
+    return a.fed == b.fed && std::ranges::equal(a.bytes, b.bytes);
+  }));
+
+  encode_request({}, {.fragments = {}, .products = {.pixels = true}}, request);
+  event = decode_request(request, fragments);
+  EXPECT_TRUE(event.fragments.empty());
+  EXPECT_FALSE(event.beam_spot);
+  EXPECT_THAT(event.products, testing::FieldsAre(false, true, false));
+}
+
+TEST(Messages, ABeamSpotAtTheOriginIsNotTakenForNone) {
+  v1::ReconstructRequest request;
+  encode_request({}, {.fragments = {}, .beam_spot = BeamSpot()}, request);
+  std::vector<Fragment> fragments;
+  EXPECT_TRUE(decode_request(through_the_wire(request), fragments).beam_spot);
+}
+
+TEST(Messages, ARequestWhoseColumnsDisagreeIsRefused) {
+  v1::ReconstructRequest request;
+  v1::Fragments& table = *request.mutable_fragments();
+  std::vector<Fragment> fragments;
+  const auto decode = [&] { decode_request(request, fragments); };
+  table.set_data("12345678");
+  table.add_fed(1200);
+  EXPECT_THAT(decode, ThrowsMessage<Error>(HasSubstr("Fragments.size has 0 entries")));
+  table.add_size(7);
+  EXPECT_THAT(decode, ThrowsMessage<Error>(HasSubstr("adds up to 7 bytes")));
+  // In 32 bits these would add up to the 8 bytes that are there.
+  table.set_size(0, UINT32_MAX);
+  table.add_fed(1201);
+  table.add_size(9);
+  EXPECT_THAT(decode, ThrowsMessage<Error>(HasSubstr("adds up to 4294967304 bytes")));
+}
+
+TEST(Messages, AReplyWithAnyColumnCutShortIsRefused) {
+  v1::ReconstructReply intact;
+  encode_reply(1, random_result(1, 4), intact);
+  int columns = 0;
+  for (const char* table_name : {"faults", "tracks", "vertices", "hits", "pixels"}) {
+    const auto* field = v1::ReconstructReply::descriptor()->FindFieldByName(table_name);
+    for (int i = 0; i < field->message_type()->field_count(); ++i, ++columns) {
+      v1::ReconstructReply reply = intact;
+      google::protobuf::Message* table = v1::ReconstructReply::GetReflection()->MutableMessage(&reply, field);
+      table->GetReflection()->RemoveLast(table, field->message_type()->field(i));
+      Result result;
+      EXPECT_THROW(decode_reply(reply, result), Error) << field->message_type()->field(i)->full_name();
+    }
+  }
+  EXPECT_EQ(columns, 38);
+}
+
+TEST(Messages, AReplyWithAnImpossibleValueIsRefused) {
+  using Reply = v1::ReconstructReply;
+  const std::vector<std::pair<std::string, std::function<void(Reply&)>>> cases = {
+      {"Pixels.row holds 256", [](Reply& r) { r.mutable_pixels()->set_row(0, 256); }},
+      {"Hits.iphi holds -40000", [](Reply& r) { r.mutable_hits()->set_iphi(0, -40000); }},
+      {"Tracks.quality holds 0", [](Reply& r) { r.mutable_tracks()->set_quality(0, 0); }},
+      {"quality 9", [](Reply& r) { r.mutable_tracks()->set_quality(0, 9); }},
+      {"Tracks.vertex points to row 4", [](Reply& r) { r.mutable_tracks()->set_vertex(0, 4); }},
+      {"Tracks.hits points to row 4", [](Reply& r) { r.mutable_tracks()->set_hits(0, 4); }},
+      {"Pixels.hit points to row -2", [](Reply& r) { r.mutable_pixels()->set_hit(0, -2); }},
+      {"Vertices.z has 4 entries where 5", [](Reply& r) { r.mutable_counts()->set_vertices(5); }},
+      {"a track has 6 hits", [](Reply& r) {
+         v1::Tracks& tracks = *r.mutable_tracks();
+         for (; tracks.hit_count(0) < 6; tracks.add_hits(0)) tracks.set_hit_count(0, tracks.hit_count(0) + 1);
+       }}};
+  for (const auto& [cause, spoil] : cases) {
+    Reply reply;
+    encode_reply(1, random_result(1, 4), reply);
+    spoil(reply);
+    Result result;
+    EXPECT_THAT([&] { decode_reply(reply, result); }, ThrowsMessage<Error>(HasSubstr(cause)));
+  }
+}
+
+TEST(Messages, AStatusFromALaterReleaseMeansNoResult) {
+  v1::ReconstructReply reply;
+  reply.set_status(static_cast<v1::Status>(99));
+  reply.set_message("something new");
+  Result result;
+  decode_reply(reply, result);
+  EXPECT_EQ(result.status, Status::kFailed);
+  EXPECT_EQ(result.message, "unknown status 99: something new");
+}
+
+}  // namespace
+}  // namespace pixeltrack
