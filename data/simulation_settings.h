@@ -21,7 +21,8 @@ enum class Material : std::uint8_t {
   kFitModel,  ///< just what the fit assumes: a kink at each hit, set by the distances to its neighbours
 };
 
-inline constexpr double kMaxPileup = 500;
+/// Events that are much busier exceed the default `Limits`.
+inline constexpr double kMaxPileup = 300;
 
 struct SimulationSettings {
   std::uint64_t seed = 1;

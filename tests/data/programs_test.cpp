@@ -112,7 +112,7 @@ TEST_F(SimProgram, NamesWhatIsWrongAndWritesNothing) {
   expect_failure(simulate({"--output", "set", "--seed", "-1"}), 2, "--seed");
   expect_failure(simulate({"--output", "set", "--seed", "99999999999999999999"}), 2, "--seed");
   expect_failure(simulate({"--output", "set", "--pileup", "many"}), 2, "--pileup");
-  expect_failure(simulate({"--output", "set", "--pileup", "501"}), 1, "pile-up is 501, but must be from 0 to 500");
+  expect_failure(simulate({"--output", "set", "--pileup", "301"}), 1, "pile-up is 301, but must be from 0 to 300");
   expect_failure(simulate({"--output", "set", "--conditions", "nowhere"}), 1, "nowhere/fedIds.bin");
   EXPECT_TRUE(fs::is_empty(folder.path()));
 
