@@ -2,11 +2,13 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
 pixeltrack_library(test_support
-  SOURCES support/files.cpp support/process.cpp
-  USES pixeltrack_io GTest::gmock)
+  SOURCES support/engine.cpp support/files.cpp support/process.cpp
+  USES pixeltrack_backends pixeltrack_io pixeltrack_simulation GTest::gmock)
 target_compile_definitions(pixeltrack_test_support PRIVATE
   PIXELTRACK_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PIXELTRACK_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
+add_subdirectory(reference)
+add_subdirectory(conformance)
 add_subdirectory(data)
 add_subdirectory(engine)
 add_subdirectory(service)

@@ -1,0 +1,9 @@
+pixeltrack_tests(engine
+  SOURCES build_test.cpp files_test.cpp physics_test.cpp settings_test.cpp standalone_test.cpp
+  USES pixeltrack pixeltrack_reference
+  PROGRAMS sim standalone)
+set_source_files_properties(build_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "PIXELTRACK_CMAKE=\"${CMAKE_COMMAND}\";PIXELTRACK_GENERATOR=\"${CMAKE_GENERATOR}\";PIXELTRACK_SANITIZE=\"${PIXELTRACK_SANITIZE}\"")
+
+# A program of its own, because it replaces operator new.
+pixeltrack_tests(memory SOURCES memory_test.cpp)

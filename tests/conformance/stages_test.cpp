@@ -1,0 +1,203 @@
+// Each stage from clusters to vertices, against the plain reference.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "tests/conformance/every_backend.h"
+#include "tests/reference/reference.h"
+
+namespace pixeltrack::test {
+namespace {
+
+void expect_hit_near(const Hit& hit, const Hit& expected) {
+  EXPECT_EQ(std::tie(hit.module, hit.charge, hit.size_x, hit.size_y),
+            std::tie(expected.module, expected.charge, expected.size_x, expected.size_y));
+  for (float Hit::*length : {&Hit::x_local, &Hit::y_local, &Hit::x, &Hit::y, &Hit::z}) {
+    EXPECT_NEAR(hit.*length, expected.*length, 1e-5);
+  }
+  EXPECT_FLOAT_EQ(hit.var_x, expected.var_x);
+  EXPECT_FLOAT_EQ(hit.var_y, expected.var_y);
+  // The polynomial is good to about one unit, and is then truncated.
+  EXPECT_LE(std::abs(static_cast<std::int16_t>(hit.iphi - expected.iphi)), 2);
+}
+
+void expect_hits_from_flood_fill(const Result& result) {
+  const ClusterSettings defaults;
+  std::size_t hits = 0;
+  for (const reference::Cluster& cluster : reference::find_clusters(result.pixels)) {
+    const Hit expected = reference::make_hit(cluster, nominal(), defaults);
+    const bool kept = expected.charge > (expected.module < 96 ? 2000U : 4000U);
+    const int number = kept ? static_cast<int>(hits++) : -1;
+    ASSERT_TRUE(std::all_of(cluster.begin(), cluster.end(), [&](const Pixel& pixel) { return pixel.hit == number; }));
+    if (kept) expect_hit_near(result.hits.at(number), expected);
+  }
+  EXPECT_EQ(result.hits.size(), hits);
+}
+
+TEST_P(EveryBackend, HitsAreThoseOfAFloodFill) {
+  const Engine reconstruct = engine();
+  expect_hits_from_flood_fill(reconstruct(quiet_event(1)));
+
+  // Around 40 % the clusters are at their most tangled. The patches cover corners and big pixels.
+  std::mt19937 random(1);
+  std::vector<sim::Digi> digis;
+  for (const int percent : {3, 15, 30, 40, 50, 90}) {
+    for (const auto& [module, row, column] : {std::array{0, 0, 0}, {300, 60, 30}, {1500, 120, 366}}) {
+      for (int i = 0; i < 40 * 50; ++i) {
+        if (static_cast<int>(random() % 100) >= percent) continue;
+        digis.push_back({module + percent, row + i % 40, column + i / 40, static_cast<int>(random() % 100)});
+      }
+    }
+  }
+  std::shuffle(digis.begin(), digis.end(), random);
+  const Result tangled = reconstruct(nominal_encoder().make_event(digis));
+  ASSERT_EQ(tangled.pixels.size(), digis.size());
+  expect_hits_from_flood_fill(tangled);
+}
+
+TEST_P(EveryBackend, AFullyLitModuleIsOneClusterWhoseChargeDoesNotOverflow) {
+  settings.reconstruction.calibration.min_charge = 65535;
+  std::vector<sim::Digi> digis;
+  digis.reserve(kModuleRows * kModuleColumns);
+  for (int i = 0; i < kModuleRows * kModuleColumns; ++i) digis.push_back({500, i % 160, i / 160, 255});
+  const Result result = engine()(nominal_encoder().make_event(digis), {.hits = true});
+  ASSERT_EQ(result.hits.size(), 1);
+  EXPECT_EQ(result.hits[0].charge, 65535ULL * 160 * 416);
+  EXPECT_EQ(result.hits[0].size_y, -1023);
+}
+
+/// Every cut moved by up to a factor of four either way, and every switch at random.
+ReconstructionSettings random_settings(std::mt19937& random) {
+  const auto vary = [&](auto&... values) { ((values *= std::exp2(static_cast<int>(random() % 401) / 100. - 2)), ...); };
+  const auto one_in = [&](unsigned n) { return random() % n == 0; };
+  ReconstructionSettings settings;
+  settings.quadruplets = one_in(4);
+  settings.ideal_conditions = one_in(2);
+  ShapeCuts& shape = settings.doublets.shape;
+  vary(settings.doublets.max_z0, settings.doublets.min_radius, shape.layer0_max_difference, shape.max_difference,
+       shape.layer0_min_size, shape.layer1_min_size, shape.max_residual);
+  for (LayerPair& pair : settings.doublets.pairs) {
+    vary(pair.max_delta_iphi, pair.min_z, pair.max_z, pair.max_delta_r);
+    if (pair.min_z > pair.max_z) std::swap(pair.min_z, pair.max_z);
+    if (one_in(20)) pair.max_delta_iphi = one_in(2) ? 0 : 16384;
+    pair.enabled = !one_in(10);
+    pair.starts_triplets = !one_in(4);
+  }
+  LinkSettings& links = settings.links;
+  vary(links.min_pt, links.barrel_theta, links.disk_theta, links.max_curvature, links.layer0_max_dca, links.max_dca);
+  links.two_sided_curvature = one_in(2);
+  links.fishbone_cos2 = one_in(2) ? 0.9995F : links.fishbone_cos2;
+  return settings;
+}
+
+/// Returns the count of n-tuplets.
+std::size_t expect_ntuplets_of_all_pairs(const Result& result, const ReconstructionSettings& settings) {
+  std::vector<std::pair<reference::HitNumbers, bool>> found;
+  for (const Track& track : result.tracks) {
+    found.emplace_back(reference::hits_of(track), !track.fitted && track.quality == Quality::kDuplicate);
+  }
+  const auto expected = reference::find_ntuplets(result.hits, settings).is_contained;
+  EXPECT_EQ(result.status, Status::kOk);
+  EXPECT_EQ(result.counts.ntuplets, expected.size());
+  EXPECT_TRUE(found == decltype(found)(expected.begin(), expected.end()));
+  return expected.size();
+}
+
+TEST_P(EveryBackend, NtupletsAreThoseFromAllPairsOfHitsWithAnySettings) {
+  EXPECT_GT(expect_ntuplets_of_all_pairs(engine()(simulate({.pileup = 15})), settings.reconstruction), 500);
+  std::size_t total = 0;
+  for (unsigned seed = 1; seed <= 20; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    settings.reconstruction = random_settings(random);
+    total += expect_ntuplets_of_all_pairs(engine()(simulate({.seed = seed, .pileup = 12})), settings.reconstruction);
+  }
+  EXPECT_GT(total, 2000);
+}
+
+TEST_P(EveryBackend, FiltersLoseNoLinkWhereRoundingDecides) {
+  settings.reconstruction.links.barrel_theta = settings.reconstruction.links.disk_theta = 2e-6F;
+  const RawEvent muons =
+      simulate({.pileup = 0, .hard_collision = false, .gun = {.muons = 1000, .min_pt = 50, .max_pt = 99}});
+  EXPECT_GT(expect_ntuplets_of_all_pairs(engine()(muons), settings.reconstruction), 5);
+}
+
+void expect_fit_near(const Track& track, const reference::Fit& expected) {
+  const std::array<double, 5> state = {track.phi, track.tip, track.q_over_pt, track.cot_theta, track.zip};
+  for (int i = 0; i < 5; ++i) {
+    const double gap = state[i] - expected.state[i];
+    const double sigma = std::sqrt(expected.covariance[i][i]);
+    EXPECT_LT(std::abs(i == 0 ? std::remainder(gap, 2 * std::numbers::pi) : gap), 0.02 * sigma) << "parameter " << i;
+    for (int j = i; j < 5; ++j) {
+      EXPECT_NEAR(track.covariance[Track::covariance_index(i, j)], expected.covariance[i][j],
+                  0.002 * sigma * std::sqrt(expected.covariance[j][j]))
+          << "covariance " << i << j;
+    }
+  }
+  EXPECT_NEAR(track.chi2, expected.chi2, 0.01 + 0.01 * expected.chi2);
+}
+
+TEST_P(EveryBackend, FitsAgreeWithOneInDoublePrecision) {
+  const RawEvent event = simulate({.pileup = 10, .gun = {.muons = 200, .min_pt = 1, .max_pt = 200}});
+  for (const int max_hits : {4, 5}) {
+    settings.reconstruction.fit.max_hits = max_hits;
+    settings.reconstruction.field *= max_hits == 4 ? 1.F : 0.9F;
+    const Result result = engine()(event);
+    std::array<int, 6> tracks_with = {};
+    for (const Track& track : result.tracks) {
+      if (track.quality != Quality::kGood) continue;
+      std::vector<Hit> hits;
+      for (int i = 0; i < std::min<int>(track.hit_count, max_hits); ++i) hits.push_back(result.hits[track.hits[i]]);
+      SCOPED_TRACE(testing::Message() << hits.size() << " hits, pT " << track.pt());
+      expect_fit_near(track, reference::fit_track(hits, nominal(), settings.reconstruction));
+      ++tracks_with[hits.size()];
+    }
+    for (int count = 3; count <= max_hits; ++count) EXPECT_GT(tracks_with[count], 0);
+  }
+}
+
+TEST_P(EveryBackend, SelectionFollowsItsRules) {
+  const Result result = engine()(simulate({.pileup = 30}));
+  std::vector<Quality> quality;
+  for (const Track& track : result.tracks) quality.push_back(track.quality);
+  EXPECT_TRUE(quality == reference::select_tracks(result.tracks, settings.reconstruction));
+  EXPECT_EQ(result.counts.tracks, std::count(quality.begin(), quality.end(), Quality::kGood));
+  EXPECT_GT(result.counts.tracks, 200);
+  EXPECT_GT(std::count(quality.begin(), quality.end(), Quality::kBad), 20);
+}
+
+void expect_vertices_of_reference(const Result& result, const VertexSettings& settings) {
+  const auto expected = reference::find_vertices(result.tracks, settings);
+  ASSERT_EQ(result.vertices.size(), expected.size());
+  std::vector<int> vertex_of(result.tracks.size(), -1);
+  for (std::size_t v = 0; v < expected.size(); ++v) {
+    const Vertex& vertex = expected[v].vertex;
+    EXPECT_EQ(result.vertices[v].ndof, vertex.ndof);
+    EXPECT_NEAR(result.vertices[v].z, vertex.z, 2e-5);
+    EXPECT_NEAR(result.vertices[v].chi2, vertex.chi2, 0.01 + 0.01 * vertex.chi2);
+    EXPECT_NEAR(result.vertices[v].weight, vertex.weight, 0.01 * vertex.weight);
+    EXPECT_NEAR(result.vertices[v].pt2, vertex.pt2, 1e-5 * vertex.pt2);
+    for (const int track : expected[v].tracks) vertex_of[track] = static_cast<int>(v);
+  }
+  for (std::size_t i = 0; i < vertex_of.size(); ++i) EXPECT_EQ(result.tracks[i].vertex, vertex_of[i]);
+}
+
+TEST_P(EveryBackend, VerticesAreClusteredFittedAndSplit) {
+  const RawEvent event = simulate({.seed = 4, .pileup = 40});
+  VertexSettings& vertices = settings.reconstruction.vertices;
+  const Result by_default = engine()(event);
+  expect_vertices_of_reference(by_default, vertices);
+  EXPECT_GT(by_default.counts.vertices, 10);
+
+  vertices.split_chi2_per_ndof = 0.5;
+  vertices.first_fit_chi2 = 6;
+  vertices.final_fit_chi2 = 4;
+  vertices.min_hits = 3;
+  const Result eager = engine()(event);
+  expect_vertices_of_reference(eager, vertices);
+  EXPECT_GT(eager.counts.vertices, by_default.counts.vertices + 5);
+}
+
+}  // namespace
+}  // namespace pixeltrack::test

@@ -1,0 +1,99 @@
+// The shape of the source and of what is built from it.
+#include <map>
+#include <set>
+#include <sstream>
+#include <thread>
+
+#include "engine/io/conditions_files.h"
+#include "engine/io/event_files.h"
+#include "pixeltrack/pixeltrack.h"
+#include "tests/support/engine.h"
+#include "tests/support/process.h"
+
+namespace pixeltrack::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Source, IncludesPointOneWay) {
+  const std::map<std::string, std::vector<std::string>> may_include = {
+      {"engine/include", {}},
+      {"engine/model", {}},
+      {"engine/physics", {"engine/model"}},
+      {"engine/io", {"engine/model", "engine/physics"}},
+      {"engine/runtime", {"engine/model", "engine/physics"}},
+      {"backends", {"engine"}},
+      {"client", {"engine/model", "engine/io", "proto"}},
+      {"server", {"engine/model", "engine/io", "engine/runtime", "backends/registry.h", "proto"}}};
+  int checked = 0;
+  for (auto [part, allowed] : may_include) {
+    allowed.insert(allowed.end(), {part, "pixeltrack/"});
+    for (const auto& file : std::filesystem::recursive_directory_iterator(source_path(part))) {
+      std::istringstream lines(file.is_regular_file() ? read_file(file) : "");
+      for (std::string line; std::getline(lines, line);) {
+        if (!line.starts_with("#include \"")) continue;
+        ++checked;
+        const auto leads_to = [&](const std::string& prefix) { return line.starts_with("#include \"" + prefix); };
+        EXPECT_TRUE(std::any_of(allowed.begin(), allowed.end(), leads_to)) << file << ": " << line;
+      }
+    }
+  }
+  EXPECT_GT(checked, 100);
+}
+
+/// A stray copy of an inline function would crash old processors only.
+TEST(Binary, HasAvxAndSse4OnlyInTheFunctionsThatAreChosenAtRunTime) {
+  const Outcome listing = run({"objdump", "--disassemble", "--no-show-raw-insn", program("standalone")});
+  ASSERT_EQ(listing.status, 0) << listing.err;
+  std::istringstream lines(listing.out);
+  std::string function;
+  std::set<std::string> with_avx;
+  std::set<std::string> with_sse4;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.ends_with(">:")) function = line;
+    if (line.find(":\tv") != std::string::npos) with_avx.insert(function);
+    for (const char* mnemonic : {":\tblendv", ":\tpmaxsd", ":\tpmulld", ":\tpshufb", ":\tpinsrd", ":\tpextrd"}) {
+      if (line.find(mnemonic) != std::string::npos) with_sse4.insert(function);
+    }
+  }
+  EXPECT_THAT(with_avx, testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(HasSubstr("4avx2"))));
+  EXPECT_THAT(with_sse4, testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(HasSubstr("4sse4"))));
+}
+
+TEST(Library, ServesSeveralThreadsAtOnce) {
+  const TemporaryFolder folder;
+  write_conditions(folder.path(), nominal());
+  const RawEvent raw = simulate({.pileup = 5});
+  const Reconstructor reconstructor({.data = folder.path(), .backend = "cpu"});
+  std::array<Result, 4> results;
+  {
+    std::vector<std::jthread> threads;
+    for (Result& result : results) {
+      threads.emplace_back([&] {
+        for (int i = 0; i < 5; ++i) reconstructor.reconstruct({.fragments = raw.fragments()}, result);
+      });
+    }
+  }
+  for (const Result& result : results) EXPECT_TRUE(identical(result, Engine()(raw, {})));
+}
+
+TEST(Library, AnOutsideProjectBuildsAgainstTheInstalledOne) {
+  if (!std::string(PIXELTRACK_SANITIZE).empty()) GTEST_SKIP() << "a plain program cannot load a sanitized library";
+  const TemporaryFolder folder;
+  for (const std::vector<std::string>& step : std::vector<std::vector<std::string>>{
+           {PIXELTRACK_CMAKE, "--install", build_path(""), "--prefix", folder / "prefix"},
+           {PIXELTRACK_CMAKE, "-S", source_path("tests/engine/consumer"), "-B", folder / "build", "-G",
+            PIXELTRACK_GENERATOR, "-DCMAKE_PREFIX_PATH=" + (folder / "prefix").string()},
+           {PIXELTRACK_CMAKE, "--build", folder / "build"},
+           {folder / "prefix/bin/pixeltrack-sim", "--output", folder / "data", "--events", "1", "--pileup", "5"}}) {
+    const Outcome outcome = run(step);
+    ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  }
+  const Counts counts = Engine()(read_events(folder / "data").front()).counts;
+  EXPECT_EQ(run({folder / "build/count_tracks", folder / "data"}).out,
+            std::to_string(counts.tracks) + " tracks, " + std::to_string(counts.vertices) + " vertices\n");
+  EXPECT_THAT(run({folder / "build/count_tracks", folder / "none"}).err, HasSubstr("fedIds.bin: cannot open it"));
+}
+
+}  // namespace
+}  // namespace pixeltrack::test

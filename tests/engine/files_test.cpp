@@ -1,0 +1,179 @@
+// Readers and writers, and what they say about bad files.
+#include <cmath>
+#include <cstring>
+
+#include "engine/io/conditions_files.h"
+#include "engine/io/event_files.h"
+#include "engine/io/result_tables.h"
+#include "tests/support/engine.h"
+#include "tests/support/files.h"
+
+namespace pixeltrack::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Optional;
+
+class ConditionsFiles : public testing::Test {
+ protected:
+  ConditionsFiles() { write_conditions(folder.path(), nominal()); }
+
+  template <class T>
+  void poke(const std::string& file, std::size_t offset, T value) {
+    std::string bytes = read_file(folder / file);
+    std::memcpy(&bytes.at(offset), &value, sizeof value);
+    write_file(folder / file, bytes);
+  }
+
+  void expect_refused(const std::string& file, const std::string& cause) {
+    EXPECT_THAT([&] { read_conditions(folder.path()); }, AllOf(fails_with(folder / file), fails_with(cause)));
+  }
+
+  template <class T>
+  void expect_refused_with(const std::string& file, std::size_t offset, T value, const std::string& cause) {
+    const std::string good = read_file(folder / file);
+    poke(file, offset, value);
+    expect_refused(file, cause);
+    write_file(folder / file, good);
+  }
+
+  static constexpr std::size_t kColumn = 4 * 57600;  // of the cabling map
+  static constexpr std::size_t kGainHeader = 8 + 2000 * 12;
+  TemporaryFolder folder;
+};
+
+TEST_F(ConditionsFiles, MissingShortAndLongFilesAreNamed) {
+  for (const char* file : {"fedIds.bin", "beamspot.bin", "cablingMap.bin", "gain.bin", "cpefast.bin"}) {
+    const std::string good = read_file(folder / file);
+    for (const std::size_t size : {std::size_t{0}, good.size() / 2, good.size() - 1}) {
+      write_file(folder / file, good.substr(0, size));
+      expect_refused(file, "cut short");
+    }
+    write_file(folder / file, good + "x");
+    expect_refused(file, "should end after");
+    std::filesystem::remove(folder / file);
+    expect_refused(file, "No such file");
+    write_file(folder / file, good);
+  }
+}
+
+TEST_F(ConditionsFiles, ValuesOutOfBoundsAreNamed) {
+  expect_refused_with("fedIds.bin", 0, UINT32_MAX, "the FED count is 4294967295");
+  expect_refused_with("fedIds.bin", 4, 1350, "a FED id is 1350");
+  expect_refused_with("fedIds.bin", 4, nominal().feds[1], "more than once");
+  expect_refused_with("beamspot.bin", 4, NAN, "the beam spot's y is not finite");
+  expect_refused_with("cablingMap.bin", 5 * kColumn + 4, 1856, "the module of slot 1 is 1856");
+  expect_refused_with("cablingMap.bin", 4 * kColumn + 4, 16, "the chip of slot 1 is 16");
+  expect_refused_with("cablingMap.bin", 6 * kColumn + 57600, 57600, "the number of the last slot");
+  expect_refused_with("cablingMap.bin", 6 * kColumn + 57600 + 128, UINT32_MAX, "do-not-unpack flags");
+  expect_refused_with("gain.bin", 8 + 12 * 1855 + 4, UINT32_MAX, "the gain range of module 1855");
+  expect_refused_with("gain.bin", 8, 1000, "the gain range of module 0");
+  expect_refused_with("gain.bin", 8 + 8, 0, "the column count of module 0");
+  expect_refused_with("gain.bin", kGainHeader + 20, INFINITY, "the gain step is not finite");
+  expect_refused_with("gain.bin", kGainHeader + 24, 0, "rows per block");
+  expect_refused_with("gain.bin", kGainHeader + 40, UINT32_MAX, "the table of 4294967295 bytes");
+  expect_refused_with("cpefast.bin", 8, 0.F, "the pitch in x");
+  expect_refused_with("cpefast.bin", 16, 1857, "the module count");
+  expect_refused_with("cpefast.bin", 20 + 112 * 1855 + 64, NAN, "the centre of module 1855 is not finite");
+  expect_refused_with("cpefast.bin", 20 + 40, -1.F, "a sigma of module 0");
+  expect_refused_with("cpefast.bin", 20 + 76, 5.F, "the x axis of module 0");
+  expect_refused_with("cpefast.bin", 20 + 112 * 1856 + 3560 + 4, 97, "the first module of layer 1");
+}
+
+TEST_F(ConditionsFiles, BytesThatDoNotCountMayHoldAnything) {
+  poke("beamspot.bin", 12, NAN);
+  poke("cablingMap.bin", 6 * kColumn + 57600, 57598);
+  for (const std::size_t slot : {0, 57599}) {
+    for (std::size_t column = 0; column < 6; ++column) poke("cablingMap.bin", column * kColumn + 4 * slot, 77777);
+  }
+  poke("cablingMap.bin", 6 * kColumn + 57600 + 4, UINT64_MAX);
+  poke("gain.bin", 0, UINT64_MAX);
+  poke("gain.bin", 8 + 12 * 1856, UINT64_MAX);
+  poke("cpefast.bin", 20 + 6, std::uint16_t{0xFFFF});
+  poke("cpefast.bin", 20 + 112 * 1856, NAN);
+  const Conditions read = read_conditions(folder.path());
+  EXPECT_TRUE(read.cabling == nominal().cabling && read.gains == nominal().gains && read.modules == nominal().modules);
+}
+
+TEST(RawFile, GivesBackEventsAndNamesTheOneThatIsCutShort) {
+  const TemporaryFolder folder;
+  const RawEvent event = simulate({.pileup = 1});
+  OutputFile file(folder / "raw.bin");
+  write_event(file, {});
+  write_event(file, event.fragments());
+  file.close();
+
+  const std::vector<RawEvent> read = read_events(folder.path());
+  ASSERT_EQ(read.size(), 2);
+  EXPECT_TRUE(read[0].fragments().empty());
+  EXPECT_TRUE(identical(Engine()(read[1]), Engine()(event)));
+
+  std::string bytes = read_file(folder / "raw.bin");
+  for (const std::size_t size : {std::size_t{6}, std::size_t{13}, bytes.size() - 1}) {
+    write_file(folder / "raw.bin", bytes.substr(0, size));
+    EXPECT_THAT([&] { read_events(folder.path()); }, AllOf(fails_with("raw.bin"), fails_with("within event 2")));
+  }
+  write_file(folder / "raw.bin", bytes.replace(12, 4, "\xff\xff\xff\xff"));
+  EXPECT_THAT([&] { read_events(folder.path()); }, fails_with("cut short"));
+  write_file(folder / "raw.bin", "");
+  EXPECT_THAT([&] { read_events(folder.path()); }, fails_with("holds no events"));
+}
+
+TEST(Validator, AllowsJustTheStatedGaps) {
+  const TemporaryFolder folder;
+  const Counts expected = {.modules = 10, .words = 20, .hits = 30, .ntuplets = 1000, .vertices = 5};
+  write_expected_counts(folder.path(), std::array{expected, Counts{}});
+  const Validator validator(folder.path(), 2);
+  const auto check = [&](std::uint32_t Counts::*count, std::uint32_t value) {
+    Result result;
+    result.counts = expected;
+    result.counts.*count = value;
+    return validator.check(0, result);
+  };
+  EXPECT_EQ(validator.check(1, {}), std::nullopt);
+  EXPECT_EQ(check(&Counts::ntuplets, 1011), std::nullopt);
+  EXPECT_EQ(check(&Counts::vertices, 4), std::nullopt);
+  EXPECT_THAT(check(&Counts::ntuplets, 988), Optional(HasSubstr("988 n-tuplets where tracks.bin has 1000")));
+  EXPECT_THAT(check(&Counts::vertices, 7), Optional(HasSubstr("vertices")));
+  for (const auto count : {&Counts::modules, &Counts::words, &Counts::hits}) {
+    EXPECT_THAT(check(count, expected.*count + 1), Optional(HasSubstr("digicluster.bin")));
+  }
+  EXPECT_THAT([&] { Validator(folder.path(), 3); }, fails_with("digicluster.bin: it has counts for 2 events, but 3"));
+}
+
+TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
+  const TemporaryFolder folder;
+  Result first;
+  first.counts = {1, 2, 3, 4, 5, 6, 7};
+  first.tracks = {{.phi = 0.5,
+                   .tip = 0.25,
+                   .q_over_pt = -0.5,
+                   .zip = 3,
+                   .chi2 = 1.5,
+                   .hits = {1, 2, 3},
+                   .vertex = 0,
+                   .hit_count = 3,
+                   .fitted = true},
+                  {.hits = {1, 2, 4, 5}, .hit_count = 4, .quality = Quality::kDuplicate}};
+  Result second;
+  second.status = Status::kTooBusy;
+
+  ResultTables tables(folder / "new");
+  tables.add(2, second);
+  tables.add(1, first);
+  tables.close();
+
+  EXPECT_THAT(read_file(folder / "new/events.csv"),
+              testing::EndsWith("errors\n1,1,2,3,4,5,6,ok,7\n2,0,0,0,0,0,0,too_busy,0\n"));
+  EXPECT_THAT(read_file(folder / "new/tracks.csv"),
+              testing::EndsWith("vertex\n1,1 2 3,good,-1,2,0,0.5,0.25,3,1.5,0,0,0,0,0,0\n"
+                                "1,1 2 4 5,duplicate,,,,,,,,,,,,,-1\n"));
+}
+
+TEST(OutputFile, ReportsAFullDisk) {
+  EXPECT_THAT([] { write_file("/dev/full", "x"); }, fails_with("/dev/full: cannot write it: No space left"));
+}
+
+}  // namespace
+}  // namespace pixeltrack::test

@@ -1,0 +1,146 @@
+// Single formulas at their limits, with values worked out by hand.
+#include <cmath>
+#include <random>
+
+#include "engine/io/conditions_files.h"
+#include "engine/io/event_files.h"
+#include "engine/physics/link_cuts.h"
+#include "engine/physics/selection.h"
+#include "engine/physics/workload.h"
+#include "tests/reference/reference.h"
+#include "tests/support/engine.h"
+#include "tests/support/files.h"
+
+namespace pixeltrack::test {
+namespace {
+
+const ReconstructionSettings kDefaults;
+
+TEST(Functions, AgreeWithTheLibrarysToAFewUnitsInTheLastPlace) {
+  std::mt19937 random(1);
+  std::uniform_real_distribution<float> exponent(-20, 20);
+  for (int i = 0; i < 100000; ++i) {
+    const float x = std::exp2(exponent(random)) * (i % 2 == 0 ? 1.F : -1.F);
+    const float y = std::exp2(exponent(random)) * (i % 4 < 2 ? 1.F : -1.F);
+    const double angle = std::atan2(double{y}, double{x});
+    ASSERT_NEAR(arc_tangent(y, x), angle, 3e-7 * std::abs(angle));
+    const double log = std::log(std::abs(double{x}));
+    ASSERT_NEAR(logarithm(std::abs(x)), log, 3e-7 * std::abs(log));
+  }
+}
+
+TEST(Azimuth, CoversTheAxesAndTheOrigin) {
+  EXPECT_NEAR(integer_azimuth(1.F, 0.F), 0, 1);
+  EXPECT_EQ(integer_azimuth(1.F, 1.F), 8192);
+  EXPECT_NEAR(integer_azimuth(0.F, -1.F), -16384, 1);
+  EXPECT_GE(std::abs(integer_azimuth(-1.F, 0.F)), 32767);
+  EXPECT_EQ(integer_azimuth(0.F, 0.F), 8192);
+}
+
+SpacePoint<float> point(int layer, float r, float z, int iphi = 0, int size = 0) {
+  return {{r, 0, z, r}, iphi, size, layer, kFirstModule[layer]};
+}
+
+bool pair_up(const SpacePoint<float>& inner, const SpacePoint<float>& outer) {
+  for (const LayerPair& pair : kDefaults.doublets.pairs) {
+    if (pair.inner == inner.layer && pair.outer == outer.layer) {
+      return is_doublet(inner, outer, pair_cuts(pair), kDefaults.doublets);
+    }
+  }
+  throw Error("no such pair");
+}
+
+TEST(DoubletCuts, IncludeTheirLimits) {
+  EXPECT_TRUE(pair_up(point(0, 3, 0, 32700), point(2, 11, 0, -32314)));  // 522 apart, across the seam
+  EXPECT_FALSE(pair_up(point(0, 3, 0, 32700), point(2, 11, 0, -32313)));
+  EXPECT_TRUE(pair_up(point(0, 3, 20), point(1, 6, 40)));
+  EXPECT_FALSE(pair_up(point(0, 3, 20.5), point(1, 6, 41)));
+  EXPECT_TRUE(pair_up(point(4, 10, 30), point(5, 15, 45)));
+  EXPECT_FALSE(pair_up(point(4, 10, 30), point(5, 15.1, 45)));
+  EXPECT_TRUE(pair_up(point(0, 3, 12), point(1, 7, 12)));
+  EXPECT_FALSE(pair_up(point(0, 3, 12), point(1, 7, 11.9)));
+  // 4 cm / sqrt(4 * 43.89^2 - 21) is 475.9 units.
+  EXPECT_TRUE(pair_up(point(0, 3, 0), point(1, 7, 0, 475)));
+  EXPECT_FALSE(pair_up(point(0, 3, 0), point(1, 7, 0, 477)));
+}
+
+TEST(DoubletCuts, CompareClusterSizes) {
+  EXPECT_TRUE(pair_up(point(0, 3, 0, 0, 8), point(1, 7, 0, 0, 36)));
+  EXPECT_FALSE(pair_up(point(0, 3, 0, 0, 8), point(1, 7, 0, 0, 37)));
+  EXPECT_TRUE(pair_up(point(1, 7, 0, 0, 28), point(2, 11, 0, 0, 8)));
+  EXPECT_FALSE(pair_up(point(1, 7, 0, 0, 29), point(2, 11, 0, 0, 8)));
+  EXPECT_TRUE(pair_up(point(1, 7, 0, 0, 99), point(2, 11, 0, 0, -8)));
+  // A slope of 3 makes 46 the expected size.
+  for (const auto& [size, passes] : {std::pair{-5, true}, {35, false}, {36, true}, {66, true}, {67, false}}) {
+    EXPECT_EQ(pair_up(point(0, 3, 9, 0, size), point(4, 10, 30)), passes) << size;
+  }
+  EXPECT_TRUE(pair_up(point(1, 7, 21, 0, 28), point(4, 10, 30)));
+  EXPECT_FALSE(pair_up(point(1, 7, 21, 0, 27), point(4, 10, 30)));
+  EXPECT_EQ(size_for_shape_cuts(50, 8, false), 0);
+  EXPECT_EQ(size_for_shape_cuts(50, 8, true), 50);
+  EXPECT_EQ(size_for_shape_cuts(50, 16, false), 50);
+  EXPECT_EQ(size_for_shape_cuts(50, 104, false), 50);
+}
+
+/// Three hits on a circle that starts along x, `miss` from the origin. The last is raised by `dz`.
+bool links(int first_layer, double curvature, double miss, float dz = 0, const LinkSettings& settings = {}) {
+  std::array<SpacePoint<float>, 3> hits = {};
+  for (int i = 0; i < 3; ++i) {
+    const double angle = curvature * (3 + 4 * i);
+    const auto x = static_cast<float>(std::sin(angle) / curvature);
+    const auto y = static_cast<float>(miss + (std::cos(angle) - 1) / curvature);
+    hits[i] = {{x, y, i == 2 ? dz : 0, std::hypot(x, y)}, 0, 0, first_layer + i, 0};
+  }
+  return is_link(hits[0], hits[1], hits[2], settings);
+}
+
+TEST(LinkCuts, LimitCurvatureImpactAndKink) {
+  EXPECT_TRUE(links(0, 0.032, 0));
+  EXPECT_FALSE(links(0, 0.033, 0));
+  EXPECT_TRUE(links(0, -0.05, 0));
+  EXPECT_FALSE(links(0, -0.05, 0, 0, {.two_sided_curvature = true}));
+  EXPECT_TRUE(links(0, 1e-6, -0.149));
+  EXPECT_FALSE(links(0, 1e-6, 0.151));
+  EXPECT_TRUE(links(1, 0.01, 0.249));
+  EXPECT_FALSE(links(1, 0.01, -0.251));
+  // 0.9 * 4 dz <= theta * 64
+  EXPECT_TRUE(links(0, 1e-6, 0, 0.035F));
+  EXPECT_FALSE(links(0, 1e-6, 0, 0.036F));
+  EXPECT_TRUE(links(4, 1e-6, 0, 0.053F));
+  EXPECT_FALSE(links(4, 1e-6, 0, 0.054F));
+}
+
+TEST(TrackFit, ThreeHitsExactlyInLineGiveAFiniteFit) {
+  std::array<FitHit<float>, 3> hits = {};
+  for (int i = 0; i < 3; ++i) hits[i] = {{3.F + 4 * i, 0.125F}, 2.F + 4 * i, 1e-6F, 4e-6F, {0, 1, 0}, {0, 0, 1}};
+  const TrackFit<float> fit = fit_track<3>(hits, kDefaults);
+  ASSERT_TRUE(is_finite(fit));
+  EXPECT_NEAR(fit.xy.phi, 0, 1e-6);
+  EXPECT_NEAR(fit.xy.tip, -0.125, 1e-6);
+  EXPECT_NEAR(fit.xy.q_over_pt, 0, 1e-6);
+  EXPECT_NEAR(fit.sz.cot_theta, 1, 1e-6);
+  EXPECT_NEAR(fit.sz.zip, -1, 1e-5);
+}
+
+TEST(Workload, CountsPartnersInReachOnEachSide) {
+  SectorCounts hits = {};
+  hits[0][127] = 2;
+  hits[1][1] = 3;
+  hits[2][3] = 5;
+  hits[3][64] = 7;
+  std::int64_t triples = 0;
+  for (int sector = 0; sector < kSectors; ++sector) triples += count_hit_triples(hits, sector, kDefaults);
+  EXPECT_EQ(triples, 2 * (3 + 1) + 3 * (2 + 1) * (5 + 1) + 5 * (3 + 1) + 7);
+}
+
+TEST(Reference, FindsTheKnownDoubletsOfTheFirstCmsEvent) {
+  PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
+  const std::filesystem::path folder = reference_data() / "cms";
+  const Result result = Engine(read_conditions(folder))(read_events(folder, 1).front());
+  const reference::Ntuplets found = reference::find_ntuplets(result.hits, kDefaults);
+  EXPECT_EQ(found.doublets, 79172);
+  EXPECT_EQ(found.killed, 881);
+}
+
+}  // namespace
+}  // namespace pixeltrack::test

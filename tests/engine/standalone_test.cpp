@@ -1,0 +1,123 @@
+// pixeltrack-standalone as a process.
+#include <algorithm>
+#include <sstream>
+
+#include "tests/support/engine.h"
+#include "tests/support/process.h"
+#include "tests/support/reference_cases.h"
+
+namespace pixeltrack::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using Flags = std::vector<std::string>;
+
+Outcome run_standalone(const std::filesystem::path& data, const Flags& flags, const std::filesystem::path& in = {}) {
+  Flags command = {program("standalone"), "--data", data};
+  command.insert(command.end(), flags.begin(), flags.end());
+  return run(command, in);
+}
+
+class Standalone : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_EQ(
+        run({program("sim"), "--output", folder / "data", "--events", "3", "--pileup", "3", "--seed", "1"}).status, 0);
+  }
+
+  Outcome standalone(const Flags& flags) const { return run_standalone(folder / "data", flags, folder.path()); }
+
+  void expect_failure(const Flags& flags, int status, const std::string& message) const {
+    const Outcome outcome = standalone(flags);
+    EXPECT_EQ(outcome.status, status) << flags.front();
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Standalone, EndsWithTheLineThatScriptsRead) {
+  for (const auto& [flags, events] : std::vector<std::pair<Flags, std::string>>{
+           {{"--validation", "--transfer"}, "3"},
+           {{"--maxEvents", "8", "--warmupEvents", "5", "--numberOfThreads", "0", "--validation"}, "8"},
+           {{"--maxEvents", "2", "--runForMinutes", "-1", "--backend", "cpu"}, "2"},
+           {{"--maxEvents", "-1", "--empty"}, "3"},
+           {{"--maxEvents", "0", "--warmupEvents", "1"}, "0"},
+           {{"--runForMinutes", "0.005"}, "[1-9][0-9]*"}}) {
+    const Outcome outcome = standalone(flags);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.out, ContainsRegex("\nProcessed " + events +
+                                           " events in [0-9]\\.[0-9]{6}e[-+][0-9]+ seconds, throughput [0-9.e+]+ "
+                                           "events/s, CPU usage per thread: [0-9]+\\.[0-9]%\n$"));
+  }
+}
+
+TEST_F(Standalone, TablesDoNotDependOnThreadsOrStreams) {
+  ASSERT_EQ(standalone({"--maxEvents", "20", "--output", "one"}).status, 0);
+  ASSERT_EQ(
+      standalone({"--maxEvents", "20", "--output", "many", "--numberOfThreads", "4", "--numberOfStreams", "7"}).status,
+      0);
+  for (const char* table : {"events.csv", "hits.csv", "tracks.csv", "vertices.csv"}) {
+    const std::string rows = read_file(folder / "one" / table);
+    EXPECT_THAT(rows, HasSubstr("\n20,"));
+    EXPECT_TRUE(rows == read_file(folder / "many" / table)) << table;
+  }
+}
+
+TEST_F(Standalone, HistogramsHoldEveryEventAndHit) {
+  ASSERT_EQ(standalone({"--histogram", "--output", "out", "--backend", "cpu"}).status, 0);
+  std::istringstream lines(read_file(folder / "histograms_cpu.txt"));
+  std::vector<std::string> names;
+  std::map<std::string, std::int64_t> entries;
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line);
+    std::size_t bins = 0;
+    double limit = 0;
+    words >> names.emplace_back() >> bins >> limit >> limit;
+    for (std::int64_t count = 0; words >> count; --bins) entries[names.back()] += count;
+    EXPECT_EQ(bins, 0) << line;
+  }
+  EXPECT_EQ(names.size(), 33);
+  EXPECT_TRUE(std::is_sorted(names.begin(), names.end()));
+  const std::string hits = read_file(folder / "out/hits.csv");
+  EXPECT_EQ(entries["hit_gz"], std::count(hits.begin(), hits.end(), '\n') - 1);
+  EXPECT_THAT(lines.str(), HasSubstr("\nhit_n 202 5000 25000 3 0 "));
+  EXPECT_THAT(lines.str(), HasSubstr("\ntrack_quality 8 0 6 0 0 0 " + std::to_string(entries["track_pt"]) + " 0 "));
+}
+
+TEST_F(Standalone, FailsWithTheCause) {
+  expect_failure({"--fast"}, 2, "--fast");
+  expect_failure({"--numberOfThreads", "-1"}, 2, "--numberOfThreads");
+  expect_failure({"--maxEvents", "5", "--runForMinutes", "1"}, 2, "excludes");
+  expect_failure({"--runForMinutes", "nan"}, 2, "--runForMinutes");
+  expect_failure({"--backend", "abacus"}, 1, "no back end `abacus`");
+  expect_failure({"--output", "data/raw.bin"}, 1, "data/raw.bin");
+
+  write_file(folder / "strict.toml", "reconstruction.quadruplets = true");
+  expect_failure({"--config", "strict.toml", "--validation"}, 1, "event 1 fails the validation");
+  write_file(folder / "small.toml", "limits.hits = 10");
+  expect_failure({"--config", "small.toml"}, 1, "event 1 has no result (too_busy)");
+  write_file(folder / "data/tracks.bin", "1234");
+  expect_failure({"--validation"}, 1, "tracks.bin: it has counts for 1 events, but 3");
+  write_file(folder / "data/raw.bin", "12");
+  expect_failure({"--transfer"}, 1, "raw.bin: it ends after 2 bytes");
+}
+
+TEST(StandaloneOnReferenceData, GivesTheExpectedTables) {
+  PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
+  for (const ReferenceCase& reference : reference_cases()) {
+    SCOPED_TRACE(reference.expected);
+    const TemporaryFolder folder;
+    write_file(folder / "settings.toml", reference.settings);
+    Flags flags = {"--config", folder / "settings.toml", "--output", folder.path(), "--numberOfThreads", "2"};
+    if (reference.validates) flags.emplace_back("--validation");
+    const Outcome outcome = run_standalone(reference.data, flags);
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    const Outcome comparison = compare_tables(reference, folder.path());
+    EXPECT_EQ(comparison.status, 0) << comparison.out << comparison.err;
+  }
+}
+
+}  // namespace
+}  // namespace pixeltrack::test

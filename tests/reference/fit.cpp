@@ -1,0 +1,207 @@
+#include <Eigen/Core>
+#include <Eigen/LU>
+
+#include <cmath>
+#include <numbers>
+
+#include "tests/reference/reference.h"
+
+namespace pixeltrack::reference {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::Vector2d;
+using Eigen::Vector3d;
+using Eigen::VectorXd;
+
+double cross(const Vector2d& a, const Vector2d& b) {
+  return a.x() * b.y() - a.y() * b.x();
+}
+double angle(const Vector2d& from, const Vector2d& to) {
+  return std::atan2(cross(from, to), from.dot(to));
+}
+Vector2d left_of(const Vector2d& a) {
+  return {-a.y(), a.x()};
+}
+
+struct Solution {
+  VectorXd values;
+  MatrixXd covariance;
+  double chi2;
+};
+
+/// The unknowns are the offsets, and then the change of curvature if `curved`.
+Solution solve_broken_line(const VectorXd& s, const VectorXd& measured, const VectorXd& variance,
+                           const VectorXd& kink_variance, bool curved) {
+  const Eigen::Index n = s.size();
+  MatrixXd design = MatrixXd::Zero(2 * n - 2, curved ? n + 1 : n);
+  VectorXd target = VectorXd::Zero(2 * n - 2);
+  for (int i = 0; i < n; ++i) {
+    design(i, i) = 1 / std::sqrt(variance[i]);
+    target[i] = measured[i] * design(i, i);
+  }
+  for (int i = 1; i < n - 1; ++i) {
+    auto kink = design.row(n + i - 1);
+    kink[i - 1] = 1 / (s[i] - s[i - 1]);
+    kink[i + 1] = 1 / (s[i + 1] - s[i]);
+    kink[i] = -kink[i - 1] - kink[i + 1];
+    if (curved) kink[n] = (s[i + 1] - s[i - 1]) / 2;
+    kink /= std::sqrt(kink_variance[i]);
+  }
+  const MatrixXd covariance = MatrixXd(design.transpose().lazyProduct(design)).inverse();
+  const VectorXd values = covariance.lazyProduct(VectorXd(design.transpose().lazyProduct(target)));
+  return {values, covariance, (design.lazyProduct(values) - target).squaredNorm()};
+}
+
+/// Adds J C J' to the block of the fit's covariance that starts at `first`, with J by central differences.
+template <class Function>
+void propagate(Function function, const VectorXd& at, const MatrixXd& covariance, int first, Fit& fit) {
+  MatrixXd jacobian(function(at).size(), at.size());
+  for (int i = 0; i < at.size(); ++i) {
+    VectorXd step = VectorXd::Zero(at.size());
+    step[i] = 0.01 * std::sqrt(covariance(i, i));
+    VectorXd change = function(at + step) - function(at - step);
+    if (first == 0) change[0] = std::remainder(change[0], 2 * std::numbers::pi);
+    jacobian.col(i) = change / (2 * step[i]);
+  }
+  const MatrixXd block = MatrixXd(jacobian.lazyProduct(covariance)).lazyProduct(jacobian.transpose());
+  for (int i = 0; i < block.rows(); ++i) {
+    for (int j = 0; j < block.rows(); ++j) fit.covariance[first + i][first + j] = block(i, j);
+  }
+}
+
+class Fitter {
+ public:
+  Fitter(std::span<const Hit> hits, const Conditions& conditions, const ReconstructionSettings& settings)
+      : hits_(hits), conditions_(conditions), settings_(settings), n_(hits.size()), s_(n_), path_(n_), kinks_(n_) {
+    const Vector2d b = xy(n_ / 2) - xy(0);
+    const Vector2d c = xy(n_ - 1) - xy(0);
+    centre_ = xy(0) + left_of(c.squaredNorm() * b - b.squaredNorm() * c) / (2 * cross(b, c));
+    radius_ = rho(0).norm();
+    q_ = cross(xy(1) - xy(0), xy(n_ - 1) - xy(n_ - 2)) > 0 ? -1 : 1;
+    m_ = -q_ * (hits[n_ - 1].z - hits[0].z) / (radius_ * angle(rho(0), rho(n_ - 1)));
+    c_ = 1 / std::sqrt(1 + m_ * m_);
+    for (int i = 0; i < n_; ++i) {
+      s_[i] = q_ * radius_ * angle(rho(i), -centre_);
+      path_[i] = c_ * (s_[i] + m_ * hits[i].z);
+    }
+    kinks_.setZero();
+    for (int i = 1; i < n_ - 1; ++i) kinks_[i] = scattering(i) + scattering(i - 1);
+  }
+
+  Fit run() const {
+    Fit fit;
+    fit_line(fit);
+    fit_circle(fit);
+    fit.chi2 /= 2 * n_ - 5;
+    return fit;
+  }
+
+ private:
+  Vector2d xy(int i) const { return {hits_[i].x, hits_[i].y}; }
+  Vector2d rho(int i) const { return xy(i) - centre_; }
+
+  /// Between hit i and the next.
+  double scattering(int i) const {
+    const FitSettings& fit = settings_.fit;
+    const double x = std::abs(path_[i + 1] - path_[i]) * fit.inverse_radiation_length;
+    const double pt = std::min<double>(fit.scattering_max_pt, settings_.field * radius_);
+    return fit.scattering_scale * x *
+           std::pow(fit.scattering_momentum * (1 + fit.scattering_log_factor * std::log(x)) * c_ / pt, 2);
+  }
+
+  double variance_along(int i, const Vector3d& direction) const {
+    const ModuleGeometry& module = conditions_.modules[hits_[i].module];
+    const auto share = [&](const ModuleAxis& axis) {
+      return std::pow(Eigen::Vector3f(axis.direction.data()).cast<double>().dot(direction), 2);
+    };
+    return hits_[i].var_x * share(module.x) + hits_[i].var_y * share(module.y);
+  }
+
+  void fit_line(Fit& fit) const {
+    VectorXd across(n_);
+    VectorXd variance(n_);
+    for (int i = 0; i < n_; ++i) {
+      const Vector2d unit = rho(i).normalized();
+      across[i] = c_ * (hits_[i].z - m_ * s_[i]);
+      variance[i] = variance_along(i, c_ * Vector3d(-m_ * unit.y(), m_ * unit.x(), 1));
+    }
+    const Solution line = solve_broken_line(path_, across, variance, kinks_, false);
+    // The causes of error are the two offsets and the scattering before the first hit.
+    const auto state = [&](const VectorXd& causes) -> VectorXd {
+      const double g = (causes[1] - causes[0]) / (path_[1] - path_[0]) + causes[2];
+      return Vector2d((m_ + g) / (1 - m_ * g), (causes[0] - g * path_[0]) / (c_ * (1 - m_ * g)));
+    };
+    const VectorXd causes = Vector3d(line.values[0], line.values[1], 0);
+    MatrixXd covariance = MatrixXd::Zero(3, 3);
+    covariance.topLeftCorner(2, 2) = line.covariance.topLeftCorner(2, 2);
+    covariance(2, 2) = scattering(0);
+    fit.state[3] = state(causes)[0];
+    fit.state[4] = state(causes)[1];
+    propagate(state, causes, covariance, 3, fit);
+    fit.chi2 += line.chi2;
+  }
+
+  /// phi, tip and charge / pT.
+  VectorXd at_perigee(const Vector2d& point, double direction, double kappa) const {
+    const Vector2d centre = point - Vector2d(-std::sin(direction), std::cos(direction)) / kappa;
+    const Vector2d left = -std::copysign(1., kappa) * centre.normalized();
+    return Vector3d(std::atan2(-left.x(), left.y()), -(centre + left / kappa).dot(left), kappa / settings_.field);
+  }
+
+  void fit_circle(Fit& fit) const {
+    VectorXd outside(n_);
+    VectorXd variance(n_);
+    for (int i = 0; i < n_; ++i) {
+      outside[i] = rho(i).norm() - radius_;
+      variance[i] = variance_along(i, Vector3d(rho(i).x(), rho(i).y(), 0).normalized());
+    }
+    const Solution circle = solve_broken_line(s_, outside, variance, kinks_ / (c_ * c_), true);
+    const auto moved = [&](int i, double u) -> Vector2d { return centre_ + (radius_ + u) * rho(i).normalized(); };
+    const auto kappa = [&](double change) { return q_ * (1 / radius_ + change); };
+
+    const Vector2d chord = moved(1, circle.values[1]) - moved(0, circle.values[0]);
+    const double sagitta = radius_ - std::sqrt(radius_ * radius_ - chord.squaredNorm() / 4);
+    const VectorXd state =
+        at_perigee(moved(0, circle.values[0]) + chord / 2 + q_ * sagitta * left_of(chord.normalized()),
+                   std::atan2(chord.y(), chord.x()), kappa(circle.values[n_]));
+    for (int i = 0; i < 3; ++i) fit.state[i] = state[i];
+
+    const auto through_both = [&](const VectorXd& causes) {
+      const Vector2d step = moved(1, causes[1]) - moved(0, causes[0]);
+      const double direction = std::atan2(step.y(), step.x()) + std::asin(kappa(causes[2]) * step.norm() / 2);
+      return at_perigee(moved(0, causes[0]), direction + causes[3], kappa(causes[2]));
+    };
+    const std::array<int, 3> used = {0, 1, n_};
+    VectorXd causes = VectorXd::Zero(4);
+    MatrixXd covariance = MatrixXd::Zero(4, 4);
+    for (int i = 0; i < 3; ++i) {
+      causes[i] = circle.values[used[i]];
+      for (int j = 0; j < 3; ++j) covariance(i, j) = circle.covariance(used[i], used[j]);
+    }
+    covariance(3, 3) = scattering(0) / (c_ * c_);
+    propagate(through_both, causes, covariance, 0, fit);
+    fit.chi2 += circle.chi2;
+  }
+
+  std::span<const Hit> hits_;
+  const Conditions& conditions_;
+  const ReconstructionSettings& settings_;
+  int n_;
+  Vector2d centre_;
+  double radius_;
+  double q_;
+  double m_;
+  double c_;
+  VectorXd s_;
+  VectorXd path_;
+  VectorXd kinks_;
+};
+
+}  // namespace
+
+Fit fit_track(std::span<const Hit> hits, const Conditions& conditions, const ReconstructionSettings& settings) {
+  return Fitter(hits, conditions, settings).run();
+}
+
+}  // namespace pixeltrack::reference

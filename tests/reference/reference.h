@@ -1,0 +1,57 @@
+// The method written plainly and slowly, to hold the back ends against. Each step starts from what the back end
+// found in the step before, so that a rounding error does not spread.
+#pragma once
+
+#include <array>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "engine/model/conditions.h"
+#include "engine/model/settings.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack::reference {
+
+using Cluster = std::vector<Pixel>;
+using HitNumbers = std::vector<std::uint32_t>;
+
+HitNumbers hits_of(const Track& track);
+
+/// By flood fill; all of them, in the order of their first pixels.
+std::vector<Cluster> find_clusters(std::span<const Pixel> pixels);
+
+/// In double precision, with none of the engine's formulas.
+Hit make_hit(const Cluster& cluster, const Conditions& conditions, const ClusterSettings& settings);
+
+struct Ntuplets {
+  std::size_t doublets = 0;
+  std::size_t links = 0;
+  std::size_t killed = 0;
+  std::map<HitNumbers, bool> is_contained;  ///< for each n-tuplet: whether it shares a doublet with a longer one
+};
+
+/// Tries all pairs of hits, and all pairs of doublets, with the engine's cuts on single numbers.
+Ntuplets find_ntuplets(std::span<const Hit> hits, const ReconstructionSettings& settings);
+
+struct Fit {
+  std::array<double, 5> state = {};
+  std::array<std::array<double, 5>, 5> covariance = {};
+  double chi2 = 0;
+};
+
+/// In double precision, by centre and radius, normal equations and numerical derivatives.
+Fit fit_track(std::span<const Hit> hits, const Conditions& conditions, const ReconstructionSettings& settings);
+
+/// The quality of each track, from its fit.
+std::vector<Quality> select_tracks(std::span<const Track> tracks, const ReconstructionSettings& settings);
+
+struct VertexWithTracks {
+  Vertex vertex;
+  std::vector<int> tracks;
+};
+
+/// In double precision, by `pt2`.
+std::vector<VertexWithTracks> find_vertices(std::span<const Track> tracks, const VertexSettings& settings);
+
+}  // namespace pixeltrack::reference

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "tests/reference/reference.h"
+
+namespace pixeltrack::reference {
+namespace {
+
+using Members = std::vector<int>;
+
+class VertexFinder {
+ public:
+  VertexFinder(std::span<const Track> tracks, const VertexSettings& settings) : tracks_(tracks), settings_(settings) {}
+
+  std::vector<VertexWithTracks> run() const {
+    std::vector<VertexWithTracks> vertices;
+    for (const auto& [root, members] : find_trees()) {
+      for (const Members& part : split(fit(members, settings_.first_fit_chi2))) {
+        const VertexWithTracks vertex = fit(part, settings_.final_fit_chi2);
+        if (!vertex.tracks.empty()) vertices.push_back(vertex);
+      }
+    }
+    std::sort(vertices.begin(), vertices.end(),
+              [](const auto& a, const auto& b) { return a.vertex.pt2 > b.vertex.pt2; });
+    return vertices;
+  }
+
+ private:
+  double z(int track) const { return tracks_[track].zip; }
+  double variance(int track) const { return tracks_[track].variance(4); }
+
+  bool close(int a, int b) const {
+    const double gap = std::abs(z(a) - z(b));
+    return a != b && gap <= settings_.max_distance &&
+           gap * gap <= settings_.max_distance_chi2 * (variance(a) + variance(b));
+  }
+
+  std::map<int, Members> find_trees() const {
+    Members used;
+    for (std::size_t i = 0; i < tracks_.size(); ++i) {
+      const Track& t = tracks_[i];
+      if (t.quality == Quality::kGood && t.hit_count >= settings_.min_hits && t.pt() >= settings_.min_pt)
+        used.push_back(i);
+    }
+    std::vector<int> density(tracks_.size());
+    for (const int a : used) {
+      if (std::sqrt(variance(a)) > settings_.max_seed_sigma) continue;
+      density[a] = std::count_if(used.begin(), used.end(), [&](int b) { return close(a, b); });
+    }
+    std::vector<int> parent(tracks_.size(), -1);
+    for (const int a : used) {
+      const auto rank = [&](int b) { return std::pair(std::abs(z(a) - z(b)), z(b)); };
+      for (const int b : used) {
+        const bool outranks = std::pair(density[b], -z(b)) > std::pair(density[a], -z(a));
+        if (close(a, b) && outranks && (parent[a] < 0 || rank(b) < rank(parent[a]))) parent[a] = b;
+      }
+    }
+    std::map<int, Members> trees;
+    for (const int track : used) {
+      int root = track;
+      while (parent[root] >= 0) root = parent[root];
+      if (density[root] >= settings_.min_density) trees[root].push_back(track);
+    }
+    return trees;
+  }
+
+  /// The mean and its weight.
+  std::pair<double, double> mean(const Members& members) const {
+    double sum = 0;
+    double weight = 0;
+    for (const int track : members) {
+      sum += z(track) / variance(track);
+      weight += 1 / variance(track);
+    }
+    return {sum / weight, weight};
+  }
+
+  VertexWithTracks fit(const Members& members, double limit) const {
+    auto [position, weight] = mean(members);
+    Members staying;
+    double chi2 = 0;
+    double pt2 = 0;
+    for (const int track : members) {
+      const double own = std::pow(position - z(track), 2) / variance(track);
+      if (own > limit) continue;
+      staying.push_back(track);
+      chi2 += own;
+      pt2 += std::pow(tracks_[track].pt(), 2);
+    }
+    const int ndof = static_cast<int>(staying.size()) - 1;
+    if (ndof > 0 && chi2 > 0) weight *= ndof / chi2;
+    return {{static_cast<float>(position), static_cast<float>(weight), static_cast<float>(chi2), ndof,
+             static_cast<float>(pt2)},
+            staying};
+  }
+
+  std::vector<Members> split(const VertexWithTracks& whole) const {
+    const Vertex& vertex = whole.vertex;
+    if (vertex.ndof < settings_.split_min_ndof || vertex.chi2 < settings_.split_chi2_per_ndof * vertex.ndof) {
+      return {whole.tracks};
+    }
+    const auto divide = [&](double border) {
+      std::vector<Members> parts(2);
+      for (const int track : whole.tracks) parts[z(track) < border ? 0 : 1].push_back(track);
+      return parts;
+    };
+    std::vector<Members> parts = divide(vertex.z);
+    for (int round = 0; round < settings_.split_rounds && !parts[0].empty() && !parts[1].empty(); ++round) {
+      parts = divide((mean(parts[0]).first + mean(parts[1]).first) / 2);
+    }
+    if (parts[0].empty() || parts[1].empty()) return {whole.tracks};
+    const auto [z_low, weight_low] = mean(parts[0]);
+    const auto [z_high, weight_high] = mean(parts[1]);
+    const double separation = std::pow(z_high - z_low, 2) / (1 / weight_low + 1 / weight_high);
+    return separation >= settings_.split_min_separation ? parts : std::vector<Members>{whole.tracks};
+  }
+
+  std::span<const Track> tracks_;
+  const VertexSettings& settings_;
+};
+
+}  // namespace
+
+std::vector<VertexWithTracks> find_vertices(std::span<const Track> tracks, const VertexSettings& settings) {
+  return VertexFinder(tracks, settings).run();
+}
+
+}  // namespace pixeltrack::reference

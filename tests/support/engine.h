@@ -1,0 +1,52 @@
+// The reconstruction and simulated events, for tests.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/simulator.h"
+#include "engine/model/conditions.h"
+#include "engine/model/settings.h"
+#include "engine/runtime/backend.h"
+#include "pixeltrack/error.h"
+#include "pixeltrack/raw_file.h"
+
+namespace pixeltrack::test {
+
+inline constexpr Products kEverything = {.hits = true, .pixels = true, .rejected_tracks = true};
+
+const Conditions& nominal();
+
+/// An event in the nominal detector.
+RawEvent simulate(const sim::SimulationSettings& settings, std::uint64_t event_number = 1);
+
+/// The defaults, on the cpu back end.
+Settings cpu_settings();
+
+/// A back end with one worker.
+class Engine {
+ public:
+  explicit Engine(const Conditions& conditions = nominal(), const Settings& settings = cpu_settings());
+
+  Result operator()(const RawEvent& raw, Products products = kEverything) const;
+  /// All in one call.
+  std::vector<Result> batch(std::span<const Event> events) const;
+  Worker& worker() const { return *worker_; }
+
+ private:
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Worker> worker_;
+};
+
+/// Says where two results first differ. Floats must have the same bits.
+testing::AssertionResult identical(const Result& a, const Result& b);
+
+inline auto fails_with(const std::string& text) {
+  return testing::ThrowsMessage<Error>(testing::HasSubstr(text));
+}
+
+}  // namespace pixeltrack::test
