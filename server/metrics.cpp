@@ -70,7 +70,9 @@ Metrics::Metrics(const Address& address, const Backend& backend) {
   try {
     state_ = std::make_unique<State>(address, backend);
   } catch (const std::exception& error) {
-    throw Error(fmt::format("cannot listen for metrics on `{}`: {}.", address.text(), error.what()));
+    // Debian builds the HTTP library without IPv6, and the library does not say so.
+    const char* cause = address.host.starts_with('[') ? "give an IPv4 address." : error.what();
+    throw Error(fmt::format("cannot listen for metrics on `{}`: {}", address.text(), cause));
   }
 }
 
