@@ -8,11 +8,11 @@
 
 namespace pixeltrack {
 
-/// Each call borrows a worker, so there are as many as there have been calls at once.
+/// Each call borrows a worker, so there are as many as there have been calls at once. Devices take turns.
 struct Reconstructor::State {
   std::unique_ptr<Worker> borrow_worker() {
     const std::lock_guard lock(mutex);
-    if (idle.empty()) return backend->make_worker();
+    if (idle.empty()) return backends[workers_made++ % backends.size()]->make_worker();
     std::unique_ptr<Worker> worker = std::move(idle.back());
     idle.pop_back();
     return worker;
@@ -23,15 +23,16 @@ struct Reconstructor::State {
     idle.push_back(std::move(worker));
   }
 
-  std::unique_ptr<Backend> backend;
+  Backends backends;
   std::mutex mutex;
+  std::size_t workers_made = 0;
   std::vector<std::unique_ptr<Worker>> idle;
 };
 
 Reconstructor::Reconstructor(const Options& options) : state_(std::make_unique<State>()) {
   Settings settings = read_settings(options.config);
   if (!options.backend.empty()) settings.runtime.backend = options.backend;
-  state_->backend = make_backend(read_conditions(options.data), settings);
+  state_->backends = make_backends(read_conditions(options.data), settings);
 }
 
 Reconstructor::Reconstructor(Reconstructor&&) noexcept = default;

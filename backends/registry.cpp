@@ -1,16 +1,155 @@
 #include "backends/registry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <numeric>
+#include <optional>
+#include <sstream>
+
+#include "backends/checked/checked.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/modules.h"
+#include "engine/device/allocator.h"
+#include "engine/device/device_backend.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
+namespace {
+
+using Note = std::function<void(const std::string&)>;
+
+Runtime& runtime_of(const std::string& name) {
+  return name == "checked" ? checked::runtime() : load_module(name);
+}
+
+std::vector<std::string> split_list(const std::string& list, const char* setting) {
+  std::vector<std::string> items;
+  std::istringstream stream(list + ",");
+  for (std::string item; std::getline(stream, item, ',');) {
+    std::erase(item, ' ');
+    if (item.empty() || std::count(items.begin(), items.end(), item) > 0) {
+      throw Error(fmt::format("the list of {}, `{}`, has an empty or repeated entry.", setting, list));
+    }
+    items.push_back(item);
+  }
+  return items;
+}
+
+/// Nothing stands for all.
+std::optional<std::vector<int>> parse_devices(const std::string& list) {
+  if (list == "all") return std::nullopt;
+  std::vector<int> indices;
+  for (const std::string& item : split_list(list, "devices")) {
+    int& index = indices.emplace_back();
+    const auto [end, error] = std::from_chars(item.data(), item.data() + item.size(), index);
+    if (error != std::errc() || end != item.data() + item.size() || index < 0) {
+      throw Error(fmt::format("the devices are `{}`, but must be `all` or numbers such as `0,2`.", list));
+    }
+  }
+  return indices;
+}
+
+std::vector<int> chosen_devices(const std::string& name, int count, const Settings& settings) {
+  std::vector<int> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<int> chosen = parse_devices(settings.runtime.devices).value_or(all);
+  for (const int index : chosen) {
+    if (index >= count)
+      throw Error(fmt::format("the {} back end has no device {}, only: {}.", name, index, fmt::join(all, ", ")));
+  }
+  return chosen;
+}
+
+void add_named(const std::string& name, const Conditions& conditions, const Settings& settings, Backends& backends) {
+  if (std::find(kBackendNames.begin(), kBackendNames.end(), name) == kBackendNames.end()) {
+    throw Error(fmt::format("there is no back end `{}`. Give `auto` alone, or any of: {}.", name,
+                            fmt::join(kBackendNames, ", ")));
+  }
+  if (name == "cpu") return backends.push_back(cpu::make_backend(conditions, settings));
+  const Availability found = find_devices(name);
+  if (found.devices.empty()) throw Error(fmt::format("the {} back end is unavailable: {}", name, found.reason));
+  for (const int index : chosen_devices(name, static_cast<int>(found.devices.size()), settings)) {
+    backends.push_back(make_device_backend(name, runtime_of(name), index, conditions, settings));
+  }
+}
+
+/// Loading these two runtimes takes a while, which is saved where the kernel shows no GPU for them.
+bool may_have_gpu(const std::string& name) {
+  return name == "cuda" || std::filesystem::exists(name == "hip" ? "/dev/kfd" : "/dev/dri");
+}
+
+void add_usable_gpus(const Conditions& conditions, const Settings& settings, const Note& note, Backends& backends) {
+  for (const std::string name : {"cuda", "hip", "sycl"}) {
+    // SYCL may offer the cards of the other two again.
+    if (!may_have_gpu(name) || (name == "sycl" && !backends.empty()) || find_devices(name).devices.empty()) continue;
+    Runtime& runtime = runtime_of(name);
+    const std::vector<DeviceInfo> devices = runtime.devices();
+    if (!devices.front().is_gpu) continue;
+    for (const int index : chosen_devices(name, static_cast<int>(devices.size()), settings)) {
+      try {
+        backends.push_back(make_device_backend(name, runtime, index, conditions, settings));
+      } catch (const Error& error) {
+        if (settings.runtime.devices != "all") throw;
+        note(error.what());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Availability find_devices(const std::string& name) {
+  if (name == "cpu") return {{cpu::describe_device(cpu::supported_instruction_sets().front())}, ""};
+  Availability found;
+  try {
+    for (const DeviceInfo& device : runtime_of(name).devices()) found.devices.push_back(device.description);
+  } catch (const std::exception& error) {
+    found.reason = error.what();
+    std::replace(found.reason.begin(), found.reason.end(), '\n', ' ');
+  }
+  return found;
+}
+
+std::string list_backends() {
+  std::string lines;
+  for (const char* name : kBackendNames) {
+    const Availability found = find_devices(name);
+    lines += fmt::format("{:8} {:12}{}", name, found.devices.empty() ? "unavailable" : "available", found.reason);
+    for (std::size_t i = 0; i < found.devices.size(); ++i)
+      lines += fmt::format("{}{}: {}", i > 0 ? "; " : "", i, found.devices[i]);
+    lines += '\n';
+  }
+  return lines;
+}
+
+Backends make_backends(const Conditions& conditions, const Settings& settings, const Note& note) {
+  // A mistake in these is one on every machine.
+  parse_allocator_mode(settings.runtime.allocator);
+  const bool devices_named = parse_devices(settings.runtime.devices).has_value();
+
+  Backends backends;
+  if (settings.runtime.backend != "auto") {
+    for (const std::string& name : split_list(settings.runtime.backend, "back ends"))
+      add_named(name, conditions, settings, backends);
+    return backends;
+  }
+  const Note tell = note ? note : [](const std::string&) {};
+  add_usable_gpus(conditions, settings, tell, backends);
+  if (!backends.empty()) {
+    tell(fmt::format("auto chose the usable GPUs, of which there are {}", backends.size()));
+    return backends;
+  }
+  if (devices_named) throw Error("devices were named, but there is no usable GPU; `--list-backends` says why.");
+  tell("auto chose cpu, since there is no usable GPU; `--list-backends` says why");
+  add_named("cpu", conditions, settings, backends);
+  return backends;
+}
 
 std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings) {
-  const std::string& name = settings.runtime.backend;
-  if (name == "auto" || name == "cpu") return cpu::make_backend(conditions, settings);
-  throw Error(fmt::format("there is no back end `{}`. This build has: auto, cpu.", name));
+  return std::move(make_backends(conditions, settings).front());
 }
 
 }  // namespace pixeltrack

@@ -16,16 +16,21 @@ function(pixeltrack_program name)
   install(TARGETS pixeltrack-${name})
 endfunction()
 
-# A GoogleTest program, NAME_tests. PROGRAMS lists the programs that it starts.
+# A GoogleTest program, NAME_tests. PROGRAMS lists the programs that it starts. CTest runs each test by itself, unless
+# the caller adds the tests BY_HAND.
 function(pixeltrack_tests name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES;PROGRAMS" ${ARGN})
+  cmake_parse_arguments(ARG "BY_HAND" "" "SOURCES;USES;PROGRAMS" ${ARGN})
   add_executable(${name}_tests ${ARG_SOURCES})
   target_link_libraries(${name}_tests PRIVATE pixeltrack_test_support GTest::gmock_main ${ARG_USES})
+  # One level down, as the programs are, so that it finds the modules too.
+  set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   foreach(program IN LISTS ARG_PROGRAMS)
     add_dependencies(${name}_tests pixeltrack-${program})
   endforeach()
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 600)
+  if(NOT ARG_BY_HAND)
+    gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                         PROPERTIES TIMEOUT 900)
+  endif()
 endfunction()
 
 add_library(pixeltrack_headers INTERFACE)

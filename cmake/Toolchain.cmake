@@ -19,13 +19,14 @@ if(PIXELTRACK_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 # Without contraction every operation rounds once, as written, so all instruction sets give the same bits.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-Wall;-Wextra;-Wshadow>")
 if(PIXELTRACK_WERROR)
-  add_compile_options(-Werror)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
 
 if(PIXELTRACK_SANITIZE)
-  add_compile_options(-fsanitize=${PIXELTRACK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${PIXELTRACK_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=${PIXELTRACK_SANITIZE})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()

@@ -12,8 +12,13 @@ pixeltrack_library(io
 target_link_libraries(pixeltrack_io PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime
-  SOURCES runtime/backend.cpp runtime/limits.cpp runtime/payloads.cpp runtime/scheduler.cpp
+  SOURCES runtime/backend.cpp runtime/limits.cpp runtime/payloads.cpp runtime/scheduler.cpp runtime/stage_times.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)
+
+# The host's side of the batched pipeline. Its kernels are headers, which each back end compiles.
+pixeltrack_library(device
+  SOURCES device/allocator.cpp device/batch_layout.cpp device/device_backend.cpp device/device_worker.cpp
+  USES pixeltrack_runtime)
 
 if(PIXELTRACK_PROGRAMS)
   find_package(CLI11 CONFIG REQUIRED)

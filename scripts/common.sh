@@ -22,7 +22,7 @@ install_packages() {
 
 install_build_packages() {
   install_packages g++ binutils cmake ninja-build ccache pkg-config python3 curl ca-certificates \
-    libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev libtbb-dev libeigen3-dev libspdlog-dev prometheus-cpp-dev \
+    libgrpc++-dev libabsl-dev protobuf-compiler-grpc libprotobuf-dev libtbb-dev libeigen3-dev libspdlog-dev prometheus-cpp-dev \
     zlib1g-dev libcurl4-openssl-dev libcli11-dev libtomlplusplus-dev libhwy-dev libgtest-dev libgmock-dev
 }
 

@@ -44,6 +44,7 @@ class Dispatcher::EventJob final : public Job {
   bool accept(ZeroCopyInputStream& bytes, std::size_t size, Recipient& recipient) {
     accepted_ = Clock::now();
     recipient_ = &recipient;
+    backend = 0;
     request_bytes_ = size;
     clear_and_keep_buffers(request_);
     try {
@@ -74,7 +75,7 @@ class Dispatcher::EventJob final : public Job {
     thread_local v1::ReconstructReply reply;
     const std::size_t reply_bytes = encode(reply);
     // First, so that a client that has its reply finds it counted.
-    dispatcher_.metrics_.event_answered(result, reply_bytes, Clock::now() - accepted_);
+    dispatcher_.metrics_.event_answered(backend, result, reply_bytes, Clock::now() - accepted_);
 
     Recipient& recipient = *recipient_;
     const bool outsized_reply = reply_bytes > kMaxKeptBytes;
@@ -109,7 +110,7 @@ class Dispatcher::EventJob final : public Job {
 
 Dispatcher::Dispatcher(Scheduler& scheduler, Metrics& metrics, std::size_t max_request_bytes)
     : scheduler_(scheduler), metrics_(metrics), max_request_bytes_(max_request_bytes) {
-  spare_jobs_.reserve(kSpareJobsPerThread * scheduler.threads());
+  spare_jobs_.reserve(kSpareJobsPerThread * scheduler.threads() + 2 * scheduler.capacity());
 }
 
 Dispatcher::~Dispatcher() {

@@ -1,5 +1,6 @@
 #include "server/grpc_server.h"
 
+#include <fmt/format.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -49,21 +50,27 @@ class Service final : public ServiceBase {
   v1::GetInfoReply info_;
 };
 
-CallLimits call_limits(const ServerSettings& settings, int threads) {
+CallLimits call_limits(const ServerSettings& settings, const Scheduler& scheduler) {
   // Enough that one stream keeps every thread busy while replies and new requests are on their way.
-  const int automatic = std::max(8, 4 * threads);
+  const int automatic = std::max({8, 4 * scheduler.threads(), 2 * scheduler.capacity()});
   return {.unary_calls = settings.max_unary_calls,
           .streams = settings.max_streams,
           .events_per_stream = settings.max_events_per_stream > 0 ? settings.max_events_per_stream : automatic};
 }
 
-v1::GetInfoReply describe(const Settings& settings, const Backend& backend, int threads) {
+v1::GetInfoReply describe(const Settings& settings, const Backends& backends, const Scheduler& scheduler) {
+  std::vector<std::string> names;
+  std::vector<std::string> devices;
+  for (const auto& backend : backends) {
+    if (names.empty() || names.back() != backend->name()) names.push_back(backend->name());
+    devices.push_back(backend->device());
+  }
   v1::GetInfoReply info;
   info.set_version(PIXELTRACK_VERSION);
-  info.set_backend(backend.name());
-  info.set_device(backend.device());
-  info.set_threads(threads);
-  info.set_max_events_per_stream(call_limits(settings.server, threads).events_per_stream);
+  info.set_backend(fmt::format("{}", fmt::join(names, ",")));
+  info.set_device(fmt::format("{}", fmt::join(devices, "; ")));
+  info.set_threads(scheduler.threads());
+  info.set_max_events_per_stream(call_limits(settings.server, scheduler).events_per_stream);
   info.set_max_request_bytes(settings.server.max_request_bytes);
   info.set_settings(format_settings(settings));
   return info;
@@ -79,11 +86,20 @@ void route_grpc_log() {
 }
 
 struct GrpcServer::State {
-  State(const Settings& settings, const Backend& backend, Metrics& metrics)
-      : scheduler(backend, settings.server.threads),
+  State(const Settings& settings, const Backends& backends, Metrics& metrics, const OnFault& on_fault)
+      : scheduler(backends, {.threads = settings.server.threads,
+                             .batch_wait_ms = settings.runtime.batch_wait_ms,
+                             .on_batch = [&metrics](std::size_t backend,
+                                                    std::size_t events) { metrics.batch_done(backend, events); },
+                             .on_fault =
+                                 [this, on_fault](const std::string& cause) {
+                                   const std::lock_guard started(starting);
+                                   server->GetHealthCheckService()->Shutdown();
+                                   if (on_fault) on_fault(cause);
+                                 }}),
         dispatcher(scheduler, metrics, settings.server.max_request_bytes),
-        calls(dispatcher, metrics, call_limits(settings.server, scheduler.threads())),
-        service(calls, describe(settings, backend, scheduler.threads())),
+        calls(dispatcher, metrics, call_limits(settings.server, scheduler)),
+        service(calls, describe(settings, backends, scheduler)),
         drain_time(static_cast<std::int64_t>(settings.server.drain_seconds * 1000)) {}
 
   Scheduler scheduler;
@@ -92,11 +108,13 @@ struct GrpcServer::State {
   Service service;
   std::chrono::milliseconds drain_time;
   Address address;
+  std::mutex starting;  ///< a call can come before `server` is set
   std::unique_ptr<grpc::Server> server;
 };
 
-GrpcServer::GrpcServer(const Address& address, const Settings& settings, const Backend& backend, Metrics& metrics)
-    : state_(std::make_unique<State>(settings, backend, metrics)) {
+GrpcServer::GrpcServer(const Address& address, const Settings& settings, const Backends& backends, Metrics& metrics,
+                       const OnFault& on_fault)
+    : state_(std::make_unique<State>(settings, backends, metrics, on_fault)) {
   turn_off_lock_tracking();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -110,6 +128,7 @@ GrpcServer::GrpcServer(const Address& address, const Settings& settings, const B
   builder.SetMaxReceiveMessageSize(-1);
   builder.RegisterService(&state_->service);
 
+  const std::lock_guard starting(state_->starting);
   state_->server = builder.BuildAndStart();
   if (!state_->server) throw Error(fmt::format("cannot listen for gRPC on `{}`; the log says why.", address.text()));
   state_->server->GetHealthCheckService()->SetServingStatus(Api::service_full_name(), true);

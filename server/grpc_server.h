@@ -1,7 +1,9 @@
 // The gRPC listener, with the pixeltrack.v1, health and reflection services.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
@@ -15,8 +17,12 @@ void route_grpc_log();
 
 class GrpcServer {
  public:
-  /// Serves from now on, or throws `Error`. The back end and the metrics must outlive it.
-  GrpcServer(const Address& address, const Settings& settings, const Backend& backend, Metrics& metrics);
+  using OnFault = std::function<void(const std::string& cause)>;
+
+  /// Serves from now on, or throws `Error`. The back ends and the metrics must outlive it. If a back end fails, health
+  /// turns to "not serving" and `on_fault` is called, on some worker's thread.
+  GrpcServer(const Address& address, const Settings& settings, const Backends& backends, Metrics& metrics,
+             const OnFault& on_fault = nullptr);
   /// Turns health to "not serving" and answers the events that were accepted. Calls that are still open after
   /// `server.drain_seconds` are cut off.
   ~GrpcServer();

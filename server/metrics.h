@@ -14,15 +14,18 @@ namespace pixeltrack {
 /// Any thread may call any method. Every series exists from the start, and no client decides a label.
 class Metrics {
  public:
-  /// Serves /metrics on `address`, or throws `Error`.
-  Metrics(const Address& address, const Backend& backend);
+  /// Serves /metrics on `address`, or throws `Error`. The back ends must outlive it.
+  Metrics(const Address& address, const Backends& backends);
   ~Metrics();
 
   /// With the port that the system chose.
   Address address() const;
 
   void event_accepted(std::size_t request_bytes);
-  void event_answered(const Result& result, std::size_t reply_bytes, std::chrono::duration<double> latency);
+  /// Here `backend` is a place in `backends`.
+  void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes,
+                      std::chrono::duration<double> latency);
+  void batch_done(std::size_t backend, std::size_t events);
   void set_open_streams(std::size_t streams);
   void call_refused();
 

@@ -10,5 +10,6 @@ target_compile_definitions(pixeltrack_test_support PRIVATE
 add_subdirectory(reference)
 add_subdirectory(conformance)
 add_subdirectory(data)
+add_subdirectory(device)
 add_subdirectory(engine)
 add_subdirectory(service)

@@ -7,7 +7,7 @@
 namespace pixeltrack::cpu {
 namespace {
 
-constexpr int kBins = AzimuthList::kBins;
+constexpr int kBins = AzimuthBins::kCount;
 
 /// `extra_bins` is how far the second turn goes.
 AzimuthList allocate_list(Arena& arena, int hits, int extra_bins) {
@@ -31,11 +31,11 @@ AzimuthList sort_layer(Arena& arena, const Hits& hits, int layer, int extra_bins
   // Filling moves each bin's start to its end, which is the start of the next.
   Array<int> next = {list.bin_start.data + 1, kBins};
   std::fill_n(list.bin_start.data, kBins + 1, 0);
-  for (int hit = begin; hit < end; ++hit) ++next[AzimuthList::bin_of(hits.points[hit].iphi)];
+  for (int hit = begin; hit < end; ++hit) ++next[AzimuthBins::of(hits.points[hit].iphi)];
   list.hits = counts_to_starts(next);
   for (int hit = begin; hit < end; ++hit) {
     const SpacePoint<float>& point = hits.points[hit];
-    const int place = next[AzimuthList::bin_of(point.iphi)]++;
+    const int place = next[AzimuthBins::of(point.iphi)]++;
     list.r[place] = point.at.r;
     list.z[place] = point.at.z;
     list.hit[place] = hit;
@@ -72,18 +72,28 @@ bool is_worth_filtering(const AzimuthList& all, const PairCuts<float>& cuts) {
   return inside < kSample * 3 / 4;
 }
 
-std::int64_t count_hit_triples(const AzimuthLists& lists, const ReconstructionSettings& settings) {
-  constexpr int kBinsPerSector = kBins / kSectors;
+void check_hit_triples(const AzimuthLists& lists, const Tables& tables) {
   SectorCounts counts;
+  SectorCounts as_if_all_busiest;
+  int busiest = 0;
   for (int layer = 0; layer < kLayers; ++layer) {
-    const Array<int>& start = lists.layers[layer].bin_start;
     for (int sector = 0; sector < kSectors; ++sector) {
-      counts[layer][sector] = start[(sector + 1) * kBinsPerSector] - start[sector * kBinsPerSector];
+      counts[layer][sector] = hits_in_sector(lists.layers[layer].bin_start.data, sector);
     }
+    as_if_all_busiest[layer].fill(*std::max_element(counts[layer].begin(), counts[layer].end()));
+    busiest = std::max(busiest, as_if_all_busiest[layer][0]);
   }
+  const auto in_sector = [&](const SectorCounts& hits, int sector) {
+    std::int64_t triples = 0;
+    for (int layer = 0; layer < kLayers; ++layer) triples += count_hit_triples(hits, layer, sector, tables.settings);
+    return triples;
+  };
+  // This bound settles it for any ordinary event. With few enough hits in each sector it cannot overflow.
+  constexpr int kFewEnough = 1000;
+  if (busiest < kFewEnough && kSectors * in_sector(as_if_all_busiest, 0) <= tables.limits.hit_triples) return;
   std::int64_t triples = 0;
-  for (int sector = 0; sector < kSectors; ++sector) triples += count_hit_triples(counts, sector, settings);
-  return triples;
+  for (int sector = 0; sector < kSectors; ++sector) triples += in_sector(counts, sector);
+  check_limit(Limit::kHitTriples, triples, tables.limits);
 }
 
 }  // namespace
@@ -92,13 +102,13 @@ AzimuthLists sort_by_azimuth(const Context& context, const Hits& hits) {
   const ReconstructionSettings& settings = context.tables.settings;
   const auto& pairs = settings.doublets.pairs;
   int extra_bins = 0;
-  for (const LayerPair& pair : pairs) extra_bins = std::max(extra_bins, 2 * AzimuthList::reach_of(pair));
+  for (const LayerPair& pair : pairs) extra_bins = std::max(extra_bins, 2 * AzimuthBins::reach(pair));
 
   AzimuthLists lists;
   for (int layer = 0; layer < kLayers; ++layer) {
     lists.layers[layer] = sort_layer(context.scratch, hits, layer, extra_bins);
   }
-  check_limit(Limit::kHitTriples, count_hit_triples(lists, settings), context.tables.limits);
+  check_hit_triples(lists, context.tables);
 
   for (int i = 0; i < kLayerPairs; ++i) {
     const LayerPair& pair = pairs[i];

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/arena.h"
 #include "backends/cpu/tables.h"
+#include "engine/runtime/stage_times.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 
@@ -12,6 +13,7 @@ struct Context {
   const Tables& tables;
   Arena& arena;    ///< for what a stage returns
   Arena& scratch;  ///< for what it does not, under an `Arena::Scope`
+  Stopwatch& stopwatch;
 };
 
 /// Reconstructs one event into an empty result, or throws `TooBusy`. There is one for each instruction set.

@@ -43,13 +43,15 @@ InstructionSet choose_instruction_set(const std::string& name) {
 
 class CpuWorker : public Worker {
  public:
-  CpuWorker(const Tables& tables, Pipeline* pipeline) : tables_(tables), pipeline_(pipeline) {}
+  CpuWorker(const Tables& tables, Pipeline* pipeline, StageTimes& times)
+      : tables_(tables), pipeline_(pipeline), times_(times) {}
 
  private:
   void run(std::span<const Work> batch) override {
     for (const Work& work : batch) {
       try {
-        pipeline_({tables_, arena_, scratch_}, *work.event, *work.result);
+        Stopwatch stopwatch(times_);
+        pipeline_({tables_, arena_, scratch_, stopwatch}, *work.event, *work.result);
         arena_.reset();
         scratch_.reset();
       } catch (const TooBusy& cause) {
@@ -69,6 +71,7 @@ class CpuWorker : public Worker {
 
   const Tables& tables_;
   Pipeline* pipeline_;
+  StageTimes& times_;
   Arena arena_;
   Arena scratch_;
 };
@@ -79,9 +82,9 @@ class CpuBackend : public Backend {
       : instruction_set_(choose_instruction_set(settings.runtime.instruction_set)), tables_(conditions, settings) {}
 
   std::string name() const override { return "cpu"; }
-  std::string device() const override { return "x86-64, " + instruction_set_.name; }
+  std::string device() const override { return describe_device(instruction_set_.name); }
   std::unique_ptr<Worker> make_worker() const override {
-    return std::make_unique<CpuWorker>(tables_, instruction_set_.pipeline);
+    return std::make_unique<CpuWorker>(tables_, instruction_set_.pipeline, stage_times());
   }
 
  private:
@@ -95,6 +98,10 @@ std::vector<std::string> supported_instruction_sets() {
   std::vector<std::string> names;
   for (const InstructionSet& set : usable_instruction_sets()) names.push_back(set.name);
   return names;
+}
+
+std::string describe_device(const std::string& instruction_set) {
+  return "x86-64, " + instruction_set;
 }
 
 std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings) {

@@ -14,6 +14,8 @@ namespace pixeltrack::cpu {
 /// The values of `runtime.instruction_set` that this processor can run, best first.
 std::vector<std::string> supported_instruction_sets();
 
+std::string describe_device(const std::string& instruction_set);
+
 /// Throws `Error` if the settings ask for any other instruction set.
 std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings);
 

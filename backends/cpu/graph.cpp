@@ -123,8 +123,8 @@ Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& gr
   PathFinder finder(context, graph);
   for (int doublet = 0; doublet < graph.dead.size; ++doublet) {
     const int pair =
-        hits.points[graph.inner_hit[doublet]].layer * kLayers + hits.points[graph.outer_hit[doublet]].layer;
-    if (!graph.dead[doublet] && context.tables.starts_tracks[pair]) finder.extend<1>({doublet, -1, -1, -1});
+        pair_index(hits.points[graph.inner_hit[doublet]].layer, hits.points[graph.outer_hit[doublet]].layer);
+    if (!graph.dead[doublet] && context.tables.pairs.starts_tracks[pair]) finder.extend<1>({doublet, -1, -1, -1});
   }
   const Array<Path> paths = finder.paths();
   for (const Path& path : paths) {

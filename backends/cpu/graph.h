@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "backends/cpu/hits.h"
-#include "engine/physics/selection.h"
+#include "engine/physics/ntuplet.h"
 
 namespace pixeltrack::cpu {
 
@@ -26,15 +26,6 @@ struct Graph {
 };
 
 Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
-
-/// Doublets from the inside out, then -1.
-using Path = std::array<std::int32_t, Track::kMaxHits - 1>;
-
-struct Ntuplet {
-  HitList hits;
-  Path doublets;
-  std::int32_t hit_count;
-};
 
 struct Ntuplets {
   Array<Ntuplet> to_fit;     ///< by their count of hits

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "backends/cpu/context.h"
+#include "engine/physics/azimuth_bins.h"
 
 namespace pixeltrack::cpu {
 
@@ -26,18 +27,11 @@ struct Hits {
 
 /// Hits in order of bins of azimuth. The list goes on into a second turn as far as any window needs.
 struct AzimuthList {
-  static constexpr int kBinShift = 6;
-  static constexpr int kBins = 65536 >> kBinShift;
-
   Array<float> r;
   Array<float> z;
   Array<std::int32_t> hit;
   Array<int> bin_start;
   int hits = 0;  ///< in one turn
-
-  static PIXELTRACK_HD int bin_of(std::int32_t iphi) { return (iphi & 0xFFFF) >> kBinShift; }
-  /// How many bins away a partner may be.
-  static PIXELTRACK_HD int reach_of(const LayerPair& pair) { return (pair.max_delta_iphi >> kBinShift) + 1; }
 };
 
 struct AzimuthLists {

@@ -1,7 +1,6 @@
 #include "backends/cpu/pixels.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "engine/physics/fragment.h"
 
@@ -76,9 +75,7 @@ void finish_pixels(const Context& context, const Clusters& clusters, Result& res
   const Array<int> hit_of_cluster = context.scratch.filled<int>(clusters.all.size, -1);
   for (int hit = 0; hit < clusters.kept.size; ++hit) hit_of_cluster[clusters.kept[hit].cluster()] = hit;
   for (Pixel& pixel : result.pixels) pixel.hit = hit_of_cluster[pixel.hit];
-  std::sort(result.pixels.begin(), result.pixels.end(), [](const Pixel& a, const Pixel& b) {
-    return std::tie(a.module, a.column, a.row) < std::tie(b.module, b.column, b.row);
-  });
+  sort_pixels(result);
 }
 
 }  // namespace pixeltrack::cpu

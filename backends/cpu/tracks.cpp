@@ -99,7 +99,7 @@ void report_tracks(const Context& context, const Ntuplets& ntuplets, const Fits&
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(order.size)));
   for (const int i : order) {
     const bool fitted = i < ntuplets.to_fit.size;
-    result.tracks.push_back(make_track(all[i].hits, all[i].hit_count, fitted ? fits.quality[i] : Quality::kDuplicate,
+    result.tracks.push_back(make_track(all[i], fitted ? fits.quality[i] : Quality::kDuplicate,
                                        fitted ? &fits.fit[i] : nullptr, context.tables.settings.fit));
   }
 }

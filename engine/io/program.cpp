@@ -16,6 +16,30 @@ void keep_freed_memory() {
 
 }  // namespace
 
+BackendFlags::BackendFlags(CLI::App& app, std::string (*list)()) {
+  app.add_option("--backend", backend_, "Back ends, such as cuda,cpu (default: auto, for every usable GPU, else cpu)")
+      ->type_name("NAMES");
+  app.add_option("--device", devices_, "Their devices, such as 0,2 (default: all)")->type_name("NUMBERS");
+  app.add_option("--device-streams", streams_, "Batches in flight on each device (default: 4 on a GPU)")
+      ->type_name("N")
+      ->check(CLI::Range(0, kMaxStreams));
+  app.add_option("--batch-size", batch_size_, "The most events in a batch (default: 32 on a GPU)")
+      ->type_name("N")
+      ->check(CLI::Range(0, kMaxBatchSize));
+  const auto print_and_end = [list] {
+    std::cout << list();
+    throw CLI::Success();
+  };
+  app.add_flag_callback("--list-backends", print_and_end, "List the back ends and their devices, and exit");
+}
+
+void BackendFlags::apply(RuntimeSettings& settings) const {
+  settings.backend = backend_.value_or(settings.backend);
+  settings.devices = devices_.value_or(settings.devices);
+  settings.streams = streams_.value_or(settings.streams);
+  settings.batch_size = batch_size_.value_or(settings.batch_size);
+}
+
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {
   keep_freed_memory();
   try {

@@ -4,8 +4,30 @@
 #include <CLI/CLI.hpp>
 
 #include <functional>
+#include <optional>
+#include <string>
+
+#include "engine/model/settings.h"
 
 namespace pixeltrack {
+
+/// The flags that choose where events run. They override the settings.
+class BackendFlags {
+ public:
+  /// `list` gives what `--list-backends` prints before the program ends.
+  BackendFlags(CLI::App& app, std::string (*list)());
+  BackendFlags(const BackendFlags&) = delete;
+  BackendFlags& operator=(const BackendFlags&) = delete;
+  ~BackendFlags() = default;
+
+  void apply(RuntimeSettings& settings) const;
+
+ private:
+  std::optional<std::string> backend_;
+  std::optional<std::string> devices_;
+  std::optional<int> streams_;
+  std::optional<int> batch_size_;
+};
 
 /// Adds `--version` to `app`, parses the flags and calls `body`, whose value is the exit status. A wrong flag gives
 /// a message and status 2; an exception from `body` gives a message and status 1.

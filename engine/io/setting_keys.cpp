@@ -106,6 +106,23 @@ void add_vertex_keys(KeyList& keys, VertexSettings& vertices) {
                                        {"split_min_separation", &vertices.split_min_separation, 0, kLarge}});
 }
 
+void add_runtime_keys(KeyList& keys, RuntimeSettings& runtime, CheckSettings& checks) {
+  keys.add("runtime", {{"backend", &runtime.backend},
+                       {"instruction_set", &runtime.instruction_set},
+                       {"devices", &runtime.devices},
+                       {"streams", &runtime.streams, 0, kMaxStreams},
+                       {"batch_size", &runtime.batch_size, 0, kMaxBatchSize},
+                       {"batch_wait_ms", &runtime.batch_wait_ms, 0, 10000},
+                       {"team_size", &runtime.team_size, 1, kMaxTeamSize},
+                       {"allocator", &runtime.allocator},
+                       {"cache_bytes", &runtime.cache_bytes, 0, 1e15}});
+  keys.add("checks", {{"threads", &checks.threads},
+                      {"seed", &checks.seed, 0, 1e15},
+                      {"device_bytes", &checks.device_bytes, 0, 1e15},
+                      {"fault_at_launch", &checks.fault_at_launch, 0, 1e15},
+                      {"capacity_scale", &checks.capacity_scale, 0, 100}});
+}
+
 }  // namespace
 
 std::vector<SettingKey> setting_keys(Settings& settings) {
@@ -127,7 +144,7 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
                       {"hit_triples", &limits.hit_triples, 0, 1e18},
                       {"links", &limits.links, 0, 1e8},
                       {"ntuplets", &limits.ntuplets, 0, 1e8}});
-  keys.add("runtime", {{"backend", &settings.runtime.backend}, {"instruction_set", &settings.runtime.instruction_set}});
+  add_runtime_keys(keys, settings.runtime, settings.checks);
   keys.add("server", {{"threads", &settings.server.threads, 0, kMaxThreads},
                       {"listen", &settings.server.listen},
                       {"metrics", &settings.server.metrics},

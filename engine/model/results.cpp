@@ -1,5 +1,7 @@
 #include "engine/model/results.h"
 
+#include <algorithm>
+#include <tuple>
 #include <vector>
 
 namespace pixeltrack {
@@ -42,6 +44,12 @@ void reset(Result& result) {
   clear_or_free(result.vertices);
   clear_or_free(result.hits);
   clear_or_free(result.pixels);
+}
+
+void sort_pixels(Result& result) {
+  std::sort(result.pixels.begin(), result.pixels.end(), [](const Pixel& a, const Pixel& b) {
+    return std::tie(a.module, a.column, a.row) < std::tie(b.module, b.column, b.row);
+  });
 }
 
 void refuse(Result& result, Status status, std::string_view message) {

@@ -19,6 +19,9 @@ std::string_view name(Quality quality);
 /// Empties `result` and keeps its memory, unless the last event left most of a large allocation unused.
 void reset(Result& result);
 
+/// Into the order that `Result` promises.
+void sort_pixels(Result& result);
+
 /// Makes `result` one that holds nothing but why the event has none.
 void refuse(Result& result, Status status, std::string_view message);
 

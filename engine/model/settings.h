@@ -158,9 +158,31 @@ struct Limits {
   std::int64_t ntuplets = 8'000'000;
 };
 
+inline constexpr int kMaxStreams = 64;
+inline constexpr int kMaxBatchSize = 1024;
+inline constexpr int kMaxTeamSize = 256;
+
 struct RuntimeSettings {
-  std::string backend = "auto";
+  std::string backend = "auto";          ///< names, separated by commas
   std::string instruction_set = "auto";  ///< of the cpu back end
+
+  // For the back ends that work in batches.
+  std::string devices = "all";  ///< or numbers, separated by commas
+  std::int32_t streams = 0;     ///< per device; 0 for the back end's choice
+  std::int32_t batch_size = 0;  ///< likewise
+  float batch_wait_ms = 0.5F;   ///< how long an event may wait for its batch to fill
+  std::int32_t team_size = 128;
+  std::string allocator = "caching";
+  std::int64_t cache_bytes = std::int64_t{4} << 30;  ///< the most unused memory of each kind to keep, per device
+};
+
+/// For testing pixeltrack itself, on the `checked` back end. Internal: any release may change these.
+struct CheckSettings {
+  bool threads = false;  ///< teams of real threads, for TSan, in place of a shuffled order
+  std::int64_t seed = 1;
+  std::int64_t device_bytes = std::int64_t{16} << 30;
+  std::int64_t fault_at_launch = 0;  ///< 0 for never
+  float capacity_scale = 1;          ///< of the room that an event gets at first, on any back end that batches
 };
 
 inline constexpr int kMaxThreads = 1024;
@@ -170,7 +192,7 @@ struct ServerSettings {
   std::string listen = "127.0.0.1:50051";
   std::string metrics = "127.0.0.1:9464";
   std::int32_t max_request_bytes = 16 << 20;  ///< a larger request gets the status `too_busy`
-  std::int32_t max_events_per_stream = 0;     ///< awaiting their replies; 0 for four per thread, and at least 8
+  std::int32_t max_events_per_stream = 0;     ///< awaiting their replies; 0 for enough to keep the back ends busy
   std::int32_t max_streams = 1024;
   std::int32_t max_unary_calls = 256;
   float drain_seconds = 10;  ///< how long clients have to take their replies when the server stops
@@ -181,6 +203,7 @@ struct Settings {
   Limits limits;
   RuntimeSettings runtime;
   ServerSettings server;
+  CheckSettings checks;
 };
 
 }  // namespace pixeltrack

@@ -30,12 +30,43 @@ PIXELTRACK_HD PairCuts<float> pair_cuts(const LayerPair& pair) {
   return {pair.max_delta_iphi, pair.min_z, pair.max_z, pair.max_delta_r};
 }
 
+template <class Int>
+PIXELTRACK_HD Int pair_index(Int inner_layer, Int outer_layer) {
+  return inner_layer * kLayers + outer_layer;
+}
+
+/// The pairs in use, for looking up by layer.
+struct PairTable {
+  std::array<PairCuts<float>, kLayers * kLayers> cuts;  ///< by `pair_index`
+  std::array<bool, kLayers * kLayers> starts_tracks;
+  std::array<bool, kLayers> is_middle_layer;  ///< has pairs both inward and outward
+};
+
+PIXELTRACK_HD PairTable make_pair_table(const ReconstructionSettings& settings) {
+  PairTable table = {};
+  for (const LayerPair& pair : settings.doublets.pairs) {
+    if (!settings.uses(pair)) continue;
+    table.cuts[pair_index(pair.inner, pair.outer)] = pair_cuts(pair);
+    table.starts_tracks[pair_index(pair.inner, pair.outer)] = settings.starts_tracks(pair);
+    for (const LayerPair& next : settings.doublets.pairs) {
+      if (next.inner == pair.outer && settings.uses(next)) table.is_middle_layer[pair.outer] = true;
+    }
+  }
+  return table;
+}
+
 /// The cluster's size in y, or 0 if it is not to be trusted. In real data taking that is so on the odd ladders of
 /// layer 0.
 template <class Int>
 PIXELTRACK_HD Int size_for_shape_cuts(Int size_y, Int module, bool ideal_conditions) {
   if (ideal_conditions) return size_y;
   return select(module < kLayer0Modules && (module & kModulesPerLadder) > 0, Int(0), size_y);
+}
+
+template <class Real, class Int>
+PIXELTRACK_HD SpacePoint<Real> make_space_point(const MeasuredHit<Real>& hit, Int layer, Int module,
+                                                bool ideal_conditions) {
+  return {hit.position, hit.iphi, size_for_shape_cuts(hit.local_y.size, module, ideal_conditions), layer, module};
 }
 
 template <class Real>
@@ -48,6 +79,11 @@ struct RZ {
   Real r;
   Real z;
 };
+
+template <class Real>
+PIXELTRACK_HD RZ<Real> in_rz(const SpacePoint<Real>& point) {
+  return {point.at.r, point.at.z};
+}
 
 /// True if the line through both hits crosses the beam axis within `max_z0`.
 template <class Real>
@@ -94,8 +130,7 @@ PIXELTRACK_HD Mask<Real> is_doublet(const SpacePoint<Real>& inner, const SpacePo
                                     const PairCuts<Real>& cuts, const DoubletSettings& settings) {
   const IntOf<Real> delta_iphi = abs(wrap_to_16_bits(outer.iphi - inner.iphi));
   return !(delta_iphi > cuts.max_delta_iphi) && is_in_z_range(inner.at.z, cuts) &&
-         points_to_luminous_region<Real>({inner.at.r, inner.at.z}, {outer.at.r, outer.at.z}, cuts.max_delta_r,
-                                         settings.max_z0) &&
+         points_to_luminous_region<Real>(in_rz(inner), in_rz(outer), cuts.max_delta_r, settings.max_z0) &&
          is_stiff_enough(inner.at.r, outer.at.r, delta_iphi, settings.min_radius) &&
          shapes_agree(inner, outer, settings.shape);
 }

@@ -7,6 +7,7 @@
 #include "engine/model/conditions.h"
 #include "engine/model/settings.h"
 #include "engine/physics/numbers.h"
+#include "pixeltrack/result.h"
 
 namespace pixeltrack {
 
@@ -63,14 +64,14 @@ struct Sensor {
   IntOf<Real> layer;
 };
 
-PIXELTRACK_HD Sensor<float> make_sensor(const ModuleGeometry& module, int layer, const SensorSizes& sizes) {
-  const ModuleAxis& x = module.x;
-  const ModuleAxis& y = module.y;
+PIXELTRACK_HD Sensor<float> make_sensor(const ModuleGeometry& geometry, int layer, const SensorSizes& sizes) {
+  const ModuleAxis& x = geometry.x;
+  const ModuleAxis& y = geometry.y;
   return {{x.shift, x.charge_width, x.origin, x.sigma, x.direction},
           {y.shift, y.charge_width, y.origin, y.sigma, y.direction},
-          module.origin_z,
+          geometry.origin_z,
           layer < kBarrelLayers ? sizes.barrel_thickness : sizes.disk_thickness,
-          module.centre,
+          geometry.centre,
           layer};
 }
 
@@ -151,6 +152,21 @@ PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, cons
     p[i] = u.position * sensor.x.direction[i] + v.position * sensor.y.direction[i] + sensor.centre[i] - beam[i];
   }
   return {u, v, {p[0], p[1], p[2], sqrt(square(p[0]) + square(p[1]))}, integer_azimuth(p[0], p[1])};
+}
+
+PIXELTRACK_HD Hit make_hit(const MeasuredHit<float>& hit, int module, std::uint64_t charge) {
+  return {.module = static_cast<std::uint16_t>(module),
+          .iphi = static_cast<std::int16_t>(hit.iphi),
+          .size_x = static_cast<std::int16_t>(hit.local_x.size),
+          .size_y = static_cast<std::int16_t>(hit.local_y.size),
+          .x_local = hit.local_x.position,
+          .y_local = hit.local_y.position,
+          .var_x = hit.local_x.variance,
+          .var_y = hit.local_y.variance,
+          .x = hit.position.x,
+          .y = hit.position.y,
+          .z = hit.position.z,
+          .charge = charge};
 }
 
 }  // namespace pixeltrack

@@ -13,8 +13,7 @@ PIXELTRACK_HD Real link_theta(IntOf<Real> middle_layer, const LinkSettings& sett
 }
 
 template <class Real>
-PIXELTRACK_HD Mask<Real> is_straight_in_rz(const Position<Real>& a, const Position<Real>& b, const Position<Real>& c,
-                                           Real theta, float min_pt) {
+PIXELTRACK_HD Mask<Real> is_straight_in_rz(RZ<Real> a, RZ<Real> b, RZ<Real> c, Real theta, float min_pt) {
   const Real dr = abs(a.r - c.r);
   const Real length2 = square(dr) + square(a.z - c.z);
   const Real twice_area = abs(a.z * (b.r - c.r) + b.z * (c.r - a.r) + c.z * (a.r - b.r));
@@ -28,7 +27,7 @@ PIXELTRACK_HD Mask<Real> is_link(const SpacePoint<Real>& a, const SpacePoint<Rea
   const Circle<Real> circle = circle_through<Real>({a.at.x, a.at.y}, {b.at.x, b.at.y}, {c.at.x, c.at.y});
   const Real curvature = settings.two_sided_curvature ? abs(circle.curvature) : circle.curvature;
   const Real max_dca = select(a.layer == 0, Real(settings.layer0_max_dca), Real(settings.max_dca));
-  return is_straight_in_rz(a.at, b.at, c.at, link_theta<Real>(b.layer, settings), settings.min_pt) &&
+  return is_straight_in_rz(in_rz(a), in_rz(b), in_rz(c), link_theta<Real>(b.layer, settings), settings.min_pt) &&
          curvature <= settings.max_curvature && abs(approach_to_origin(circle).offset) < max_dca;
 }
 

@@ -4,6 +4,7 @@
 // functions. Each is exactly defined by IEEE 754, so all give the same bits. Masks combine with && and ||.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "engine/model/portable.h"
@@ -23,7 +24,8 @@ PIXELTRACK_HD std::int32_t abs(std::int32_t x) {
   return x < 0 ? -x : x;
 }
 PIXELTRACK_HD float sqrt(float x) {
-  return __builtin_sqrtf(x);
+  // Not the builtin, which clang rounds less well on AMD GPUs.
+  return ::sqrtf(x);
 }
 /// `b` if either is not a number, as x86 has it.
 PIXELTRACK_HD float min(float a, float b) {

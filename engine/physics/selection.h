@@ -61,26 +61,4 @@ PIXELTRACK_HD bool loses_at_hit(int hit_count, int most_hits, bool is_best_there
   return hit_count < most_hits || (most_hits == 3 && !is_best_there);
 }
 
-/// `fit` is null for an n-tuplet that was not fitted. Values that are not finite are left out, also because their
-/// bits differ from one device to another.
-PIXELTRACK_HD Track make_track(const HitList& hits, int hit_count, Quality quality, const TrackFit<float>* fit,
-                               const FitSettings& settings) {
-  Track track;
-  for (int i = 0; i < Track::kMaxHits; ++i) track.hits[i] = max(hits[i], 0);
-  track.hit_count = hit_count;
-  track.quality = quality;
-  track.fitted = fit != nullptr && (quality == Quality::kGood || is_finite(*fit));
-  if (!track.fitted) return track;
-  track.phi = fit->xy.phi;
-  track.tip = fit->xy.tip;
-  track.q_over_pt = fit->xy.q_over_pt;
-  track.cot_theta = fit->sz.cot_theta;
-  track.zip = fit->sz.zip;
-  const std::array<float, 6>& a = fit->xy.covariance;
-  const std::array<float, 3>& b = fit->sz.covariance;
-  track.covariance = {a[0], a[1], a[2], 0, 0, a[3], a[4], 0, 0, a[5], 0, 0, b[0], b[1], b[2]};
-  track.chi2 = chi2_per_ndof(*fit, min(hit_count, settings.max_hits));
-  return track;
-}
-
 }  // namespace pixeltrack

@@ -27,6 +27,10 @@ PIXELTRACK_HD VertexTrack make_vertex_track(const Track& track, std::int32_t ind
   return {track.zip, track.variance(4), square(track.pt()), index};
 }
 
+PIXELTRACK_HD bool comes_before(const VertexTrack& a, const VertexTrack& b) {
+  return a.z < b.z || (a.z == b.z && a.track < b.track);
+}
+
 template <class Real>
 PIXELTRACK_HD Mask<Real> is_in_reach(Real distance, const VertexSettings& settings) {
   return distance <= settings.max_distance;
@@ -43,13 +47,17 @@ PIXELTRACK_HD std::int32_t density_of(std::int32_t close_tracks, float variance,
   return variance > square(settings.max_seed_sigma) ? 0 : close_tracks;
 }
 
+PIXELTRACK_HD bool is_vertex_seed(std::int32_t root_density, const VertexSettings& settings) {
+  return root_density >= settings.min_density;
+}
+
 /// The nearest close track that outranks track `i`, or `i` itself if it is a root.
 PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* density, int count, int i,
                               const VertexSettings& settings) {
   const VertexTrack& own = tracks[i];
   int parent = i;
   float nearest = __FLT_MAX__;
-  for (const int step : {-1, 1}) {
+  for (int step = -1; step <= 1; step += 2) {
     for (int j = i + step; j >= 0 && j < count; j += step) {
       const float distance = abs(tracks[j].z - own.z);
       // At equal distance the earlier track wins.
@@ -117,29 +125,28 @@ PIXELTRACK_HD int split_vertex(const Vertex& vertex, const VertexTrack* tracks, 
   return 0;
 }
 
-/// A vertex, and where its tracks start among those of its cluster.
 struct FittedVertex {
   Vertex vertex;
-  std::int32_t first_track = 0;
+  std::int32_t first_track = 0;  ///< the others follow it
 };
 
-/// Turns one cluster of tracks into at most two vertices at `found`, and returns how many.
-PIXELTRACK_HD int fit_cluster(VertexTrack* tracks, int count, const VertexSettings& settings, FittedVertex* found) {
-  const Vertex whole = fit_vertex(tracks, count, settings.first_fit_chi2);
-  const int bounds[] = {0, split_vertex(whole, tracks, settings), whole.ndof + 1};
-  int vertices = 0;
-  for (int part = 0; part < 2; ++part) {
-    if (bounds[part] == bounds[part + 1]) continue;
-    const Vertex vertex = fit_vertex(tracks + bounds[part], bounds[part + 1] - bounds[part], settings.final_fit_chi2);
-    if (vertex.ndof >= 0) found[vertices++] = {vertex, bounds[part]};
+/// Turns the cluster of tracks from `begin` to `end` into at most two vertices, and calls `found` with each.
+template <class Found>
+PIXELTRACK_HD void fit_cluster(VertexTrack* tracks, int begin, int end, const VertexSettings& settings, Found found) {
+  const Vertex whole = fit_vertex(tracks + begin, end - begin, settings.first_fit_chi2);
+  const int below = split_vertex(whole, tracks + begin, settings);
+  for (int part = below > 0 ? 0 : 1; part < 2; ++part) {
+    const int first = part == 0 ? begin : begin + below;
+    const Vertex vertex =
+        fit_vertex(tracks + first, part == 0 ? below : whole.ndof + 1 - below, settings.final_fit_chi2);
+    if (vertex.ndof >= 0) found(FittedVertex{vertex, first});
   }
-  return vertices;
 }
 
-/// The order of vertices in a result. `first_track` and the other's are the places in the result of their lowest
-/// tracks.
-PIXELTRACK_HD bool comes_before(const Vertex& vertex, int first_track, const Vertex& other, int other_first_track) {
-  return vertex.pt2 > other.pt2 || (vertex.pt2 == other.pt2 && first_track < other_first_track);
+/// The order of vertices in a result.
+PIXELTRACK_HD bool comes_before(const FittedVertex& a, const FittedVertex& b, const VertexTrack* tracks) {
+  return a.vertex.pt2 > b.vertex.pt2 ||
+         (a.vertex.pt2 == b.vertex.pt2 && comes_before(tracks[a.first_track], tracks[b.first_track]));
 }
 
 }  // namespace pixeltrack

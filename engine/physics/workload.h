@@ -6,7 +6,7 @@
 
 #include "engine/model/detector.h"
 #include "engine/model/settings.h"
-#include "engine/physics/numbers.h"
+#include "engine/physics/azimuth_bins.h"
 
 namespace pixeltrack {
 
@@ -16,29 +16,27 @@ inline constexpr int kSectorWidth = 65536 / kSectors;  ///< in units of iphi
 /// Hits by layer and sector of azimuth.
 using SectorCounts = std::array<std::array<std::int32_t, kSectors>, kLayers>;
 
-PIXELTRACK_HD int sector_of(std::int32_t iphi) {
-  return (iphi & 0xFFFF) / kSectorWidth;
+/// From where a layer's bins of azimuth start.
+PIXELTRACK_HD int hits_in_sector(const std::int32_t* bin_start, int sector) {
+  constexpr int kBins = AzimuthBins::kCount / kSectors;
+  return bin_start[(sector + 1) * kBins] - bin_start[sector * kBins];
 }
 
-/// The ways to give a hit of `sector` at most one inner and one outer partner from the sectors that their layer pairs'
-/// windows can reach, summed over the hits. The event's count of hit triples is the sum over all sectors.
-PIXELTRACK_HD std::int64_t count_hit_triples(const SectorCounts& hits, int sector,
+/// The ways to give a hit at most one inner and one outer partner from the sectors that their layer pairs' windows can
+/// reach, summed over the hits of one layer and sector. The event's count of hit triples is the sum of all those.
+PIXELTRACK_HD std::int64_t count_hit_triples(const SectorCounts& hits, int layer, int sector,
                                              const ReconstructionSettings& settings) {
-  std::array<std::int64_t, kLayers> inward = {};
-  std::array<std::int64_t, kLayers> outward = {};
+  std::int64_t inward = 0;
+  std::int64_t outward = 0;
   for (const LayerPair& pair : settings.doublets.pairs) {
-    if (!settings.uses(pair)) continue;
+    if (!settings.uses(pair) || (pair.inner != layer && pair.outer != layer)) continue;
     const int reach = (pair.max_delta_iphi + kSectorWidth - 1) / kSectorWidth;
     for (int near = sector - reach; near <= sector + reach; ++near) {
-      inward[pair.outer] += hits[pair.inner][near & (kSectors - 1)];
-      outward[pair.inner] += hits[pair.outer][near & (kSectors - 1)];
+      if (pair.outer == layer) inward += hits[pair.inner][near & (kSectors - 1)];
+      if (pair.inner == layer) outward += hits[pair.outer][near & (kSectors - 1)];
     }
   }
-  std::int64_t triples = 0;
-  for (int layer = 0; layer < kLayers; ++layer) {
-    triples += hits[layer][sector] * (inward[layer] + 1) * (outward[layer] + 1);
-  }
-  return triples;
+  return hits[layer][sector] * (inward + 1) * (outward + 1);
 }
 
 }  // namespace pixeltrack

@@ -22,6 +22,10 @@ void fail_all(std::span<const Work> batch, std::string_view cause) {
 
 }  // namespace
 
+std::string describe(const Backend& backend) {
+  return fmt::format("{} {} ({})", backend.name(), backend.device_index(), backend.device());
+}
+
 void Worker::reconstruct(std::span<const Work> batch) {
   while (!batch.empty()) {
     if (has_unusable_beam_spot(batch.front())) {
@@ -33,12 +37,13 @@ void Worker::reconstruct(std::span<const Work> batch) {
     const std::span valid(batch.begin(), std::find_if(batch.begin(), batch.end(), has_unusable_beam_spot));
     for (const Work& work : valid) reset(*work.result);
     try {
-      run(valid);
+      if (fault_.empty()) run(valid);
     } catch (const std::bad_alloc&) {
       fail_all(valid, "out of memory");
     } catch (const std::exception& error) {
-      fail_all(valid, error.what());
+      fault_ = error.what();
     }
+    if (!fault_.empty()) fail_all(valid, fault_);
     batch = batch.subspan(valid.size());
   }
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <ctime>
 #include <optional>
 
@@ -9,7 +10,6 @@
 #include "engine/io/conditions_files.h"
 #include "engine/io/event_files.h"
 #include "engine/io/result_tables.h"
-#include "engine/io/settings_file.h"
 #include "engine/model/results.h"
 #include "server/standalone/event_loop.h"
 #include "server/standalone/histograms.h"
@@ -87,23 +87,42 @@ double cpu_seconds() {
   return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
 }
 
+void print_profile(const Backends& backends, std::uint64_t events) {
+  for (const auto& backend : backends) {
+    fmt::print("Microseconds per event on {}:\n", describe(*backend));
+    for (const StageTime& stage : backend->stage_times().totals()) {
+      fmt::print("  {:16}{:10.1f}\n", stage.name, 1e6 * stage.seconds / static_cast<double>(events));
+    }
+  }
+}
+
 }  // namespace
 
-int run_standalone(const StandaloneOptions& options) {
-  Settings settings = read_settings(options.config);
-  if (!options.backend.empty()) settings.runtime.backend = options.backend;
-  std::unique_ptr<Backend> backend = make_backend(read_conditions(options.data), settings);
-  if (options.empty) backend = std::make_unique<EmptyBackend>();
+int run_standalone(const StandaloneOptions& options, const Settings& settings) {
+  Backends backends =
+      make_backends(read_conditions(options.data), settings, [](const std::string& note) { fmt::print("{}\n", note); });
+  if (options.empty) {
+    backends.clear();
+    backends.push_back(std::make_unique<EmptyBackend>());
+  }
   const std::vector<RawEvent> events =
       read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
   Outputs outputs(options, events.size());
 
-  Scheduler scheduler(*backend, options.threads);
+  std::atomic<bool> faulted = false;
+  const auto report_fault = [&](const std::string& cause) {
+    fmt::print(stderr, "a back end has failed: {}\n", cause);
+    faulted = true;
+  };
+  Scheduler scheduler(
+      backends,
+      {.threads = options.threads, .batch_wait_ms = settings.runtime.batch_wait_ms, .on_fault = report_fault});
   LoopPlan plan = {.events = events.empty() ? 0 : static_cast<std::uint64_t>(options.warmup_events),
-                   .in_flight = options.streams > 0 ? options.streams : scheduler.threads(),
+                   .in_flight = options.streams > 0 ? options.streams : scheduler.capacity(),
                    .products = outputs.products()};
-  fmt::print("Back end {} ({}), {} threads, {} concurrent events, {} events in memory\n", backend->name(),
-             backend->device(), scheduler.threads(), plan.in_flight, events.size());
+  for (const auto& backend : backends) fmt::print("Back end {}\n", describe(*backend));
+  fmt::print("{} threads, {} concurrent events, {} events in memory\n", scheduler.threads(), plan.in_flight,
+             events.size());
   std::fflush(stdout);
   run_event_loop(scheduler, events, plan, [](std::uint64_t, const Result&) {});
 
@@ -113,6 +132,9 @@ int run_standalone(const StandaloneOptions& options) {
   } else {
     plan.events = options.max_events >= 0 ? options.max_events : events.size();
   }
+  if (options.profile) {
+    for (const auto& backend : backends) backend->stage_times().enable();
+  }
   const auto start = std::chrono::steady_clock::now();
   const double cpu_start = cpu_seconds();
   const std::uint64_t done = run_event_loop(
@@ -120,7 +142,8 @@ int run_standalone(const StandaloneOptions& options) {
   const double cpu = cpu_seconds() - cpu_start;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 
-  const bool all_well = outputs.finish(done, backend->name());
+  const bool all_well = outputs.finish(done, backends.front()->name()) && !faulted;
+  if (options.profile) print_profile(backends, done);
   fmt::print("Processed {} events in {:e} seconds, throughput {:g} events/s, CPU usage per thread: {:.1f}%\n", done,
              seconds, static_cast<double>(done) / seconds, 100 * cpu / seconds / scheduler.threads());
   return all_well ? 0 : 1;

@@ -3,15 +3,14 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <string>
+
+#include "engine/model/settings.h"
 
 namespace pixeltrack {
 
 struct StandaloneOptions {
   std::filesystem::path data;
-  std::filesystem::path config;
   std::filesystem::path output;
-  std::string backend;
   int threads = 1;
   int streams = 0;
   std::int64_t warmup_events = 0;
@@ -20,9 +19,10 @@ struct StandaloneOptions {
   bool validation = false;
   bool histogram = false;
   bool empty = false;
+  bool profile = false;
 };
 
 /// Returns the exit status, or throws `Error`.
-int run_standalone(const StandaloneOptions& options);
+int run_standalone(const StandaloneOptions& options, const Settings& settings);
 
 }  // namespace pixeltrack

@@ -1,3 +1,11 @@
-pixeltrack_tests(conformance
+pixeltrack_tests(conformance BY_HAND
   SOURCES events_test.cpp every_backend.cpp stages_test.cpp unpack_test.cpp
   USES pixeltrack_reference)
+add_dependencies(conformance_tests pixeltrack_modules)
+
+# One process for each back end, since some runtimes take seconds to start.
+foreach(backend cpu cuda hip kokkos sycl stdpar checked)
+  add_test(NAME Conformance.${backend} COMMAND conformance_tests --gtest_filter=*/${backend}*)
+  set_tests_properties(Conformance.${backend} PROPERTIES
+    TIMEOUT 900 SKIP_REGULAR_EXPRESSION "this back end is unavailable here" FAIL_REGULAR_EXPRESSION " 0 tests from")
+endforeach()

@@ -47,6 +47,31 @@ TEST_P(EveryBackend, ReferenceEventsGiveTheSameBits) {
   }
 }
 
+TEST_P(EveryBackend, NoAllocatorTeamSizeOrCapacityChangesABit) {
+  const std::array events = {quiet_event(1), RawEvent(), quiet_event(2)};
+  using Case = std::tuple<const char*, int, float>;
+  for (const auto& [allocator, team_size, capacity] :
+       {Case{"plain", 1, 0}, {"managed", 33, 0.05F}, {"async", 256, 1}}) {
+    SCOPED_TRACE(allocator);
+    settings.runtime.allocator = allocator;
+    settings.runtime.team_size = team_size;
+    settings.checks.capacity_scale = capacity;
+    ++settings.checks.seed;
+    try {
+      expect_the_same_bits(nominal(), settings, events);
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), HasSubstr("has no stream-ordered memory"));
+    }
+  }
+}
+
+TEST_P(EveryBackend, EmptyEventsAndAnEnormousOneShareABatch) {
+  expect_the_same_bits(nominal(), settings, std::vector<RawEvent>(3));
+  expect_the_same_bits(nominal(), settings,
+                       std::array{RawEvent(), simulate({.pileup = 150}), quiet_event(1), RawEvent()});
+  EXPECT_THAT(engine().batch({}), testing::IsEmpty());
+}
+
 TEST_P(EveryBackend, ProductsChangeNothingElse) {
   const RawEvent raw = quiet_event(1);
   const Engine reconstruct = engine();

@@ -1,6 +1,7 @@
 #include "tests/conformance/every_backend.h"
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/registry.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -8,16 +9,18 @@ namespace {
 std::vector<BackendChoice> choices() {
   std::vector<BackendChoice> all;
   for (const std::string& set : cpu::supported_instruction_sets()) all.push_back({"cpu", set});
+  for (const std::string name : kBackendNames) {
+    if (name != "cpu") all.push_back({name});
+  }
   return all;
-}
-
-std::string choice_name(const testing::TestParamInfo<BackendChoice>& info) {
-  return info.param.backend + (info.param.backend == "cpu" ? "_" + info.param.instruction_set : "");
 }
 
 }  // namespace
 
-EveryBackend::EveryBackend() {
+void EveryBackend::SetUp() {
+  const Availability found = find_devices(GetParam().backend);
+  if (found.devices.empty()) GTEST_SKIP() << "this back end is unavailable here: " << found.reason;
+  settings.runtime.devices = "0";
   settings.runtime.backend = GetParam().backend;
   settings.runtime.instruction_set = GetParam().instruction_set;
 }
@@ -31,6 +34,6 @@ RawEvent quiet_event(std::uint64_t seed) {
   return simulate({.seed = seed, .pileup = 5});
 }
 
-INSTANTIATE_TEST_SUITE_P(Conformance, EveryBackend, testing::ValuesIn(choices()), choice_name);
+INSTANTIATE_TEST_SUITE_P(Conformance, EveryBackend, testing::ValuesIn(choices()), testing::PrintToStringParamName());
 
 }  // namespace pixeltrack::test

@@ -1,6 +1,7 @@
 // The fixture of the conformance suite, whose tests run on every back end and instruction set.
 #pragma once
 
+#include <ostream>
 #include <string>
 
 #include "data/raw_encoder.h"
@@ -13,9 +14,13 @@ struct BackendChoice {
   std::string instruction_set = "auto";
 };
 
+inline std::ostream& operator<<(std::ostream& stream, const BackendChoice& choice) {
+  return stream << choice.backend << (choice.backend == "cpu" ? "_" + choice.instruction_set : "");
+}
+
 class EveryBackend : public testing::TestWithParam<BackendChoice> {
  protected:
-  EveryBackend();
+  void SetUp() override;
 
   Engine engine(const Conditions& conditions = nominal()) const { return Engine(conditions, settings); }
 

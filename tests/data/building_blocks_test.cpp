@@ -9,7 +9,7 @@
 #include "data/raw_encoder.h"
 #include "engine/io/conditions_files.h"
 #include "engine/physics/addresses.h"
-#include "tests/data/support.h"
+#include "tests/support/engine.h"
 #include "tests/support/files.h"
 
 namespace pixeltrack::test {

@@ -8,7 +8,7 @@
 
 #include "data/simulator.h"
 #include "engine/io/conditions_files.h"
-#include "tests/data/support.h"
+#include "tests/support/engine.h"
 #include "tests/support/files.h"
 
 namespace pixeltrack::test {
@@ -69,7 +69,7 @@ struct Study {
     const Engine engine(conditions);
     for (int number = 1; number <= events; ++number) {
       const SimulatedEvent event = simulator.simulate(number);
-      add(engine(event.raw), event.truth, conditions.sensors);
+      add(engine(event.raw, {.hits = true, .pixels = true}), event.truth, conditions.sensors);
     }
   }
 
@@ -227,7 +227,7 @@ TEST(Simulator, PileupIsAddedAroundTheSameHardCollision) {
 TEST(Simulator, NoCollisionsGiveEmptyFragments) {
   const SimulatedEvent event = Simulator(nominal(), {.pileup = 0, .hard_collision = false}).simulate(1);
   EXPECT_EQ(event.raw.fragments().size(), 108);
-  EXPECT_EQ(Engine(nominal())(event.raw).counts, Counts{});
+  EXPECT_TRUE(identical(Engine()(event.raw), Result{}));
   EXPECT_TRUE(event.truth == Truth{});
 }
 

@@ -6,7 +6,7 @@
 #include "data/simulator.h"
 #include "engine/io/conditions_files.h"
 #include "engine/io/event_files.h"
-#include "tests/data/support.h"
+#include "tests/support/engine.h"
 #include "tests/support/process.h"
 
 namespace pixeltrack::test {

@@ -22,6 +22,8 @@ TEST(Source, IncludesPointOneWay) {
       {"engine/physics", {"engine/model"}},
       {"engine/io", {"engine/model", "engine/physics"}},
       {"engine/runtime", {"engine/model", "engine/physics"}},
+      {"engine/kernels", {"engine/model", "engine/physics"}},
+      {"engine/device", {"engine/model", "engine/kernels", "engine/runtime"}},
       {"backends", {"engine"}},
       {"client", {"engine/model", "engine/io", "proto"}},
       {"server", {"engine/model", "engine/io", "engine/runtime", "backends/registry.h", "proto"}}};
@@ -92,6 +94,9 @@ TEST(Library, AnOutsideProjectBuildsAgainstTheInstalledOne) {
   const Counts counts = Engine()(read_events(folder / "data").front()).counts;
   EXPECT_EQ(run({folder / "build/count_tracks", folder / "data"}).out,
             std::to_string(counts.tracks) + " tracks, " + std::to_string(counts.vertices) + " vertices\n");
+  EXPECT_EQ(run({folder / "prefix/bin/pixeltrack-standalone", "--list-backends"}).out.find("stdpar   available") !=
+                std::string::npos,
+            std::filesystem::exists(build_path("lib/pixeltrack/libpixeltrack-stdpar.so")));
   EXPECT_THAT(run({folder / "build/count_tracks", folder / "none"}).err, HasSubstr("fedIds.bin: cannot open it"));
 }
 

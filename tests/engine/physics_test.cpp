@@ -129,7 +129,8 @@ TEST(Workload, CountsPartnersInReachOnEachSide) {
   hits[2][3] = 5;
   hits[3][64] = 7;
   std::int64_t triples = 0;
-  for (int sector = 0; sector < kSectors; ++sector) triples += count_hit_triples(hits, sector, kDefaults);
+  for (int i = 0; i < kLayers * kSectors; ++i)
+    triples += count_hit_triples(hits, i / kSectors, i % kSectors, kDefaults);
   EXPECT_EQ(triples, 2 * (3 + 1) + 3 * (2 + 1) * (5 + 1) + 5 * (3 + 1) + 7);
 }
 

@@ -21,6 +21,7 @@ TEST(SettingsFile, TheShippedOneHasEveryKeyAtItsDefault) {
   const std::string text = read_file(file);
   Settings settings;
   for (const SettingKey& key : setting_keys(settings)) {
+    if (key.name.starts_with("checks.")) continue;  // internal
     EXPECT_THAT(text, testing::ContainsRegex("[\n ]" + key.name.substr(key.name.rfind('.') + 1) + " = ")) << key.name;
   }
 }

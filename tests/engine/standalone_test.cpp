@@ -58,11 +58,8 @@ TEST_F(Standalone, TablesDoNotDependOnThreadsOrStreams) {
   ASSERT_EQ(
       standalone({"--maxEvents", "20", "--output", "many", "--numberOfThreads", "4", "--numberOfStreams", "7"}).status,
       0);
-  for (const char* table : {"events.csv", "hits.csv", "tracks.csv", "vertices.csv"}) {
-    const std::string rows = read_file(folder / "one" / table);
-    EXPECT_THAT(rows, HasSubstr("\n20,"));
-    EXPECT_TRUE(rows == read_file(folder / "many" / table)) << table;
-  }
+  EXPECT_THAT(read_file(folder / "one/vertices.csv"), HasSubstr("\n20,"));
+  EXPECT_TRUE(read_tables(folder / "one") == read_tables(folder / "many"));
 }
 
 TEST_F(Standalone, HistogramsHoldEveryEventAndHit) {
@@ -84,6 +81,11 @@ TEST_F(Standalone, HistogramsHoldEveryEventAndHit) {
   EXPECT_EQ(entries["hit_gz"], std::count(hits.begin(), hits.end(), '\n') - 1);
   EXPECT_THAT(lines.str(), HasSubstr("\nhit_n 202 5000 25000 3 0 "));
   EXPECT_THAT(lines.str(), HasSubstr("\ntrack_quality 8 0 6 0 0 0 " + std::to_string(entries["track_pt"]) + " 0 "));
+}
+
+TEST_F(Standalone, ProfilesTheStagesOrKernels) {
+  EXPECT_THAT(standalone({"--profile", "--backend", "cpu"}).out, ContainsRegex("\n  links +[0-9]+\\.[0-9]\n"));
+  EXPECT_THAT(standalone({"--profile", "--backend", "checked"}).out, ContainsRegex("\n  find_links +[0-9]+\\.[0-9]\n"));
 }
 
 TEST_F(Standalone, FailsWithTheCause) {

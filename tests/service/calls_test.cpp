@@ -49,12 +49,9 @@ class GatedBackend final : public Backend {
 class GatedServer : public testing::Test {
  protected:
   GatedServer() {
-    const Settings settings = {
-        .reconstruction = {},
-        .limits = {},
-        .runtime = {},
-        .server = {.threads = 1, .max_events_per_stream = 3, .max_streams = 2, .max_unary_calls = 2}};
-    server = std::make_unique<GrpcServer>(Address{"127.0.0.1"}, settings, backend, metrics);
+    Settings settings;
+    settings.server = {.threads = 1, .max_events_per_stream = 3, .max_streams = 2, .max_unary_calls = 2};
+    server = std::make_unique<GrpcServer>(Address{"127.0.0.1"}, settings, backends, metrics);
     address = server->address().text();
   }
   ~GatedServer() override { backend.open(); }
@@ -82,8 +79,9 @@ class GatedServer : public testing::Test {
     return ids;
   }
 
-  GatedBackend backend;
-  Metrics metrics{Address{"127.0.0.1"}, backend};
+  Backends backends;
+  GatedBackend& backend = static_cast<GatedBackend&>(*backends.emplace_back(std::make_unique<GatedBackend>()));
+  Metrics metrics{Address{"127.0.0.1"}, backends};
   std::unique_ptr<GrpcServer> server;
   std::string address;
   std::list<RawCall> calls;

@@ -6,6 +6,7 @@
 
 #include "client/latencies.h"
 #include "tests/service/fixtures.h"
+#include "tests/support/reference_cases.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -177,33 +178,17 @@ TEST(Latencies, PercentilesAreAtMostHalfAPercentHigh) {
   EXPECT_EQ(latencies.percentile(100).count(), 1);
 }
 
-struct ReferenceCase {
-  std::string data;
-  std::string expected = "expected";
-  std::string settings = {};
-  bool validation = false;
-};
-
 TEST(Replay, ReproducesTheReferenceResults) {
   PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
-  const std::vector<ReferenceCase> cases = {
-      {.data = "cms", .validation = true},
-      {"cms", "expected-quadruplets", "reconstruction.quadruplets = true"},
-      {"cms", "expected-real-conditions", "reconstruction.ideal_conditions = false"},
-      {.data = "ttbar", .validation = true},
-      {"faults"},
-      {"masked"}};
-  for (const ReferenceCase& reference : cases) {
-    SCOPED_TRACE(reference.data + "/" + reference.expected);
-    const std::filesystem::path data = reference_data() / reference.data;
-    const ServerProcess server(data, reference.settings);
+  for (const ReferenceCase& reference : reference_cases()) {
+    SCOPED_TRACE(reference.expected);
+    const ServerProcess server(reference.data, reference.settings);
     const TemporaryFolder output;
     Words flags = {"--output", output.path()};
-    if (reference.validation) flags.emplace_back("--validation");
+    if (reference.validates) flags.emplace_back("--validation");
 
-    const Outcome replay = run(replay_command(server.address(), data, flags));
-    const Outcome comparison =
-        run({"python3", reference_data() / "../tools/compare.py", data / reference.expected, output.path()});
+    const Outcome replay = run(replay_command(server.address(), reference.data, flags));
+    const Outcome comparison = compare_tables(reference, output.path());
 
     EXPECT_EQ(replay.status, 0) << replay.err;
     EXPECT_EQ(comparison.status, 0) << comparison.out << comparison.err;

@@ -10,9 +10,9 @@
 #include <stdexcept>
 #include <thread>
 
-#include "backends/registry.h"
 #include "engine/io/conditions_files.h"
 #include "engine/io/event_files.h"
+#include "tests/support/engine.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -42,6 +42,10 @@ Words server_command(const std::filesystem::path& data, const std::filesystem::p
   return {program("server"), "--data", data, "--config", config, "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"};
 }
 
+Words on_cpu_unless_named(const Words& flags) {
+  return std::count(flags.begin(), flags.end(), "--backend") > 0 ? flags : joined({"--backend", "cpu"}, flags);
+}
+
 }  // namespace
 
 void wait_until(const std::string& what, const std::function<bool()>& condition) {
@@ -60,11 +64,7 @@ Sample::Sample(int events, int pileup) {
 }
 
 Result Sample::reconstruct(const Event& event) const {
-  const std::unique_ptr<Backend> backend = make_backend(read_conditions(path()), {});
-  Result result;
-  const Work work = {&event, &result};
-  backend->make_worker()->reconstruct({&work, 1});
-  return result;
+  return Engine(read_conditions(path())).batch({&event, 1}).front();
 }
 
 std::string scrape(int port) {
@@ -90,7 +90,7 @@ std::string events_series(const std::string& status) {
 }
 
 ServerProcess::ServerProcess(const std::filesystem::path& data, const std::string& settings, const Words& flags)
-    : process_(joined(server_command(data, folder_ / "settings.toml", settings), joined({"--backend", "cpu"}, flags))) {
+    : process_(joined(server_command(data, folder_ / "settings.toml", settings), on_cpu_unless_named(flags))) {
   const std::string listening = "listening on 127.0.0.1:";
   wait_until("the server listens",
              [&] { return !process_.running() || process_.err().find(listening) != std::string::npos; });

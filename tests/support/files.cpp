@@ -34,6 +34,12 @@ void write_file(const std::filesystem::path& file, std::string_view content) {
   output.close();
 }
 
+std::string read_tables(const std::filesystem::path& folder) {
+  std::string text;
+  for (const char* table : {"events.csv", "hits.csv", "tracks.csv", "vertices.csv"}) text += read_file(folder / table);
+  return text;
+}
+
 std::filesystem::path source_path(const std::filesystem::path& relative) {
   return PIXELTRACK_SOURCE_DIR / relative;
 }

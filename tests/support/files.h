@@ -26,6 +26,9 @@ class TemporaryFolder {
 std::string read_file(const std::filesystem::path& file);
 void write_file(const std::filesystem::path& file, std::string_view content);
 
+/// The four result tables, one after another.
+std::string read_tables(const std::filesystem::path& folder);
+
 /// A path in the repository.
 std::filesystem::path source_path(const std::filesystem::path& relative);
 /// A path in the build tree.

@@ -133,6 +133,7 @@ Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCo
   for (const ReadoutGroup& group : context.tables.groups) {
     const Arena::Scope group_scope(context.scratch);
     GroupPixels unpacked = unpack(context, group, payloads, faults);
+    context.stopwatch.lap("unpack");
     Array<int> labels = context.scratch.array<int>(unpacked.pixels.size);
     std::optional<int> count;
     while (!(count = labeller.label(unpacked, labels))) {
@@ -142,6 +143,7 @@ Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCo
     if (pixels_to != nullptr) report_pixels(group, unpacked.pixels, labels, clusters.all.size, *pixels_to);
     sum_clusters(unpacked.pixels, labels, {clusters.all.end(), *count});
     keep_clusters(context, group, *count, lit, clusters);
+    context.stopwatch.lap("clusters");
   }
   for (const bool is_lit : lit) clusters.lit_modules += static_cast<int>(is_lit);
   return clusters;

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <numbers>
@@ -23,6 +24,7 @@
 #include "engine/model/settings.h"
 #include "engine/runtime/limits.h"
 #include "engine/runtime/payloads.h"
+#include "engine/runtime/stage_times.h"
 
 HWY_BEFORE_NAMESPACE();
 #define PIXELTRACK_END_ISA HWY_AFTER_NAMESPACE()

@@ -14,7 +14,7 @@ enum class Status : std::uint8_t {
   kOk,
   kInvalid,  ///< the request makes no sense, such as a beam spot that is not finite
   kTooBusy,  ///< the event exceeds one of the limits in the settings
-  kFailed,   ///< no fault of the event's, such as a lack of memory
+  kFailed,   ///< no fault of the event's, such as a lack of memory or a device that failed; it may be sent again
 };
 
 enum class FaultType : std::uint8_t {
@@ -100,9 +100,9 @@ struct Track {
 
   /// Where the covariance of parameters `row` <= `column` stands.
   static constexpr int covariance_index(int row, int column) { return row * (9 - row) / 2 + column; }
-  float variance(int parameter) const { return covariance[covariance_index(parameter, parameter)]; }
-  int charge() const { return q_over_pt < 0 ? -1 : 1; }
-  float pt() const { return 1.F / std::abs(q_over_pt); }
+  constexpr float variance(int parameter) const { return covariance[covariance_index(parameter, parameter)]; }
+  constexpr int charge() const { return q_over_pt < 0 ? -1 : 1; }
+  constexpr float pt() const { return 1.F / __builtin_fabsf(q_over_pt); }
   float eta() const { return static_cast<float>(std::asinh(static_cast<double>(cot_theta))); }
 
   bool operator==(const Track&) const = default;

@@ -1,0 +1,30 @@
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  pixeltrack_missing_backend(cuda "nvcc was not found")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  # Code for sm_86 also runs on sm_89. The last gives PTX too, for newer cards.
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90)
+endif()
+enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  pixeltrack_missing_backend(cuda "C++20 needs nvcc 12 or later")
+  return()
+endif()
+
+# CMake 3.25.1 does not know nvcc's flag for C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+add_library(pixeltrack-cuda MODULE cuda.cu)
+pixeltrack_module(cuda)
+# The static runtime looks for the driver only when it is called, so the module loads anywhere.
+set_target_properties(pixeltrack-cuda PROPERTIES
+  CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static
+  CUDA_VISIBILITY_PRESET hidden CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
+# Division and square root are exact by default.
+target_compile_options(pixeltrack-cuda PRIVATE
+  --fmad=false --expt-relaxed-constexpr -Werror=cross-execution-space-call -lineinfo
+  -Xptxas=--warn-on-spills -Xcompiler=-ffp-contract=off $<$<BOOL:${PIXELTRACK_WERROR}>:-Werror=all-warnings>)

@@ -1,0 +1,16 @@
+find_package(Kokkos CONFIG QUIET)
+if(NOT Kokkos_FOUND)
+  pixeltrack_missing_backend(kokkos "Kokkos was not found")
+  return()
+endif()
+
+add_library(pixeltrack-kokkos MODULE kokkos.cpp)
+pixeltrack_module(kokkos)
+if(Kokkos_INCLUDE_DIRS MATCHES "trilinos")
+  # Debian's imported target names an include folder that does not exist.
+  set_target_properties(Kokkos::kokkos PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${Kokkos_INCLUDE_DIRS}")
+endif()
+target_link_libraries(pixeltrack-kokkos PRIVATE Kokkos::kokkos)
+if("CUDA" IN_LIST Kokkos_DEVICES)
+  target_compile_options(pixeltrack-kokkos PRIVATE --fmad=false --expt-relaxed-constexpr)
+endif()

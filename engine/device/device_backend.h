@@ -1,0 +1,17 @@
+// The back end of any device that runs the batched pipeline.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/device/device.h"
+#include "engine/model/conditions.h"
+#include "engine/runtime/backend.h"
+
+namespace pixeltrack {
+
+/// Uploads the conditions and runs every kernel once, so that a device that cannot be used throws `Error` here.
+std::unique_ptr<Backend> make_device_backend(const std::string& name, Runtime& runtime, int index,
+                                             const Conditions& conditions, const Settings& settings);
+
+}  // namespace pixeltrack

@@ -1,0 +1,26 @@
+// One stream of a device: it packs events into a batch, runs the kernels and unpacks the results.
+#pragma once
+
+#include <memory>
+
+#include "engine/device/allocator.h"
+#include "engine/runtime/payloads.h"
+
+namespace pixeltrack {
+
+/// What the workers of a device share. It outlives them.
+struct DeviceContext {
+  Device& device;
+  Allocator& memory;
+  Allocator& pinned;
+  StageTimes& stage_times;
+  const Settings& settings;
+  FedSet feds;
+  BeamSpot beam_spot;
+  std::size_t batch_size;
+  const kernels::Constants* constants = nullptr;  ///< on the device
+};
+
+std::unique_ptr<Worker> make_device_worker(const DeviceContext& context);
+
+}  // namespace pixeltrack

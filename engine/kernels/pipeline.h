@@ -1,0 +1,50 @@
+// All kernels, in the order in which they run. A back end needs just `visit_kernel` and `run_kernel`.
+#pragma once
+
+#include "engine/kernels/launch.h"
+#include "engine/kernels/link_kernels.h"
+#include "engine/kernels/track_kernels.h"
+#include "engine/kernels/vertex_kernel.h"
+
+namespace pixeltrack::kernels {
+
+template <class... Kernels>
+struct KernelList {
+  static constexpr int kSize = sizeof...(Kernels);
+
+  template <class Visit>
+  static void visit(int index, Visit& visitor) {
+    int place = 0;
+    ((place++ == index ? visitor(Kernels()) : void()), ...);
+  }
+};
+
+using Pipeline =
+    KernelList<DecodeWords, IndexPixels, JoinPixels, ChainPixels, KeepClusters, NumberHits, MakeHits, ListPixels,
+               BinHits, SortHits, FindLinks, FindDoublets, KillFishbones, FindNtuplets, FitTracks<3>, FitTracks<4>,
+               FitTracks<5>, ClaimDoublets, ClaimHits, KeepTracks, NumberTracks, WriteTracks, FindVertices>;
+
+/// Calls `visitor` with an object of the kernel's type.
+template <class Visit>
+void visit_kernel(int index, Visit visitor) {
+  Pipeline::visit(index, visitor);
+}
+
+/// The body of each team of a launch. An event's teams take turns at its items, whose count only the device knows.
+template <class Kernel>
+PIXELTRACK_HD void run_kernel(const Team auto& team, const Launch& launch) {
+  const EventView& event = launch.batch.events[team.index() / launch.teams_per_event];
+  if constexpr (Kernel::kItems == Items::kEvents) {
+    Kernel::run_team(team, launch.batch, event);
+  } else {
+    const int count = Kernel::count(event);
+    const int chunk = launch.team_size;
+    for (int first = team.index() % launch.teams_per_event * chunk; first < count;
+         first += launch.teams_per_event * chunk) {
+      team.for_each(min(chunk, count - first),
+                    [&](int i) PIXELTRACK_LAMBDA { Kernel::run(team.atomics, launch.batch, event, first + i); });
+    }
+  }
+}
+
+}  // namespace pixeltrack::kernels
