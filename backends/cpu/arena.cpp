@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 namespace pixeltrack::cpu {
 namespace {
@@ -21,6 +22,23 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) {
 }
 
 }  // namespace
+
+int running_sums(Array<int> counts) {
+  using Four = int __attribute__((vector_size(16), aligned(4)));
+  constexpr Four kZeros = {};
+  Four total = {};
+  int i = 0;
+  for (; i + 4 <= counts.size; i += 4) {
+    Four& four = *reinterpret_cast<Four*>(&counts[i]);
+    Four sums = four + __builtin_shufflevector(kZeros, four, 3, 4, 5, 6);
+    sums += __builtin_shufflevector(kZeros, sums, 2, 3, 4, 5);
+    four = total + sums - four;
+    total += __builtin_shufflevector(sums, sums, 3, 3, 3, 3);
+  }
+  int sum = total[0];
+  for (; i < counts.size; ++i) counts[i] = std::exchange(sum, sum + counts[i]);
+  return sum;
+}
 
 Arena::~Arena() {
   release();
@@ -45,6 +63,8 @@ void Arena::map_block(std::size_t bytes) {
   blocks_.reserve(blocks_.size() + 1);
   void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
+  // A tenth of the time would go to missing the TLB. If the system refuses, nothing else changes.
+  madvise(memory, size, MADV_HUGEPAGE);
   ASAN_POISON_MEMORY_REGION(memory, size);
   blocks_.push_back({static_cast<std::byte*>(memory), size});
 }

@@ -94,16 +94,19 @@ class List {
  public:
   List(Arena& arena, int capacity) : arena_(arena), room_(arena.array<T>(capacity)) {}
 
-  void push_back(const T& value) {
-    if (size_ == room_.size) grow();
-    room_[size_++] = value;
+  void push_back(const T& value) { *extend(1) = value; }
+  /// Returns the first of `count` new elements.
+  T* extend(int count) {
+    if (size_ + count > room_.size) grow(count);
+    size_ += count;
+    return &room_[size_ - count];
   }
   int size() const { return size_; }
   Array<T> array() const { return {room_.data, size_}; }
 
  private:
-  void grow() {
-    const Array<T> larger = arena_.array<T>(2 * size_ + 1024);
+  void grow(int count) {
+    const Array<T> larger = arena_.array<T>(2 * size_ + count);
     std::memcpy(static_cast<void*>(larger.data), room_.data, size_ * sizeof(T));
     room_ = larger;
   }
@@ -114,15 +117,6 @@ class List {
 };
 
 /// Turns counts into the starts of their ranges, and returns the total.
-template <class Counts>
-int counts_to_starts(Counts& counts) {
-  int total = 0;
-  for (int& count : counts) {
-    const int own = count;
-    count = total;
-    total += own;
-  }
-  return total;
-}
+int running_sums(Array<int> counts);
 
 }  // namespace pixeltrack::cpu

@@ -18,6 +18,7 @@ struct Link {
 
 /// Only doublets that have a link: the other nine in ten can change nothing.
 struct Graph {
+  Array<Link> links;
   Array<std::int32_t> inner_hit;  ///< by doublet
   Array<std::int32_t> outer_hit;  ///< ascending
   Array<bool> dead;
@@ -28,8 +29,8 @@ struct Graph {
 Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
 
 struct Ntuplets {
-  Array<Ntuplet> to_fit;     ///< by their count of hits
-  Array<Ntuplet> contained;  ///< in part, in a longer one; only listed if rejected tracks are wanted
+  /// By their count of hits. If rejected tracks are wanted, those that a longer one contains in part follow in memory.
+  Array<Ntuplet> to_fit;
   int count = 0;
 };
 

@@ -21,6 +21,7 @@ struct LocalHit {
 struct Hits {
   Array<SpacePoint<float>> points;
   Array<LocalHit<float>> local;
+  Array<std::int32_t> iphi;  ///< again, for counting them
   std::array<int, kLayers + 1> layer_start = {};
   float largest_z = 0;  ///< without sign
 };
@@ -31,15 +32,18 @@ struct AzimuthList {
   Array<float> z;
   Array<std::int32_t> hit;
   Array<int> bin_start;
-  int hits = 0;  ///< in one turn
+  Array<std::int32_t> iphi = {};  ///< of each hit of the first turn; only for a whole layer
+  int hits = 0;                   ///< in one turn
+  float min_r = 0;
+  float max_r = 0;
 };
 
 struct AzimuthLists {
   std::array<AzimuthList, kLayers> layers;
-  std::array<AzimuthList, kLayerPairs> inner_hits;  ///< of each pair in use: at least those within its range of z
+  std::array<AzimuthList, kLayerPairs> inner_hits;  ///< of each pair in use: at least those that can start its doublets
 };
 
-/// The lists live in `context.scratch`. Throws `TooBusy` if there are too many hit triples.
-AzimuthLists sort_by_azimuth(const Context& context, const Hits& hits);
+/// Throws `TooBusy` if the layers have too many.
+void check_hit_triples(const AzimuthLists& lists, const Tables& tables);
 
 }  // namespace pixeltrack::cpu

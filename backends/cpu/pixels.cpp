@@ -6,14 +6,14 @@
 
 namespace pixeltrack::cpu {
 
-void account_for_dropped_words(const Context& context, Array<PackedPixel> dropped, FaultCounts& faults) {
+void account_for_dropped_words(const Context& context, Pixels dropped, FaultCounts& faults) {
   const Tables& tables = context.tables;
   // A dead or noisy pixel is no fault, unless it is repeated. Those are gathered at the front.
   int masked = 0;
   for (const PackedPixel entry : dropped) {
     const int fed = PixelAddress::row(entry.address);
     const std::int32_t word = entry.signal;
-    const ChipEntry<std::int32_t> chip = {tables.chips[fed][bits<31, 32 - kChipAddressBits>(word)]};
+    const ChipEntry<std::int32_t> chip = {tables.chips[fed][chip_index(word)]};
     if (const auto fault = fault_of_dropped_word(word, &tables.conditions.cabling[fed * kSlotsPerFed])) {
       count_fault(faults, fed, *fault);
     } else if (chip.is_read()) {
@@ -25,7 +25,7 @@ void account_for_dropped_words(const Context& context, Array<PackedPixel> droppe
   drop_repeated_pixels({dropped.data, masked}, faults);
 }
 
-Array<PackedPixel> drop_repeated_pixels(Array<PackedPixel> pixels, FaultCounts& faults) {
+Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults) {
   std::sort(pixels.begin(), pixels.end(), [](PackedPixel a, PackedPixel b) { return a.address < b.address; });
   int kept = 0;
   std::int32_t previous = -1;
@@ -42,22 +42,26 @@ Array<PackedPixel> drop_repeated_pixels(Array<PackedPixel> pixels, FaultCounts& 
 }
 
 void order_clusters(const Context& context, Clusters& clusters) {
-  const Arena::Scope scope(context.scratch);
-  const Array<ClusterKey> sorted = context.arena.array<ClusterKey>(clusters.kept.size);
+  const Array<ClusterKey> sorted = context.scratch.array<ClusterKey>(clusters.keys.size);
   Array<int> next = context.scratch.zeros<int>(kModules);
-  for (const ClusterKey key : clusters.kept) ++next[key.module()];
-  counts_to_starts(next);
-  for (const ClusterKey key : clusters.kept) sorted[next[key.module()]++] = key;
+  for (const ClusterKey key : clusters.keys) ++next[key.module];
+  running_sums(next);
+  for (const ClusterKey key : clusters.keys) sorted[next[key.module]++] = key;
 
+  const auto comes_before = [](const ClusterKey& a, const ClusterKey& b) {
+    const auto both = [](const ClusterKey& key) {
+      return std::int64_t{key.module} << 32 | static_cast<std::uint32_t>(key.first_address);
+    };
+    return both(a) < both(b);
+  };
   // Clusters were found in order of column, so only those that start in the same one can be out of place.
   for (int i = 1; i < sorted.size; ++i) {
-    for (int j = i; j > 0 && sorted[j].word < sorted[j - 1].word; --j) std::swap(sorted[j], sorted[j - 1]);
+    for (int j = i; j > 0 && comes_before(sorted[j], sorted[j - 1]); --j) std::swap(sorted[j], sorted[j - 1]);
   }
-  clusters.kept = sorted;
+  clusters.keys = sorted;
 }
 
-void report_pixels(const ReadoutGroup& group, Array<PackedPixel> pixels, Array<int> labels, int first_cluster,
-                   Result& result) {
+void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, Array<int> place_of, Result& result) {
   for (int i = 0; i < pixels.size; ++i) {
     const PackedPixel pixel = pixels[i];
     result.pixels.push_back(
@@ -66,15 +70,15 @@ void report_pixels(const ReadoutGroup& group, Array<PackedPixel> pixels, Array<i
          .row = static_cast<std::uint8_t>(PixelAddress::row(pixel.address)),
          .adc = static_cast<std::uint8_t>(pixel.adc()),
          .charge = static_cast<std::uint16_t>(pixel.charge()),
-         .hit = first_cluster + labels[i]});
+         .hit = place_of[labels[i]] < place_of[labels[i] + 1] ? place_of[labels[i]] : -1});
   }
 }
 
 void finish_pixels(const Context& context, const Clusters& clusters, Result& result) {
   const Arena::Scope scope(context.scratch);
-  const Array<int> hit_of_cluster = context.scratch.filled<int>(clusters.all.size, -1);
-  for (int hit = 0; hit < clusters.kept.size; ++hit) hit_of_cluster[clusters.kept[hit].cluster()] = hit;
-  for (Pixel& pixel : result.pixels) pixel.hit = hit_of_cluster[pixel.hit];
+  const Array<int> hit_of_cluster = context.scratch.array<int>(clusters.keys.size);
+  for (int hit = 0; hit < clusters.keys.size; ++hit) hit_of_cluster[clusters.keys[hit].cluster] = hit;
+  for (Pixel& pixel : result.pixels) pixel.hit = pixel.hit < 0 ? -1 : hit_of_cluster[pixel.hit];
   sort_pixels(result);
 }
 

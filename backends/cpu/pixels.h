@@ -1,18 +1,21 @@
 // Pixels and clusters, as the stages from raw words to hits pass them on.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "backends/cpu/context.h"
 
 namespace pixeltrack::cpu {
 
-/// A pixel's place in its readout group, in one word: column, module and row from the top down.
+/// A pixel's place in its readout group, in one word: its column over its line. Lines number the rows of all the
+/// group's modules, with a gap between one module and the next.
 struct PixelAddress {
   static constexpr int kModuleShift = 8;
-  static constexpr int kColumnShift = 19;
-  static constexpr std::int32_t kRowBits = (1 << kModuleShift) - 1;
-  static constexpr std::int32_t kColumnBits = 511 << kColumnShift;
+  static constexpr int kLinesPerModule = 1 << kModuleShift;
+  static constexpr int kColumnShift = 22;
+  static constexpr std::int32_t kLineBits = (1 << kColumnShift) - 1;
+  static constexpr std::int32_t kColumnBits = INT32_MAX & ~kLineBits;
   /// A word that gives no pixel is filed under this column, with its FED's index for a row.
   static constexpr std::int32_t kDroppedColumn = kModuleColumns;
 
@@ -20,11 +23,16 @@ struct PixelAddress {
   static PIXELTRACK_HD Int make(Int column, Int module_in_group, Int row) {
     return (column << kColumnShift) + (module_in_group << kModuleShift) + row;
   }
-  static PIXELTRACK_HD int column(std::int32_t address) { return address >> kColumnShift; }
-  static PIXELTRACK_HD int module_in_group(std::int32_t address) { return bits<18, kModuleShift>(address); }
-  static PIXELTRACK_HD int row(std::int32_t address) { return address & kRowBits; }
-  /// The same for all columns of one row of one module.
-  static PIXELTRACK_HD int line(std::int32_t address) { return bits<kColumnShift - 1, 0>(address); }
+  template <class Int>
+  static PIXELTRACK_HD Int column(Int address) {
+    return address >> kColumnShift;
+  }
+  template <class Int>
+  static PIXELTRACK_HD Int row(Int address) {
+    return address & (kLinesPerModule - 1);
+  }
+  static PIXELTRACK_HD int line(std::int32_t address) { return address & kLineBits; }
+  static PIXELTRACK_HD int module_in_group(std::int32_t address) { return line(address) >> kModuleShift; }
 };
 
 struct PackedPixel {
@@ -40,53 +48,41 @@ struct PackedPixel {
   PIXELTRACK_HD int charge() const { return bits<15, 0>(signal); }
 };
 
-/// The pixels of one readout group, sorted by column alone.
-struct GroupPixels {
-  Array<PackedPixel> pixels;
-  int* column_start;  ///< for columns -1 to `kModuleColumns`
-};
+using Pixels = Array<PackedPixel>;
 
-using Int4 = std::int32_t __attribute__((vector_size(16)));
-
-/// The four lanes are the lowest and highest row, and the lowest and highest column.
+/// The four entries are for the lowest and highest row, and the lowest and highest column.
 struct Cluster {
-  /// The row or column bits of an address, inverted for the two lowest, so that every edge is a maximum.
-  Int4 edges;
-  Int4 edge_charges;
-  std::uint64_t charge;
-  std::int32_t inverted_first;  ///< the lowest address, inverted
+  std::array<std::int32_t, 4> edges;  ///< the line or column bits of an address, inverted for the two lowest
+  std::array<std::int32_t, 4> charges;
 };
 
-/// Sorts into the order of the hits: module, column and row of the first pixel, and the cluster's index.
+/// Sorts into the order of the hits within a module.
 struct ClusterKey {
-  static constexpr int kModuleShift = 49;
-  std::uint64_t word;
-
-  static PIXELTRACK_HD ClusterKey make(std::uint64_t module, std::uint64_t column, std::uint64_t row, int cluster) {
-    return {module << kModuleShift | column << 40 | row << 32 | static_cast<std::uint32_t>(cluster)};
-  }
-  PIXELTRACK_HD int module() const { return static_cast<int>(word >> kModuleShift); }
-  PIXELTRACK_HD int cluster() const { return static_cast<std::int32_t>(word); }
+  std::int32_t first_address;
+  std::int32_t module;
+  std::int32_t cluster;
 };
 
+/// Those that become hits.
 struct Clusters {
-  Array<Cluster> all;
-  Array<ClusterKey> kept;  ///< those that become hits
+  Cluster* edges;
+  std::uint64_t* charges;
+  Array<ClusterKey> keys;
   int lit_modules = 0;
 };
 
 /// Counts the faults of words that gave no pixel.
-void account_for_dropped_words(const Context& context, Array<PackedPixel> dropped, FaultCounts& faults);
+void account_for_dropped_words(const Context& context, Pixels dropped, FaultCounts& faults);
 
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.
-Array<PackedPixel> drop_repeated_pixels(Array<PackedPixel> pixels, FaultCounts& faults);
+Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults);
 
-/// Sorts `clusters.kept`.
+/// Sorts the keys.
 void order_clusters(const Context& context, Clusters& clusters);
 
-/// Appends a group's pixels to the result, each with the index of its cluster in place of a hit.
-void report_pixels(const ReadoutGroup& group, Array<PackedPixel> pixels, Array<int> labels, int first_cluster,
-                   Result& result);
+/// Appends a group's pixels to the result, each with the index of its cluster in place of a hit. Label i has the
+/// index `place_of[i]`, unless the next label has that too.
+void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, Array<int> place_of, Result& result);
 
 /// Replaces those indices by hits, and sorts the result's pixels.
 void finish_pixels(const Context& context, const Clusters& clusters, Result& result);

@@ -21,19 +21,26 @@ Array<int> list_good(Arena& arena, const Fits& fits) {
 class Contest {
  public:
   Contest(Arena& arena, int prizes, Array<Ntuplet> ntuplets, const Fits& fits)
-      : holder_(arena.filled<int>(prizes, -1)), ntuplets_(ntuplets), fits_(fits.fit) {}
+      : holders_(arena.filled<Holder>(prizes, 0xFF)), ntuplets_(ntuplets), fits_(fits.fit) {}
 
   void claim(int prize, int track) const {
-    int& holder = holder_[prize];
-    if (holder < 0 ||
-        is_better(fits_[track].xy.tip, ntuplets_[track].hits, fits_[holder].xy.tip, ntuplets_[holder].hits)) {
-      holder = track;
+    const float tip = fits_[track].xy.tip;
+    const Holder own = Holder{std::bit_cast<std::uint32_t>(abs(tip))} << 32 | static_cast<std::uint32_t>(track);
+    const Holder held = holders_[prize];
+    if (own >> 32 != held >> 32) {
+      holders_[prize] = std::min(own, held);
+    } else if (is_better(tip, ntuplets_[track].hits, tip, ntuplets_[track_of(held)].hits)) {
+      holders_[prize] = own;
     }
   }
-  bool is_won_by(int prize, int track) const { return holder_[prize] == track; }
+  bool is_won_by(int prize, int track) const { return track_of(holders_[prize]) == track; }
 
  private:
-  Array<int> holder_;
+  /// The bits of |tip| over the track, so that an unequal contest is settled without a branch.
+  using Holder = std::uint64_t;
+  static int track_of(Holder holder) { return static_cast<std::int32_t>(holder); }
+
+  Array<Holder> holders_;
   Array<Ntuplet> ntuplets_;
   Array<TrackFit<float>> fits_;
 };
@@ -86,7 +93,6 @@ void reject_duplicates(const Context& context, const Hits& hits, const Graph& gr
 void report_tracks(const Context& context, const Ntuplets& ntuplets, const Fits& fits, bool with_rejected,
                    Result& result) {
   const Arena::Scope scope(context.scratch);
-  // The contained n-tuplets follow the fitted ones in memory.
   const Ntuplet* const all = ntuplets.to_fit.data;
   Array<int> order = list_good(context.scratch, fits);
   result.counts.tracks = order.size;

@@ -78,7 +78,8 @@ class SyclQueue final : public Queue {
 
 class SyclDevice final : public Device {
  public:
-  explicit SyclDevice(const sycl::device& device) : device_(device), context_(device) {}
+  /// The default context keeps the compiled kernels from one opening to the next.
+  explicit SyclDevice(const sycl::device& device) : device_(device), context_(sycl::queue(device).get_context()) {}
 
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<SyclQueue>(context_, device_); }
 

@@ -40,13 +40,12 @@ class PartnerScan {
       cuts_ = pair_cuts(pair);
       if (Outward && !is_in_z_range(middle_.at.z, cuts_)) continue;
       const std::int32_t* const start = &hits_.bin_start[azimuth_key(Outward ? pair.outer : pair.inner, 0)];
-      const int reach = AzimuthBins::reach(pair);
-      const int first = AzimuthBins::wrap(AzimuthBins::of(middle_.iphi) - reach);
-      const int end = AzimuthBins::wrap(first + 2 * reach + 1);
+      const auto [first, end] = AzimuthBins::window(middle_.iphi, pair.max_delta_iphi);
       layer_begin_ = start[0];
       layer_end_ = start[AzimuthBins::kCount];
       next_ = start[first];
-      left_ = start[end] - next_ + (end < first ? layer_end_ - layer_begin_ : 0);
+      left_ = (end > AzimuthBins::kCount ? start[end - AzimuthBins::kCount] + layer_end_ - layer_begin_ : start[end]) -
+              next_;
       return true;
     }
     return false;
@@ -100,7 +99,7 @@ struct FindLinks {
                                     Span<std::int32_t> outer) {
     const HitArrays& hits = event.hits;
     const ReconstructionSettings& settings = constants.settings;
-    const float theta = link_theta<float>(b.layer, settings.links);
+    const float theta = link_theta<float>(b.layer < kBarrelLayers, settings.links);
     const float min_pt = settings.links.min_pt;
     // Bit o of a word is set if its inner partner lines up with outer partner o.
     std::uint32_t straight[kTile];

@@ -10,9 +10,6 @@
 
 #include "engine/model/portable.h"
 
-/// For lambdas in kernels.
-#define PIXELTRACK_LAMBDA __attribute__((always_inline))
-
 namespace pixeltrack::kernels {
 
 /// Relaxed atomics on words in device memory. All but `store` return the old value.

@@ -8,6 +8,9 @@
 #define PIXELTRACK_HD inline __attribute__((always_inline))
 #endif
 
+/// The same for a lambda.
+#define PIXELTRACK_LAMBDA __attribute__((always_inline))
+
 /// For short loops over arrays that should stay in registers.
 #if defined(__clang__) || defined(__CUDA_ARCH__)
 #define PIXELTRACK_UNROLL _Pragma("unroll")

@@ -1,7 +1,6 @@
 // Where to look for a hit's partners.
 #pragma once
 
-#include "engine/model/settings.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {
@@ -10,10 +9,20 @@ struct AzimuthBins {
   static constexpr int kShift = 6;
   static constexpr int kCount = 65536 >> kShift;
 
-  static PIXELTRACK_HD int wrap(int bin) { return bin & (kCount - 1); }
-  static PIXELTRACK_HD int of(std::int32_t iphi) { return wrap(iphi >> kShift); }
-  /// How many bins away a partner may be.
-  static PIXELTRACK_HD int reach(const LayerPair& pair) { return (pair.max_delta_iphi + (1 << kShift) - 1) >> kShift; }
+  template <class Int>
+  static PIXELTRACK_HD Int of(Int iphi) {
+    return (iphi & 0xFFFF) >> kShift;
+  }
+
+  /// The bins that hold all within `max_delta` of `iphi`. The end may lie in the next turn.
+  struct Window {
+    int first;
+    int end;
+  };
+  static PIXELTRACK_HD Window window(std::int32_t iphi, std::int32_t max_delta) {
+    const int start = (iphi - max_delta) & 0xFFFF;
+    return {start >> kShift, ((start + 2 * max_delta) >> kShift) + 1};
+  }
 };
 
 }  // namespace pixeltrack

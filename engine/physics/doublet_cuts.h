@@ -101,6 +101,13 @@ PIXELTRACK_HD Mask<Real> is_stiff_enough(Real inner_r, Real outer_r, IntOf<Real>
   return square(delta_phi) * (4.F * min_radius * min_radius - inner_r * outer_r) <= square(outer_r - inner_r);
 }
 
+template <class Int>
+PIXELTRACK_HD Mask<Int> is_too_short_for_disk(Int shape_size, Int layer, const ShapeCuts& cuts) {
+  const Int min_size =
+      select(layer == 0, Int(cuts.layer0_min_size), select(layer == 1, Int(cuts.layer1_min_size), Int(0)));
+  return shape_size > 0 && shape_size < min_size;
+}
+
 /// The longer a track's way through a barrel sensor, the longer its cluster in y.
 template <class Real>
 PIXELTRACK_HD Mask<Real> shapes_agree(const SpacePoint<Real>& inner, const SpacePoint<Real>& outer,
@@ -113,11 +120,10 @@ PIXELTRACK_HD Mask<Real> shapes_agree(const SpacePoint<Real>& inner, const Space
   const Int max_difference = select(from_layer0, Int(cuts.layer0_max_difference), Int(cuts.max_difference));
   const Mask<Real> fails_in_barrel = outer.shape_size > 0 && abs(outer.shape_size - size) > max_difference;
 
-  const Int min_size =
-      select(from_layer0, Int(cuts.layer0_min_size), select(inner.layer == 1, Int(cuts.layer1_min_size), Int(0)));
   const Real slope = abs((outer.at.z - inner.at.z) / (outer.at.r - inner.at.r));
   const Int expected = truncate(min(cuts.size_per_slope * slope + 0.5F, Real(kBeyondAnySize)));
-  const Mask<Real> fails_to_disk = size < min_size || abs(size - expected) > cuts.max_residual;
+  const Mask<Real> fails_to_disk =
+      is_too_short_for_disk(size, inner.layer, cuts) || abs(size - expected) > cuts.max_residual;
 
   const Mask<Real> to_barrel = outer.layer < kBarrelLayers;
   const Mask<Real> tested = size > 0 && inner.layer < kBarrelLayers;

@@ -8,8 +8,8 @@
 namespace pixeltrack {
 
 template <class Real>
-PIXELTRACK_HD Real link_theta(IntOf<Real> middle_layer, const LinkSettings& settings) {
-  return select(middle_layer < kBarrelLayers, Real(settings.barrel_theta), Real(settings.disk_theta));
+PIXELTRACK_HD Real link_theta(Mask<Real> middle_in_barrel, const LinkSettings& settings) {
+  return select(middle_in_barrel, Real(settings.barrel_theta), Real(settings.disk_theta));
 }
 
 template <class Real>
@@ -22,13 +22,19 @@ PIXELTRACK_HD Mask<Real> is_straight_in_rz(RZ<Real> a, RZ<Real> b, RZ<Real> c, R
 
 /// For doublets (a, b) and (b, c).
 template <class Real>
-PIXELTRACK_HD Mask<Real> is_link(const SpacePoint<Real>& a, const SpacePoint<Real>& b, const SpacePoint<Real>& c,
-                                 const LinkSettings& settings) {
-  const Circle<Real> circle = circle_through<Real>({a.at.x, a.at.y}, {b.at.x, b.at.y}, {c.at.x, c.at.y});
+PIXELTRACK_HD Mask<Real> is_link(const Position<Real>& a, const Position<Real>& b, const Position<Real>& c,
+                                 Mask<Real> a_in_layer0, Mask<Real> b_in_barrel, const LinkSettings& settings) {
+  const Circle<Real> circle = circle_through<Real>({a.x, a.y}, {b.x, b.y}, {c.x, c.y});
   const Real curvature = settings.two_sided_curvature ? abs(circle.curvature) : circle.curvature;
-  const Real max_dca = select(a.layer == 0, Real(settings.layer0_max_dca), Real(settings.max_dca));
-  return is_straight_in_rz(in_rz(a), in_rz(b), in_rz(c), link_theta<Real>(b.layer, settings), settings.min_pt) &&
+  const Real max_dca = select(a_in_layer0, Real(settings.layer0_max_dca), Real(settings.max_dca));
+  const Real theta = link_theta<Real>(b_in_barrel, settings);
+  return is_straight_in_rz<Real>({a.r, a.z}, {b.r, b.z}, {c.r, c.z}, theta, settings.min_pt) &&
          curvature <= settings.max_curvature && abs(approach_to_origin(circle).offset) < max_dca;
+}
+
+PIXELTRACK_HD bool is_link(const SpacePoint<float>& a, const SpacePoint<float>& b, const SpacePoint<float>& c,
+                           const LinkSettings& settings) {
+  return is_link(a.at, b.at, c.at, a.layer == 0, b.layer < kBarrelLayers, settings);
 }
 
 /// A doublet as a vector, for the fishbone.

@@ -112,7 +112,7 @@ TEST(Backends, AKernelFaultEndsTheServerOnceItHasAnsweredWhatItHolds) {
     const Outcome ended = server.process().wait();
 
     EXPECT_EQ(replay.status, 1);
-    EXPECT_THAT(replay.err, HasSubstr("UNAVAILABLE"));
+    EXPECT_THAT(replay.err, HasSubstr("the server is stopping (gRPC status 14)"));
     EXPECT_EQ(ended.status, 3);
     EXPECT_THAT(ended.err, HasSubstr("a back end has failed: a kernel has failed"));
     const std::string events = read_file(output / "events.csv");

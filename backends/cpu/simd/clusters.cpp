@@ -9,140 +9,189 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-class Labeller {
- public:
-  Labeller(Arena& scratch, int modules)
-      : scratch_(scratch), latest_(scratch.filled<int>((modules << PixelAddress::kModuleShift) + 1, -1).data + 1) {}
+/// A pixel's column, as in its address, over the low bits of its index. Those are enough to find a neighbour, since
+/// two columns hold fewer pixels than they can count.
+struct Mark {
+  static constexpr std::int32_t kIndexBits = (1 << PixelAddress::kColumnShift) - 1;
+  static constexpr int kNoneByte = 0x80;  ///< far to the left of every column
 
-  /// Gives each pixel the number of its cluster, in the order of their first columns, and returns how many there are.
-  /// Returns nothing if a pixel is repeated.
-  std::optional<int> label(const GroupPixels& group, Array<int> labels) {
-    if (!find_parents(group, labels)) return std::nullopt;
-    int clusters = 0;
-    for (int i = 0; i < labels.size; ++i) {
-      const int parent = labels[i];
-      labels[i] = clusters;
-      labels[i] = labels[parent];
-      clusters += static_cast<int>(parent == i);
-    }
-    return clusters;
-  }
-
- private:
-  struct Bridge {
-    int from;
-    int to;
-  };
-
-  /// Makes each cluster a tree in which parents come before their children.
-  bool find_parents(const GroupPixels& group, Array<int> parent) {
-    const Arena::Scope scope(scratch_);
-    const Array<Bridge> bridges = scratch_.array<Bridge>(parent.size);
-    const PackedPixel* const pixels = group.pixels.data;
-    const int* const column_start = group.column_start;
-    const int base = base_;
-    base_ += parent.size;
-    int bridge_count = 0;
-    int repeats = -1;
-    for (int i = 0; i < parent.size; ++i) {
-      const std::int32_t address = pixels[i].address;
-      int* const latest = latest_ + PixelAddress::line(address);
-      const int below = latest[-1] - base;
-      const int level = latest[0] - base;
-      const int above = latest[1] - base;
-      latest[0] = base + i;
-      const int* const start = column_start + PixelAddress::column(address);
-      const int first_in_touch = start[-1];
-      const int nearest = max(max(below, above), level);
-      parent[i] = nearest >= first_in_touch ? nearest : i;
-      // With a neighbour in its own row, those above and below are joined already.
-      const int other = min(below, above);
-      bridges[bridge_count] = {i, other};
-      bridge_count += static_cast<unsigned>(~(other - first_in_touch) & (level - first_in_touch)) >> 31;
-      repeats &= level - start[0];
-    }
-    for (int i = 0; i < bridge_count; ++i) {
-      const int a = root_of(parent, bridges[i].from);
-      const int b = root_of(parent, bridges[i].to);
-      parent[max(a, b)] = min(a, b);
-    }
-    return repeats < 0;
-  }
-
-  static int root_of(Array<int> parent, int pixel) {
-    while (parent[pixel] != pixel) pixel = parent[pixel] = parent[parent[pixel]];
-    return pixel;
-  }
-
-  Arena& scratch_;
-  int* latest_;   ///< by `PixelAddress::line`: `base_` plus the index of a pixel
-  int base_ = 0;  ///< rises from group to group, so that `latest_` needs no clearing
+  /// The index of the marked pixel, which lies shortly before `here`.
+  static PIXELTRACK_HD Ints index(Ints mark, Ints here) { return here - ((here - mark) & kIndexBits); }
 };
 
-void remove_repeats(GroupPixels& group, FaultCounts& faults) {
-  group.pixels = drop_repeated_pixels(group.pixels, faults);
-  Array<int> starts = {group.column_start, kModuleColumns};
-  std::memset(starts.data, 0, starts.size * sizeof(int));
-  for (const PackedPixel pixel : group.pixels) ++starts[PixelAddress::column(pixel.address)];
-  counts_to_starts(starts);
+/// For each pixel, the marks of the latest ones before it in the rows below, level and above.
+struct Neighbours {
+  std::int32_t* below;
+  std::int32_t* level;
+  std::int32_t* above;
+};
+
+Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
+  const int count = pixels.size;
+  const Neighbours found = {scratch.array<std::int32_t>(count).data, scratch.array<std::int32_t>(count).data,
+                            scratch.array<std::int32_t>(count).data};
+  const Arena::Scope scope(scratch);
+  std::int32_t* const latest =
+      scratch.filled<std::int32_t>(modules * PixelAddress::kLinesPerModule + 1, Mark::kNoneByte).data + 1;
+  const PackedPixel* const pixel = pixels.data;
+#pragma GCC unroll 2
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    const std::int32_t address = pixel[i].address;
+    const std::ptrdiff_t line = PixelAddress::line(address);
+    found.below[i] = latest[line - 1];
+    found.level[i] = latest[line];
+    found.above[i] = latest[line + 1];
+    latest[line] = static_cast<std::int32_t>((address ^ line) | (i & Mark::kIndexBits));
+  }
+  return found;
 }
 
-void sum_clusters(Array<PackedPixel> pixels, Array<int> labels, Array<Cluster> clusters) {
-  constexpr int kRow = PixelAddress::kRowBits;
-  constexpr int kColumn = PixelAddress::kColumnBits;
-  std::memset(static_cast<void*>(clusters.data), 0, clusters.size * sizeof(Cluster));
-  for (int i = 0; i < pixels.size; ++i) {
-    const PackedPixel pixel = pixels[i];
-    Cluster& cluster = clusters[labels[i]];
-    const Int4 own = (pixel.address & Int4{kRow, kRow, kColumn, kColumn}) ^ Int4 { kRow, 0, kColumn, 0 };
-    const Int4 edges = own > cluster.edges ? own : cluster.edges;
-    cluster.edge_charges = (cluster.edge_charges & (cluster.edges == edges)) + (pixel.charge() & (own == edges));
-    cluster.edges = edges;
-    cluster.charge += pixel.charge();
-    cluster.inverted_first = max(cluster.inverted_first, pixel.address ^ INT32_MAX);
+int root_of(Array<int> parent, int pixel) {
+  while (parent[pixel] != pixel) pixel = parent[pixel] = parent[parent[pixel]];
+  return pixel;
+}
+
+/// Makes each cluster a tree in which parents come before their children. False if a pixel is repeated.
+bool find_parents(Arena& scratch, const Pixels& pixels, int modules, Array<int> parent) {
+  const Arena::Scope scope(scratch);
+  const Neighbours marks = sweep(scratch, pixels, modules);
+  // These overwrite marks that have been read.
+  std::int32_t* const bridge_from = marks.below;
+  std::int32_t* const bridge_to = marks.above;
+  int bridges = 0;
+  unsigned repeats = 0;
+  for (int i = 0; i < pixels.size; i += kLanes) {
+    const Ints here = lane_numbers() + i;
+    const Ints own_column = load_every_other(&pixels[i].address) & PixelAddress::kColumnBits;
+    const Ints out_of_touch = own_column - (1 << PixelAddress::kColumnShift) - 1;
+    const Ints below = load(marks.below + i);
+    const Ints level = load(marks.level + i);
+    const Ints above = load(marks.above + i);
+    const Ints nearest = max(max(below, above), level);
+    store(select(nearest > out_of_touch, Mark::index(nearest, here), here), &parent[i]);
+    // With a neighbour in its own row, those above and below are joined already.
+    const Ints other = min(below, above);
+    const unsigned in_use = first_lanes(pixels.size - i);
+    const Compressor compress(lane_bits(other > out_of_touch) & ~lane_bits(level > out_of_touch) & in_use);
+    store(compress(here), bridge_from + bridges);
+    store(compress(Mark::index(other, here)), bridge_to + bridges);
+    bridges += compress.count();
+    repeats |= ~lane_bits(level < own_column) & in_use;
+  }
+  if (repeats != 0) return false;
+  for (int i = 0; i < bridges; ++i) {
+    const int a = root_of(parent, bridge_from[i]);
+    const int b = root_of(parent, bridge_to[i]);
+    parent[max(a, b)] = min(a, b);
+  }
+  return true;
+}
+
+/// Replaces each parent by the number of its cluster, in the order of their first columns, and returns how many.
+int number_clusters(Array<int> labels) {
+  int clusters = 0;
+#pragma GCC unroll 4
+  for (std::ptrdiff_t i = 0; i < labels.size; ++i) {
+    const std::ptrdiff_t parent = labels[i];
+    labels[i] = clusters;
+    labels[i] = labels[parent];
+    clusters += static_cast<int>(parent == i);
+  }
+  return clusters;
+}
+
+/// A cluster in the making. Each lane keeps the maximum of some bits of its pixels' addresses, and sums some bits of
+/// the charges of the pixels at that maximum. So one update serves the four edges, the first pixel and the total.
+struct Sums {
+  static constexpr int kWidth = 8;
+  static constexpr std::int32_t kRow = PixelAddress::kLineBits;
+  static constexpr std::int32_t kColumn = PixelAddress::kColumnBits;
+  using Lanes = std::array<std::int32_t, kWidth>;
+  static constexpr Lanes kAddressBits = {kRow, kRow, kColumn, kColumn, INT32_MAX};
+  static constexpr Lanes kInverted = {kRow, 0, kColumn, 0, INT32_MAX};
+  /// The total is in two parts, each of which fits 32 bits.
+  static constexpr Lanes kChargeBits = {0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF, 0, 0x7FFF, 0x8000};
+
+  std::int32_t first_address() const { return maxima[4] ^ INT32_MAX; }
+  std::uint64_t charge() const {
+    return std::uint64_t{static_cast<std::uint32_t>(charges[5])} + static_cast<std::uint32_t>(charges[6]);
+  }
+
+  Lanes maxima;
+  Lanes charges;
+};
+
+void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Sums> clusters) {
+  const PackedPixel* const pixel = pixels.data;
+  const std::ptrdiff_t count = pixels.size;
+#pragma GCC unroll 2
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    Sums& cluster = clusters[labels[i]];
+    const Ints address = pixel[i].address;
+    const Ints signal = pixel[i].signal;
+    PIXELTRACK_UNROLL
+    for (int lane = 0; lane < Sums::kWidth; lane += kLanes) {
+      const Ints own = (address & load(&Sums::kAddressBits[lane])) ^ load(&Sums::kInverted[lane]);
+      const Ints before = load(&cluster.maxima[lane]);
+      const Ints maxima = max(own, before);
+      const Ints charges = zero_unless(before == maxima, load(&cluster.charges[lane])) +
+                           zero_unless(own == maxima, signal & load(&Sums::kChargeBits[lane]));
+      store(maxima, &cluster.maxima[lane]);
+      store(charges, &cluster.charges[lane]);
+    }
   }
 }
 
-/// Marks the modules of the new clusters as lit, and lists the clusters that become hits.
-void keep_clusters(const Context& context, const ReadoutGroup& group, int count, Array<bool> lit, Clusters& clusters) {
+/// Marks the clusters' modules as lit, and adds those that become hits. `place_of` gets how many had been kept
+/// before each, and then the total.
+void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums> found, Array<bool> lit,
+                   Array<int> place_of, Clusters& clusters) {
   const ClusterSettings settings = context.tables.settings.clusters;
   const std::int32_t* const modules = group.modules.data();
-  const int begin = clusters.all.size;
-  int kept = clusters.kept.size;
-  for (int i = begin; i < begin + count; ++i) {
-    const Cluster& cluster = clusters.all[i];
-    const std::int32_t first = cluster.inverted_first ^ INT32_MAX;
+  const Clusters to = clusters;
+  std::ptrdiff_t kept = clusters.keys.size;
+  for (int i = 0; i < found.size; ++i) {
+    const Sums& sums = found[i];
+    const std::int32_t first = sums.first_address();
     const int module = modules[PixelAddress::module_in_group(first)];
+    const std::uint64_t charge = sums.charge();
     lit[module] = true;
-    clusters.kept[kept] = ClusterKey::make(module, PixelAddress::column(first), PixelAddress::row(first), i);
-    kept += static_cast<int>(has_enough_charge(cluster.charge, module, settings));
+    std::memcpy(to.edges[kept].edges.data(), sums.maxima.data(), sizeof(Cluster::edges));
+    std::memcpy(to.edges[kept].charges.data(), sums.charges.data(), sizeof(Cluster::charges));
+    to.charges[kept] = charge;
+    to.keys[kept] = {first, module, static_cast<int>(kept)};
+    place_of[i] = static_cast<int>(kept);
+    kept += static_cast<int>(has_enough_charge(charge, module, settings));
   }
-  clusters.all.size += count;
-  clusters.kept.size = kept;
+  place_of[found.size] = clusters.keys.size = static_cast<int>(kept);
 }
 
 }  // namespace
 
 Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCounts& faults, Result* pixels_to) {
+  Arena& scratch = context.scratch;
   const int words = static_cast<int>(payloads.words);
-  Clusters clusters = {{context.arena.array<Cluster>(words).data, 0}, {context.arena.array<ClusterKey>(words).data, 0}};
-  const Arena::Scope scope(context.scratch);
-  const Array<bool> lit = context.scratch.zeros<bool>(kModules);
-  Labeller labeller(context.scratch, context.tables.most_modules_in_group);
+  Clusters clusters = {scratch.array<Cluster>(words).data,
+                       scratch.array<std::uint64_t>(words).data,
+                       {scratch.array<ClusterKey>(words).data, 0}};
+  const Arena::Scope scope(scratch);
+  const Array<bool> lit = scratch.zeros<bool>(kModules);
 
   for (const ReadoutGroup& group : context.tables.groups) {
-    const Arena::Scope group_scope(context.scratch);
-    GroupPixels unpacked = unpack(context, group, payloads, faults);
+    const Arena::Scope group_scope(scratch);
+    Pixels pixels = unpack(context, group, payloads, faults);
+    if (&group != &context.tables.groups.back()) prefetch_group(context.tables, *(&group + 1), payloads);
     context.stopwatch.lap("unpack");
-    Array<int> labels = context.scratch.array<int>(unpacked.pixels.size);
-    std::optional<int> count;
-    while (!(count = labeller.label(unpacked, labels))) {
-      remove_repeats(unpacked, faults);
-      labels.size = unpacked.pixels.size;
+    Array<int> labels = scratch.array<int>(pixels.size);
+    while (!find_parents(scratch, pixels, static_cast<int>(group.modules.size()), labels)) {
+      pixels = drop_repeated_pixels(pixels, faults);
+      labels.size = pixels.size;
     }
-    if (pixels_to != nullptr) report_pixels(group, unpacked.pixels, labels, clusters.all.size, *pixels_to);
-    sum_clusters(unpacked.pixels, labels, {clusters.all.end(), *count});
-    keep_clusters(context, group, *count, lit, clusters);
+    const Array<Sums> found = scratch.zeros<Sums>(number_clusters(labels));
+    sum_clusters(pixels, labels, found);
+    const Array<int> place_of = scratch.array<int>(found.size + 1);
+    keep_clusters(context, group, found, lit, place_of, clusters);
+    if (pixels_to != nullptr) report_pixels(group, pixels, labels, place_of, *pixels_to);
     context.stopwatch.lap("clusters");
   }
   for (const bool is_lit : lit) clusters.lit_modules += static_cast<int>(is_lit);

@@ -16,6 +16,7 @@
 #include <cstring>
 #include <numbers>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/arena.h"
@@ -101,10 +102,11 @@ PIXELTRACK_HD Ints min(Ints a, Ints b) { return hn::Min(a.raw, b.raw); }
 PIXELTRACK_HD Ints max(Ints a, Ints b) { return hn::Max(a.raw, b.raw); }
 
 PIXELTRACK_HD Floats to_real(Ints a) { return hn::ConvertTo(FloatTag(), a.raw); }
-PIXELTRACK_HD Ints truncate(Floats a) { return hn::ConvertTo(IntTag(), a.raw); }
 PIXELTRACK_HD Ints to_bits(Floats a) { return hn::BitCast(IntTag(), a.raw); }
 PIXELTRACK_HD Floats from_bits(Ints a) { return hn::BitCast(FloatTag(), a.raw); }
 PIXELTRACK_HD Ints select(Masks mask, Ints yes, Ints no) { return to_bits(select(mask, from_bits(yes), from_bits(no))); }
+PIXELTRACK_HD Ints zero_unless(Masks mask, Ints a) { return to_bits(hn::IfThenElseZero(mask.raw, from_bits(a).raw)); }
+PIXELTRACK_HD float largest(Floats a) { return hn::GetLane(hn::MaxOfLanes(FloatTag(), a.raw)); }
 
 PIXELTRACK_HD Floats load(const float* from) { return hn::LoadU(FloatTag(), from); }
 PIXELTRACK_HD Ints load(const std::int32_t* from) { return hn::LoadU(IntTag(), from); }
@@ -112,6 +114,16 @@ PIXELTRACK_HD void store(Floats a, float* to) { hn::StoreU(a.raw, FloatTag(), to
 PIXELTRACK_HD void store(Ints a, std::int32_t* to) { hn::StoreU(a.raw, IntTag(), to); }
 PIXELTRACK_HD Ints lane_numbers() { return hn::Iota(IntTag(), 0); }
 // clang-format on
+
+/// The values must be within range, which saves Highway's five operations that saturate.
+PIXELTRACK_HD Ints truncate(Floats a) {
+#if HWY_TARGET == HWY_SCALAR
+  return static_cast<std::int32_t>(a.raw.raw);
+#else
+  using Lanes = std::int32_t __attribute__((vector_size(sizeof(Ints))));
+  return hn::Vec<IntTag>{reinterpret_cast<decltype(Ints().raw.raw)>(__builtin_convertvector(a.raw.raw, Lanes))};
+#endif
+}
 
 /// Bit i is lane i.
 PIXELTRACK_HD unsigned lane_bits(Masks mask) {

@@ -20,10 +20,12 @@ void decode_fed(const Context& context, int fed, const Payload& payload, std::in
   const std::int32_t* const chips = context.tables.chips[fed].data();
   std::memcpy(signals, payload.bytes, payload.words * sizeof(std::int32_t));
   store(Ints(0), signals + count);
-#pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) looked_up[i] = chips[bits<31, 32 - kChipAddressBits>(signals[i])];
+  for (int i = 0; i < count; i += kLanes) store(chip_index(load(signals + i)), &looked_up[i]);
+#pragma GCC unroll 8
+  for (std::int32_t& entry : looked_up) entry = chips[entry];
   store(Ints(ChipEntry<Ints>::kNotRead), looked_up.end());
 
+  const GainCodes* const gains = context.tables.gains.data;
   const Ints dropped = PixelAddress::make(PixelAddress::kDroppedColumn, 0, fed);
   const Array<std::int32_t> gain_indices = context.scratch.array<std::int32_t>(count);
   for (int i = 0; i < count; i += kLanes) {
@@ -34,11 +36,13 @@ void decode_fed(const Context& context, int fed, const Payload& payload, std::in
     store(select(is_pixel, PixelAddress::make(pixel.column, chip.module_in_group(), pixel.row), dropped),
           addresses + i);
     store(select(is_pixel, gain_index(chip.module(), pixel.column, chip.place().half), Ints(0)), &gain_indices[i]);
+    // Neighbouring words mostly share a cache line.
+    PIXELTRACK_UNROLL
+    for (int lane = 0; lane < kLanes; lane += 2) __builtin_prefetch(gains + gain_indices[i + lane]);
   }
 
-  const GainCodes* const gains = conditions.gains.data();
-#pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) looked_up[i] = __builtin_bit_cast(std::uint16_t, gains[gain_indices[i]]);
+#pragma GCC unroll 8
+  for (std::ptrdiff_t i = 0; i < count; ++i) looked_up[i] = __builtin_bit_cast(std::uint16_t, gains[gain_indices[i]]);
 
   const GainScale scale = conditions.gain_scale;
   const CalibrationSettings settings = context.tables.settings.calibration;
@@ -57,14 +61,21 @@ void decode_fed(const Context& context, int fed, const Payload& payload, std::in
 
 }  // namespace
 
-GroupPixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, FaultCounts& faults) {
+void prefetch_group(const Tables& tables, const ReadoutGroup& group, const Payloads& payloads) {
+  constexpr std::size_t kCacheLine = 64;
+  const int fed = group.feds.front();
+  const auto* const chips = reinterpret_cast<const std::byte*>(&tables.chips[fed]);
+  for (std::size_t i = 0; i < sizeof(ChipEntries); i += kCacheLine) __builtin_prefetch(chips + i);
+  constexpr std::size_t kMostBytes = 1024;  // the processor takes over from there
+  const Payload& payload = payloads.of_fed[fed];
+  const std::size_t bytes = std::min(payload.words * sizeof(std::int32_t), kMostBytes);
+  for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(payload.bytes + i);
+}
+
+Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, FaultCounts& faults) {
   int words = 0;
   for (const int fed : group.feds) words += static_cast<int>(payloads.of_fed[fed].words);
   const Array<PackedPixel> sorted = context.scratch.array<PackedPixel>(words);
-  // Filling moves each column's start to its end, which is the start of the next.
-  int* const column_start = context.scratch.zeros<int>(kModuleColumns + 3).data + 1;
-  Array<int> next = {column_start + 1, kModuleColumns + 1};
-
   const Arena::Scope scope(context.scratch);
   const Array<std::int32_t> addresses = context.scratch.array<std::int32_t>(words);
   const Array<std::int32_t> signals = context.scratch.array<std::int32_t>(words);
@@ -75,13 +86,21 @@ GroupPixels unpack(const Context& context, const ReadoutGroup& group, const Payl
     done += static_cast<int>(payload.words);
   }
 
-  for (const std::int32_t address : addresses) ++next[PixelAddress::column(address)];
-  counts_to_starts(next);
-  for (int i = 0; i < words; ++i) sorted[next[PixelAddress::column(addresses[i])]++] = {addresses[i], signals[i]};
-
-  const int pixels = column_start[PixelAddress::kDroppedColumn];
+  const Array<int> next = context.scratch.zeros<int>(kModuleColumns + 1);
+#pragma GCC unroll 4
+  for (const std::int32_t address : addresses) ++next[PixelAddress::column(static_cast<std::uint32_t>(address))];
+  running_sums(next);
+  const int pixels = next[PixelAddress::kDroppedColumn];
+#pragma GCC unroll 4
+  for (std::ptrdiff_t i = 0; i < words; ++i) {
+    const std::int32_t address = addresses[i];
+    PackedPixel& pixel =
+        sorted[static_cast<unsigned>(next[PixelAddress::column(static_cast<std::uint32_t>(address))]++)];
+    pixel.address = address;
+    pixel.signal = signals[i];
+  }
   account_for_dropped_words(context, {sorted.data + pixels, words - pixels}, faults);
-  return {{sorted.data, pixels}, column_start};
+  return {sorted.data, pixels};
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
