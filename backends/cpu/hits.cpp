@@ -7,20 +7,20 @@
 
 namespace pixeltrack::cpu {
 
-void check_hit_triples(const AzimuthLists& lists, const Tables& tables) {
+void check_hit_triples(const Hits& hits, const Tables& tables) {
   SectorCounts counts;
   SectorCounts as_if_all_busiest;
   int busiest = 0;
   for (int layer = 0; layer < kLayers; ++layer) {
     for (int sector = 0; sector < kSectors; ++sector) {
-      counts[layer][sector] = hits_in_sector(lists.layers[layer].bin_start.data, sector);
+      counts[layer][sector] = hits_in_sector(&hits.bin_start[AzimuthBins::first_key(layer)], sector);
     }
     as_if_all_busiest[layer].fill(*std::max_element(counts[layer].begin(), counts[layer].end()));
     busiest = std::max(busiest, as_if_all_busiest[layer][0]);
   }
-  const auto in_sector = [&](const SectorCounts& hits, int sector) {
+  const auto in_sector = [&](const SectorCounts& of, int sector) {
     std::int64_t triples = 0;
-    for (int layer = 0; layer < kLayers; ++layer) triples += count_hit_triples(hits, layer, sector, tables.settings);
+    for (int layer = 0; layer < kLayers; ++layer) triples += count_hit_triples(of, layer, sector, tables.settings);
     return triples;
   };
   // This bound settles it for any ordinary event. With few enough hits in each sector it cannot overflow.

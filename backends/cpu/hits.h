@@ -17,13 +17,16 @@ struct LocalHit {
   Real var_y;
 };
 
-/// By hit number, and so by layer.
+/// By layer and bin of azimuth, and not by their numbers in the result. The later stages go round the detector, and
+/// so find all that they keep for hits and doublets in the cache.
 struct Hits {
   Array<SpacePoint<float>> points;
   Array<LocalHit<float>> local;
-  Array<std::int32_t> iphi;  ///< again, for counting them
-  std::array<int, kLayers + 1> layer_start = {};
-  float largest_z = 0;  ///< without sign
+  Array<std::int32_t> number;
+  Array<int> bin_start;  ///< by `AzimuthBins::key`, and then the total
+  float largest_z = 0;   ///< without sign
+
+  PIXELTRACK_HD int layer_start(int layer) const { return bin_start[AzimuthBins::first_key(layer)]; }
 };
 
 /// Hits in order of bins of azimuth. The list goes on into a second turn as far as any window needs.
@@ -32,7 +35,6 @@ struct AzimuthList {
   Array<float> z;
   Array<std::int32_t> hit;
   Array<int> bin_start;
-  Array<std::int32_t> iphi = {};  ///< of each hit of the first turn; only for a whole layer
   int hits = 0;                   ///< in one turn
   float min_r = 0;
   float max_r = 0;
@@ -44,6 +46,6 @@ struct AzimuthLists {
 };
 
 /// Throws `TooBusy` if the layers have too many.
-void check_hit_triples(const AzimuthLists& lists, const Tables& tables);
+void check_hit_triples(const Hits& hits, const Tables& tables);
 
 }  // namespace pixeltrack::cpu

@@ -78,7 +78,7 @@ class PathFinder {
 Array<std::uint8_t> layer_of_each(Arena& arena, const Hits& hits) {
   const Array<std::uint8_t> layers = arena.array<std::uint8_t>(hits.points.size);
   for (int layer = 0; layer < kLayers; ++layer) {
-    std::fill(&layers[hits.layer_start[layer]], &layers[hits.layer_start[layer + 1]], layer);
+    std::fill(&layers[hits.layer_start(layer)], &layers[hits.layer_start(layer + 1)], layer);
   }
   return layers;
 }

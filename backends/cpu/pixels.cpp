@@ -41,24 +41,32 @@ Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults) {
   return {pixels.data, kept};
 }
 
-void order_clusters(const Context& context, Clusters& clusters) {
-  const Array<ClusterKey> sorted = context.scratch.array<ClusterKey>(clusters.keys.size);
-  Array<int> next = context.scratch.zeros<int>(kModules);
-  for (const ClusterKey key : clusters.keys) ++next[key.module];
+Array<int> number_hits(const Context& context, const Clusters& clusters) {
+  const Array<int> numbers = context.scratch.array<int>(clusters.count);
+  const Arena::Scope scope(context.scratch);
+  const Array<int> next = context.scratch.zeros<int>(kModules);
+  for (int i = 0; i < clusters.count; ++i) ++next[clusters.modules[i]];
   running_sums(next);
-  for (const ClusterKey key : clusters.keys) sorted[next[key.module]++] = key;
+  const Array<int> first = context.scratch.array<int>(kModules);
+  std::copy(next.begin(), next.end(), first.begin());
 
-  const auto comes_before = [](const ClusterKey& a, const ClusterKey& b) {
-    const auto both = [](const ClusterKey& key) {
-      return std::int64_t{key.module} << 32 | static_cast<std::uint32_t>(key.first_address);
-    };
-    return both(a) < both(b);
-  };
-  // Clusters were found in order of column, so only those that start in the same one can be out of place.
-  for (int i = 1; i < sorted.size; ++i) {
-    for (int j = i; j > 0 && comes_before(sorted[j], sorted[j - 1]); --j) std::swap(sorted[j], sorted[j - 1]);
+  // An insertion sort in each module, in which only clusters that start in the same column can be out of place.
+  const Array<int> cluster_of = context.scratch.array<int>(clusters.count);
+  const Array<int> last_address = context.scratch.filled<int>(kModules, -1);
+  for (int i = 0; i < clusters.count; ++i) {
+    const int module = clusters.modules[i];
+    const std::int32_t address = clusters.first_addresses[i];
+    int number = next[module]++;
+    if (address > last_address[module]) {
+      last_address[module] = address;
+    } else {
+      for (; number > first[module] && clusters.first_addresses[cluster_of[number - 1]] > address; --number) {
+        numbers[cluster_of[number] = cluster_of[number - 1]] = number;
+      }
+    }
+    numbers[cluster_of[number] = i] = number;
   }
-  clusters.keys = sorted;
+  return numbers;
 }
 
 void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, Array<int> place_of, Result& result) {
@@ -74,11 +82,8 @@ void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, 
   }
 }
 
-void finish_pixels(const Context& context, const Clusters& clusters, Result& result) {
-  const Arena::Scope scope(context.scratch);
-  const Array<int> hit_of_cluster = context.scratch.array<int>(clusters.keys.size);
-  for (int hit = 0; hit < clusters.keys.size; ++hit) hit_of_cluster[clusters.keys[hit].cluster] = hit;
-  for (Pixel& pixel : result.pixels) pixel.hit = pixel.hit < 0 ? -1 : hit_of_cluster[pixel.hit];
+void finish_pixels(Array<int> numbers, Result& result) {
+  for (Pixel& pixel : result.pixels) pixel.hit = pixel.hit < 0 ? -1 : numbers[pixel.hit];
   sort_pixels(result);
 }
 

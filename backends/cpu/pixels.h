@@ -56,18 +56,13 @@ struct Cluster {
   std::array<std::int32_t, 4> charges;
 };
 
-/// Sorts into the order of the hits within a module.
-struct ClusterKey {
-  std::int32_t first_address;
-  std::int32_t module;
-  std::int32_t cluster;
-};
-
-/// Those that become hits.
+/// Those that become hits. In each module they are in the order of their first columns.
 struct Clusters {
   Cluster* edges;
   std::uint64_t* charges;
-  Array<ClusterKey> keys;
+  std::int32_t* first_addresses;
+  std::int32_t* modules;
+  int count = 0;
   int lit_modules = 0;
 };
 
@@ -77,14 +72,14 @@ void account_for_dropped_words(const Context& context, Pixels dropped, FaultCoun
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults);
 
-/// Sorts the keys.
-void order_clusters(const Context& context, Clusters& clusters);
+/// The number that each cluster has as a hit of the result. They live in `context.scratch`.
+Array<int> number_hits(const Context& context, const Clusters& clusters);
 
 /// Appends a group's pixels to the result, each with the index of its cluster in place of a hit. Label i has the
 /// index `place_of[i]`, unless the next label has that too.
 void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, Array<int> place_of, Result& result);
 
 /// Replaces those indices by hits, and sorts the result's pixels.
-void finish_pixels(const Context& context, const Clusters& clusters, Result& result);
+void finish_pixels(Array<int> numbers, Result& result);
 
 }  // namespace pixeltrack::cpu

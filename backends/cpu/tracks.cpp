@@ -7,6 +7,12 @@
 namespace pixeltrack::cpu {
 namespace {
 
+/// With the hits' numbers in the result.
+Ntuplet numbered(Ntuplet ntuplet, const Hits& hits) {
+  for (int i = 0; i < ntuplet.hit_count; ++i) ntuplet.hits[i] = hits.number[ntuplet.hits[i]];
+  return ntuplet;
+}
+
 Array<int> list_good(Arena& arena, const Fits& fits) {
   Array<int> good = arena.array<int>(fits.quality.size);
   good.size = 0;
@@ -20,8 +26,8 @@ Array<int> list_good(Arena& arena, const Fits& fits) {
 /// Keeps the best of the tracks that claim each doublet, or each hit.
 class Contest {
  public:
-  Contest(Arena& arena, int prizes, Array<Ntuplet> ntuplets, const Fits& fits)
-      : holders_(arena.filled<Holder>(prizes, 0xFF)), ntuplets_(ntuplets), fits_(fits.fit) {}
+  Contest(Arena& arena, int prizes, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits)
+      : holders_(arena.filled<Holder>(prizes, 0xFF)), hits_(hits), ntuplets_(ntuplets), fits_(fits.fit) {}
 
   void claim(int prize, int track) const {
     const float tip = fits_[track].xy.tip;
@@ -29,7 +35,7 @@ class Contest {
     const Holder held = holders_[prize];
     if (own >> 32 != held >> 32) {
       holders_[prize] = std::min(own, held);
-    } else if (is_better(tip, ntuplets_[track].hits, tip, ntuplets_[track_of(held)].hits)) {
+    } else if (is_better(tip, numbered(ntuplets_[track], hits_).hits, tip, numbered(ntuplets_[track_of(held)], hits_).hits)) {
       holders_[prize] = own;
     }
   }
@@ -41,14 +47,15 @@ class Contest {
   static int track_of(Holder holder) { return static_cast<std::int32_t>(holder); }
 
   Array<Holder> holders_;
+  const Hits& hits_;
   Array<Ntuplet> ntuplets_;
   Array<TrackFit<float>> fits_;
 };
 
-void settle_shared_doublets(Arena& scratch, int doublets, Array<Ntuplet> ntuplets, const Fits& fits) {
+void settle_shared_doublets(Arena& scratch, int doublets, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits) {
   const Arena::Scope scope(scratch);
   const Array<int> good = list_good(scratch, fits);
-  const Contest contest(scratch, doublets, ntuplets, fits);
+  const Contest contest(scratch, doublets, hits, ntuplets, fits);
   for (const int track : good) {
     for (int i = 0; i < ntuplets[track].hit_count - 1; ++i) contest.claim(ntuplets[track].doublets[i], track);
   }
@@ -60,11 +67,11 @@ void settle_shared_doublets(Arena& scratch, int doublets, Array<Ntuplet> ntuplet
   }
 }
 
-void settle_shared_hits(Arena& scratch, int hits, Array<Ntuplet> ntuplets, const Fits& fits) {
+void settle_shared_hits(Arena& scratch, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits) {
   const Arena::Scope scope(scratch);
   const Array<int> good = list_good(scratch, fits);
-  const Contest contest(scratch, hits, ntuplets, fits);
-  const Array<std::uint8_t> most_hits = scratch.zeros<std::uint8_t>(hits);
+  const Contest contest(scratch, hits.points.size, hits, ntuplets, fits);
+  const Array<std::uint8_t> most_hits = scratch.zeros<std::uint8_t>(hits.points.size);
   for (const int track : good) {
     const Ntuplet& ntuplet = ntuplets[track];
     for (int i = 0; i < ntuplet.hit_count; ++i) {
@@ -86,26 +93,43 @@ void settle_shared_hits(Arena& scratch, int hits, Array<Ntuplet> ntuplets, const
 
 void reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, Array<Ntuplet> ntuplets,
                        const Fits& fits) {
-  settle_shared_doublets(context.scratch, graph.dead.size, ntuplets, fits);
-  settle_shared_hits(context.scratch, hits.points.size, ntuplets, fits);
+  settle_shared_doublets(context.scratch, graph.dead.size, hits, ntuplets, fits);
+  settle_shared_hits(context.scratch, hits, ntuplets, fits);
 }
 
-void report_tracks(const Context& context, const Ntuplets& ntuplets, const Fits& fits, bool with_rejected,
-                   Result& result) {
-  const Arena::Scope scope(context.scratch);
-  const Ntuplet* const all = ntuplets.to_fit.data;
-  Array<int> order = list_good(context.scratch, fits);
-  result.counts.tracks = order.size;
+void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
+                   bool with_rejected, Result& result) {
+  Arena& scratch = context.scratch;
+  const Arena::Scope scope(scratch);
+  Array<int> chosen = list_good(scratch, fits);
+  result.counts.tracks = chosen.size;
   if (with_rejected) {
-    order = context.scratch.array<int>(ntuplets.count);
-    std::iota(order.begin(), order.end(), 0);
+    chosen = scratch.array<int>(ntuplets.count);
+    std::iota(chosen.begin(), chosen.end(), 0);
   }
-  std::sort(order.begin(), order.end(), [&](int a, int b) { return comes_before(all[a].hits, all[b].hits); });
 
-  result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(order.size)));
-  for (const int i : order) {
+  // A counting sort by the first hit, into about two ranges per track, leaves little to compare.
+  struct Entry {
+    Ntuplet ntuplet;
+    int index;
+  };
+  const Ntuplet* const all = ntuplets.to_fit.data;
+  const int shift = std::bit_width(static_cast<unsigned>(hits.points.size / (4 * chosen.size + 1)));
+  const Array<int> next = scratch.zeros<int>((hits.points.size >> shift) + 1);
+  for (const int i : chosen) ++next[hits.number[all[i].hits[0]] >> shift];
+  const Array<Entry> sorted = scratch.array<Entry>(running_sums(next));
+  for (const int i : chosen) sorted[next[hits.number[all[i].hits[0]] >> shift]++] = {numbered(all[i], hits), i};
+  const auto by_hits = [](const Entry& a, const Entry& b) { return comes_before(a.ntuplet.hits, b.ntuplet.hits); };
+  int begin = 0;
+  for (const int end : next) {
+    if (end - begin > 1) std::sort(&sorted[begin], &sorted[end], by_hits);
+    begin = end;
+  }
+
+  result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
+  for (const auto& [ntuplet, i] : sorted) {
     const bool fitted = i < ntuplets.to_fit.size;
-    result.tracks.push_back(make_track(all[i], fitted ? fits.quality[i] : Quality::kDuplicate,
+    result.tracks.push_back(make_track(ntuplet, fitted ? fits.quality[i] : Quality::kDuplicate,
                                        fitted ? &fits.fit[i] : nullptr, context.tables.settings.fit));
   }
 }

@@ -15,7 +15,7 @@ struct Fits {
 void reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, Array<Ntuplet> ntuplets,
                        const Fits& fits);
 
-void report_tracks(const Context& context, const Ntuplets& ntuplets, const Fits& fits, bool with_rejected,
+void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits, bool with_rejected,
                    Result& result);
 
 /// Adds the vertices of the result's tracks.

@@ -44,7 +44,7 @@ class EventLayout {
     return {.root = scratch_.take<Int>(count),
             .points = scratch_.take<SpacePoint<float>>(count),
             .variances = scratch_.take<XY<float>>(count),
-            .bin_start = zeroed_.take<Int>(kAzimuthKeys + 1),
+            .bin_start = zeroed_.take<Int>(AzimuthBins::kKeys + 1),
             .place_in_bin = scratch_.take<Int>(count),
             .sorted = scratch_.take<SortedHit>(count),
             .sector_counts = scratch_.take<SectorCounts>(1),

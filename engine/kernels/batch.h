@@ -51,7 +51,6 @@ struct OutputSizes {
 
 /// Hits are ranked within the eight columns of chips of each module.
 inline constexpr int kHitBuckets = kModules * 8;
-inline constexpr int kAzimuthKeys = kLayers * AzimuthBins::kCount;
 
 /// By word, unless noted.
 struct PixelArrays {

@@ -14,10 +14,6 @@ struct ForEachHit {
   static PIXELTRACK_HD int count(const EventView& event) { return event.hit_count(); }
 };
 
-PIXELTRACK_HD int azimuth_key(int layer, int bin) {
-  return layer * AzimuthBins::kCount + bin;
-}
-
 struct NumberHits : ForEachEvent {
   static constexpr const char* kName = "number_hits";
 
@@ -50,7 +46,7 @@ struct MakeHits : ForEachHit {
     const int hit = pixels.hit[root] = hit_number(pixels, root);
     hits.points[hit] = make_space_point(measured, sensor.layer, module, constants.settings.ideal_conditions);
     hits.variances[hit] = {measured.local_x.variance, measured.local_y.variance};
-    hits.place_in_bin[hit] = atomics.add(hits.bin_start[azimuth_key(sensor.layer, AzimuthBins::of(measured.iphi))], 1);
+    hits.place_in_bin[hit] = atomics.add(hits.bin_start[AzimuthBins::key(sensor.layer, measured.iphi)], 1);
     if (hits.output.size > 0) hits.output[hit] = make_hit(measured, module, charge);
   }
 
@@ -78,10 +74,10 @@ struct BinHits : ForEachEvent {
 
   static PIXELTRACK_HD void run_team(const Team auto& team, const Batch& batch, const EventView& event) {
     const HitArrays& hits = event.hits;
-    team.scan(hits.bin_start.data, kAzimuthKeys + 1);
+    team.scan(hits.bin_start.data, AzimuthBins::kKeys + 1);
     team.for_each(kLayers * kSectors, [&](int i) PIXELTRACK_LAMBDA {
       const int layer = i / kSectors;
-      hits.sector_counts[0][layer][i % kSectors] = hits_in_sector(&hits.bin_start[azimuth_key(layer, 0)], i % kSectors);
+      hits.sector_counts[0][layer][i % kSectors] = hits_in_sector(&hits.bin_start[AzimuthBins::first_key(layer)], i % kSectors);
     });
     team.for_each(kSectors, [&](int sector) PIXELTRACK_LAMBDA {
       std::int64_t triples = 0;
@@ -105,7 +101,7 @@ struct SortHits : ForEachHit {
                                 int i) {
     const HitArrays& hits = event.hits;
     const SpacePoint<float>& point = hits.points[i];
-    const int start = hits.bin_start[azimuth_key(point.layer, AzimuthBins::of(point.iphi))];
+    const int start = hits.bin_start[AzimuthBins::key(point.layer, point.iphi)];
     hits.sorted[start + hits.place_in_bin[i]] = {in_rz(point), i};
   }
 };

@@ -39,7 +39,7 @@ class PartnerScan {
       if ((Outward ? pair.inner : pair.outer) != middle_.layer || !settings_.uses(pair)) continue;
       cuts_ = pair_cuts(pair);
       if (Outward && !is_in_z_range(middle_.at.z, cuts_)) continue;
-      const std::int32_t* const start = &hits_.bin_start[azimuth_key(Outward ? pair.outer : pair.inner, 0)];
+      const std::int32_t* const start = &hits_.bin_start[AzimuthBins::first_key(Outward ? pair.outer : pair.inner)];
       const auto [first, end] = AzimuthBins::window(middle_.iphi, pair.max_delta_iphi);
       layer_begin_ = start[0];
       layer_end_ = start[AzimuthBins::kCount];

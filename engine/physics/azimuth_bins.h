@@ -1,6 +1,7 @@
 // Where to look for a hit's partners.
 #pragma once
 
+#include "engine/model/detector.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {
@@ -9,10 +10,13 @@ struct AzimuthBins {
   static constexpr int kShift = 6;
   static constexpr int kCount = 65536 >> kShift;
 
+  /// Keys order hits by layer, and then by bin.
+  static constexpr int kKeys = kLayers * kCount;
   template <class Int>
-  static PIXELTRACK_HD Int of(Int iphi) {
-    return (iphi & 0xFFFF) >> kShift;
+  static PIXELTRACK_HD Int key(Int layer, Int iphi) {
+    return ((layer << 16) + (iphi & 0xFFFF)) >> kShift;
   }
+  static PIXELTRACK_HD int first_key(int layer) { return layer * kCount; }
 
   /// The bins that hold all within `max_delta` of `iphi`. The end may lie in the next turn.
   struct Window {

@@ -1,4 +1,4 @@
-// Each layer's hits in order of azimuth, and from those the hits that can start each pair's doublets.
+// Each layer's hits as columns, and from those the hits that can start each pair's doublets.
 #include "backends/cpu/simd/stages.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
@@ -33,28 +33,20 @@ void finish(AzimuthList& list) {
   std::copy_n(list.hit.data, repeated, &list.hit[list.hits]);
 }
 
-AzimuthList sort_layer(Arena& arena, const Hits& hits, int layer, int extra_bins) {
-  const int begin = hits.layer_start[layer];
-  const int end = hits.layer_start[layer + 1];
-  AzimuthList list = allocate_list(arena, end - begin, extra_bins);
-  list.iphi = arena.array<std::int32_t>(end - begin);
-  list.hits = end - begin;
-  const AzimuthList to = list;
-  const std::int32_t* const iphi = hits.iphi.data;
-  // Filling moves each bin's start to its end, which is the start of the next.
-  const Array<int> next = {list.bin_start.data + 1, kBins};
-  std::fill_n(list.bin_start.data, kBins + 1, 0);
-  for (int hit = begin; hit < end; ++hit) ++next[AzimuthBins::of(iphi[hit])];
-  running_sums(next);
-  const SpacePoint<float>* const points = hits.points.data;
-  for (int hit = begin; hit < end; ++hit) {
-    const int azimuth = iphi[hit];
-    const int place = next[AzimuthBins::of(azimuth)]++;
-    to.r[place] = points[hit].at.r;
-    to.z[place] = points[hit].at.z;
-    to.hit[place] = hit;
-    to.iphi[place] = azimuth;
+AzimuthList list_layer(Arena& arena, const Hits& hits, int layer, int extra_bins) {
+  const int begin = hits.layer_start(layer);
+  const int count = hits.layer_start(layer + 1) - begin;
+  AzimuthList list = allocate_list(arena, count, extra_bins);
+  list.hits = count;
+  for (int i = 0; i < count; i += kLanes) {
+    const Ints hit = lane_numbers() + (begin + i);
+    const auto at = gather<Position<Floats>>(hits.points.data, hit);
+    store(at.r, &list.r[i]);
+    store(at.z, &list.z[i]);
+    store(hit, &list.hit[i]);
   }
+  const int* const bin_start = &hits.bin_start[AzimuthBins::first_key(layer)];
+  for (int bin = 0; bin < kBins; bin += kLanes) store(load(bin_start + bin) - begin, &list.bin_start[bin]);
   finish(list);
   return list;
 }
@@ -94,7 +86,7 @@ AzimuthList keep_starters(const Context& context, const Hits& hits, const Azimut
 
 }  // namespace
 
-AzimuthLists sort_by_azimuth(const Context& context, const Hits& hits) {
+AzimuthLists list_by_azimuth(const Context& context, const Hits& hits) {
   const auto& pairs = context.tables.settings.doublets.pairs;
   int extra_bins = 0;
   for (const LayerPair& pair : pairs)
@@ -102,9 +94,8 @@ AzimuthLists sort_by_azimuth(const Context& context, const Hits& hits) {
 
   AzimuthLists lists;
   for (int layer = 0; layer < kLayers; ++layer) {
-    lists.layers[layer] = sort_layer(context.scratch, hits, layer, extra_bins);
+    lists.layers[layer] = list_layer(context.scratch, hits, layer, extra_bins);
   }
-  check_hit_triples(lists, context.tables);
 
   for (int i = 0; i < kLayerPairs; ++i) {
     const LayerPair& pair = pairs[i];

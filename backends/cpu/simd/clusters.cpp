@@ -149,7 +149,7 @@ void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums
   const ClusterSettings settings = context.tables.settings.clusters;
   const std::int32_t* const modules = group.modules.data();
   const Clusters to = clusters;
-  std::ptrdiff_t kept = clusters.keys.size;
+  std::ptrdiff_t kept = clusters.count;
   for (int i = 0; i < found.size; ++i) {
     const Sums& sums = found[i];
     const std::int32_t first = sums.first_address();
@@ -159,11 +159,12 @@ void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums
     std::memcpy(to.edges[kept].edges.data(), sums.maxima.data(), sizeof(Cluster::edges));
     std::memcpy(to.edges[kept].charges.data(), sums.charges.data(), sizeof(Cluster::charges));
     to.charges[kept] = charge;
-    to.keys[kept] = {first, module, static_cast<int>(kept)};
+    to.first_addresses[kept] = first;
+    to.modules[kept] = module;
     place_of[i] = static_cast<int>(kept);
     kept += static_cast<int>(has_enough_charge(charge, module, settings));
   }
-  place_of[found.size] = clusters.keys.size = static_cast<int>(kept);
+  place_of[found.size] = clusters.count = static_cast<int>(kept);
 }
 
 }  // namespace
@@ -173,7 +174,7 @@ Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCo
   const int words = static_cast<int>(payloads.words);
   Clusters clusters = {scratch.array<Cluster>(words).data,
                        scratch.array<std::uint64_t>(words).data,
-                       {scratch.array<ClusterKey>(words).data, 0}};
+                       scratch.array<std::int32_t>(words).data, scratch.array<std::int32_t>(words).data};
   const Arena::Scope scope(scratch);
   const Array<bool> lit = scratch.zeros<bool>(kModules);
 

@@ -55,7 +55,7 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
         const int a = i + __builtin_ctz(lanes);
         const int b = j + __builtin_ctz(lanes);
         const bool a_dies =
-            dies_in_fishbone(bones.length2[a], graph.inner_hit[a], bones.length2[b], graph.inner_hit[b]);
+            dies_in_fishbone(bones.length2[a], hits.number[graph.inner_hit[a]], bones.length2[b], hits.number[graph.inner_hit[b]]);
         graph.dead[a_dies ? a : b] = true;
       }
     }

@@ -25,11 +25,13 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
   const std::int32_t* const b = middle.data();
   const std::int32_t* const c = outer.data();
 
+  const int layer1_start = hits.layer_start(1);
+  const int disks_start = hits.layer_start(kBarrelLayers);
   const LinkSettings link_settings = tables.settings.links;
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
     return is_link(gather<Position<Floats>>(points, a + i), gather<Position<Floats>>(points, b + i),
-                   gather<Position<Floats>>(points, c + i), load(a + i) < hits.layer_start[1],
-                   load(b + i) < hits.layer_start[kBarrelLayers], link_settings);
+                   gather<Position<Floats>>(points, c + i), load(a + i) < layer1_start,
+                   load(b + i) < disks_start, link_settings);
   });
 
   const DoubletSettings& settings = tables.settings.doublets;
