@@ -27,15 +27,15 @@ Array<int> list_good(Arena& arena, const Fits& fits) {
 class Contest {
  public:
   Contest(Arena& arena, int prizes, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits)
-      : holders_(arena.filled<Holder>(prizes, 0xFF)), hits_(hits), ntuplets_(ntuplets), fits_(fits.fit) {}
+      : holders_(arena.filled<Holder>(prizes, 0xFF)), hits_(hits), ntuplets_(ntuplets), tips_(fits.tip) {}
 
   void claim(int prize, int track) const {
-    const float tip = fits_[track].xy.tip;
+    const float tip = tips_[track];
     const Holder own = Holder{std::bit_cast<std::uint32_t>(abs(tip))} << 32 | static_cast<std::uint32_t>(track);
     const Holder held = holders_[prize];
     if (own >> 32 != held >> 32) {
       holders_[prize] = std::min(own, held);
-    } else if (is_better(tip, numbered(ntuplets_[track], hits_).hits, tip, numbered(ntuplets_[track_of(held)], hits_).hits)) {
+    } else if (wins_tie(track, track_of(held))) {
       holders_[prize] = own;
     }
   }
@@ -46,10 +46,14 @@ class Contest {
   using Holder = std::uint64_t;
   static int track_of(Holder holder) { return static_cast<std::int32_t>(holder); }
 
+  [[gnu::noinline]] bool wins_tie(int track, int other) const {
+    return is_better(tips_[track], numbered(ntuplets_[track], hits_).hits, tips_[other], numbered(ntuplets_[other], hits_).hits);
+  }
+
   Array<Holder> holders_;
   const Hits& hits_;
   Array<Ntuplet> ntuplets_;
-  Array<TrackFit<float>> fits_;
+  Array<float> tips_;
 };
 
 void settle_shared_doublets(Arena& scratch, int doublets, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits) {

@@ -9,6 +9,7 @@ namespace pixeltrack::cpu {
 struct Fits {
   Array<TrackFit<float>> fit;
   Array<Quality> quality;
+  Array<float> tip;  ///< again, since the selection needs no more of a fit
 };
 
 /// Turns good tracks that overlap a better one into duplicates.

@@ -62,6 +62,21 @@ PIXELTRACK_HD Circle<Real> circle_through(XY<Real> a, XY<Real> b, XY<Real> c) {
   return {a, turned(ac, dot(ab, bc) * scale, sin), -2.F * sin};
 }
 
+/// The power of a point, `step` from the circle's start, times the curvature. It is offset * (2 + curvature * offset)
+/// for the point's offset to the left of the circle.
+template <class Real>
+PIXELTRACK_HD Real scaled_power(const Circle<Real>& circle, XY<Real> step) {
+  return circle.curvature * dot(step, step) + 2.F * cross(circle.direction, step);
+}
+
+/// Needs no root and no division, unlike `approach`.
+template <class Real>
+PIXELTRACK_HD Mask<Real> passes_origin_within(const Circle<Real>& circle, Real distance) {
+  const Real outward = negate_if(circle.curvature < 0.F, scaled_power(circle, XY<Real>{-circle.start.x, -circle.start.y}));
+  const Real in_radii = abs(circle.curvature) * distance;
+  return outward < distance * (in_radii + 2.F) && (outward > distance * (in_radii - 2.F) || in_radii > 1.F);
+}
+
 /// The point of a circle that is nearest to a target.
 template <class Real>
 struct Approach {
@@ -79,7 +94,7 @@ PIXELTRACK_HD Approach<Real> approach(const Circle<Real>& circle, XY<Real> targe
   const Real outward = 1.F + circle.curvature * left;
   const Real distance = sqrt(square(circle.curvature * ahead) + square(outward));  // from the centre, in radii
   const Real ratio = 1.F / distance;
-  return {(circle.curvature * dot(step, step) + 2.F * left) / (1.F + distance), outward * ratio, ahead * ratio, ratio};
+  return {scaled_power(circle, step) / (1.F + distance), outward * ratio, ahead * ratio, ratio};
 }
 
 template <class Real>

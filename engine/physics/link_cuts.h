@@ -29,7 +29,7 @@ PIXELTRACK_HD Mask<Real> is_link(const Position<Real>& a, const Position<Real>& 
   const Real max_dca = select(a_in_layer0, Real(settings.layer0_max_dca), Real(settings.max_dca));
   const Real theta = link_theta<Real>(b_in_barrel, settings);
   return is_straight_in_rz<Real>({a.r, a.z}, {b.r, b.z}, {c.r, c.z}, theta, settings.min_pt) &&
-         curvature <= settings.max_curvature && abs(approach_to_origin(circle).offset) < max_dca;
+         curvature <= settings.max_curvature && passes_origin_within(circle, max_dca);
 }
 
 PIXELTRACK_HD bool is_link(const SpacePoint<float>& a, const SpacePoint<float>& b, const SpacePoint<float>& c,
