@@ -26,22 +26,25 @@ struct Neighbours {
   std::int32_t* above;
 };
 
-Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
+[[gnu::noinline]] Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
   const int count = pixels.size;
   const Neighbours found = {scratch.array<std::int32_t>(count).data, scratch.array<std::int32_t>(count).data,
                             scratch.array<std::int32_t>(count).data};
   const Arena::Scope scope(scratch);
   std::int32_t* const latest =
       scratch.filled<std::int32_t>(modules * PixelAddress::kLinesPerModule + 1, Mark::kNoneByte).data + 1;
-  const PackedPixel* const pixel = pixels.data;
-#pragma GCC unroll 2
+  // Each pixel's own mark and line wait where its neighbours' marks will go.
+  for (int i = 0; i < count; i += kLanes) {
+    const Ints address = load_every_other(&pixels[i].address);
+    store((address & PixelAddress::kColumnBits) | ((lane_numbers() + i) & Mark::kIndexBits), found.level + i);
+    store(address & PixelAddress::kLineBits, found.below + i);
+  }
+#pragma GCC unroll 4
   for (std::ptrdiff_t i = 0; i < count; ++i) {
-    const std::int32_t address = pixel[i].address;
-    const std::ptrdiff_t line = PixelAddress::line(address);
-    found.below[i] = latest[line - 1];
-    found.level[i] = latest[line];
-    found.above[i] = latest[line + 1];
-    latest[line] = static_cast<std::int32_t>((address ^ line) | (i & Mark::kIndexBits));
+    std::int32_t* const line = latest + found.below[i];
+    found.below[i] = line[-1];
+    found.above[i] = line[1];
+    std::swap(found.level[i], line[0]);
   }
   return found;
 }
@@ -88,16 +91,27 @@ bool find_parents(Arena& scratch, const Pixels& pixels, int modules, Array<int> 
 }
 
 /// Replaces each parent by the number of its cluster, in the order of their first columns, and returns how many.
-int number_clusters(Array<int> labels) {
-  int clusters = 0;
-#pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < labels.size; ++i) {
-    const std::ptrdiff_t parent = labels[i];
-    labels[i] = clusters;
-    labels[i] = labels[parent];
-    clusters += static_cast<int>(parent == i);
+int number_clusters(Arena& scratch, Array<int> labels) {
+  const Arena::Scope scope(scratch);
+  const Array<int> roots = scratch.array<int>(labels.size);
+  const Array<int> children = scratch.array<int>(labels.size);
+  int root_count = 0;
+  int child_count = 0;
+  for (int i = 0; i < labels.size; i += kLanes) {
+    const Ints here = lane_numbers() + i;
+    const unsigned is_root = lane_bits(load(&labels[i]) == here);
+    const Compressor of_roots(is_root & first_lanes(labels.size - i));
+    const Compressor of_children(~is_root & first_lanes(labels.size - i));
+    store(of_roots(here), &roots[root_count]);
+    store(of_children(here), &children[child_count]);
+    root_count += of_roots.count();
+    child_count += of_children.count();
   }
-  return clusters;
+#pragma GCC unroll 4
+  for (int i = 0; i < root_count; ++i) labels[roots[i]] = i;
+#pragma GCC unroll 4
+  for (const int child : Array<int>{children.data, child_count}) labels[child] = labels[labels[child]];
+  return root_count;
 }
 
 /// A cluster in the making. Each lane keeps the maximum of some bits of its pixels' addresses, and sums some bits of
@@ -144,7 +158,7 @@ void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Sums> clusters)
 
 /// Marks the clusters' modules as lit, and adds those that become hits. `place_of` gets how many had been kept
 /// before each, and then the total.
-void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums> found, Array<bool> lit,
+[[gnu::noinline]] void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums> found, Array<bool> lit,
                    Array<int> place_of, Clusters& clusters) {
   const ClusterSettings settings = context.tables.settings.clusters;
   const std::int32_t* const modules = group.modules.data();
@@ -188,7 +202,7 @@ Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCo
       pixels = drop_repeated_pixels(pixels, faults);
       labels.size = pixels.size;
     }
-    const Array<Sums> found = scratch.zeros<Sums>(number_clusters(labels));
+    const Array<Sums> found = scratch.zeros<Sums>(number_clusters(scratch, labels));
     sum_clusters(pixels, labels, found);
     const Array<int> place_of = scratch.array<int>(found.size + 1);
     keep_clusters(context, group, found, lit, place_of, clusters);

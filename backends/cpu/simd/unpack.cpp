@@ -9,18 +9,23 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// Writes the address and the signal of each word.
-void decode_fed(const Context& context, int fed, const Payload& payload, std::int32_t* addresses,
-                std::int32_t* signals) {
+PIXELTRACK_HD std::uint32_t column_of(const PackedPixel& pixel) {
+  return PixelAddress::column(static_cast<std::uint32_t>(pixel.address));
+}
+
+/// Writes a pixel for each word.
+void decode_fed(const Context& context, int fed, const Payload& payload, PackedPixel* pixels) {
   const Arena::Scope scope(context.scratch);
   const Conditions& conditions = context.tables.conditions;
   const int count = static_cast<int>(payload.words);
+  std::int32_t* const words = context.scratch.array<std::int32_t>(count).data;
+  std::int32_t* const addresses = context.scratch.array<std::int32_t>(count).data;
   const Array<std::int32_t> looked_up = context.scratch.array<std::int32_t>(count);
 
   const std::int32_t* const chips = context.tables.chips[fed].data();
-  std::memcpy(signals, payload.bytes, payload.words * sizeof(std::int32_t));
-  store(Ints(0), signals + count);
-  for (int i = 0; i < count; i += kLanes) store(chip_index(load(signals + i)), &looked_up[i]);
+  std::memcpy(words, payload.bytes, payload.words * sizeof(std::int32_t));
+  store(Ints(0), words + count);
+  for (int i = 0; i < count; i += kLanes) store(chip_index(load(words + i)), &looked_up[i]);
 #pragma GCC unroll 8
   for (std::int32_t& entry : looked_up) entry = chips[entry];
   store(Ints(ChipEntry<Ints>::kNotRead), looked_up.end());
@@ -30,7 +35,7 @@ void decode_fed(const Context& context, int fed, const Payload& payload, std::in
   const Array<std::int32_t> gain_indices = context.scratch.array<std::int32_t>(count);
   for (int i = 0; i < count; i += kLanes) {
     const ChipEntry<Ints> chip = {load(&looked_up[i])};
-    const RowColumn<Ints> in_chip = pixel_in_chip(load(signals + i), chip.module() < kLayer0Modules);
+    const RowColumn<Ints> in_chip = pixel_in_chip(load(words + i), chip.module() < kLayer0Modules);
     const RowColumn<Ints> pixel = pixel_in_module(in_chip, chip.place());
     const Masks is_pixel = chip.is_read() && is_inside_chip(in_chip);
     store(select(is_pixel, PixelAddress::make(pixel.column, chip.module_in_group(), pixel.row), dropped),
@@ -47,15 +52,14 @@ void decode_fed(const Context& context, int fed, const Payload& payload, std::in
   const GainScale scale = conditions.gain_scale;
   const CalibrationSettings settings = context.tables.settings.calibration;
   for (int i = 0; i < count; i += kLanes) {
-    const Ints word = load(signals + i);
+    const Ints word = load(words + i);
     const Ints adc = word_fields(word).adc;
     const Ints codes = load(&looked_up[i]);
     const Ints pedestal = codes >> 8;
     const Masks layer0 = load(&gain_indices[i]) < gain_index(kLayer0Modules, 0, 0);
     const Ints charge = calibrated_charge(adc, codes & 0xFF, pedestal, layer0, scale, settings);
     const Ints address = select(is_dead_or_noisy(pedestal, scale), dropped, load(addresses + i));
-    store(address, addresses + i);
-    store(select(address == dropped, word, PackedPixel::make_signal(Ints(fed), adc, charge)), signals + i);
+    store_pairs(address, select(address == dropped, word, PackedPixel::make_signal(Ints(fed), adc, charge)), &pixels[i].address);
   }
 }
 
@@ -77,27 +81,23 @@ Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads&
   for (const int fed : group.feds) words += static_cast<int>(payloads.of_fed[fed].words);
   const Array<PackedPixel> sorted = context.scratch.array<PackedPixel>(words);
   const Arena::Scope scope(context.scratch);
-  const Array<std::int32_t> addresses = context.scratch.array<std::int32_t>(words);
-  const Array<std::int32_t> signals = context.scratch.array<std::int32_t>(words);
+  const Pixels unsorted = context.scratch.array<PackedPixel>(words);
   int done = 0;
   for (const int fed : group.feds) {
     const Payload& payload = payloads.of_fed[fed];
-    if (payload.words > 0) decode_fed(context, fed, payload, &addresses[done], &signals[done]);
+    if (payload.words > 0) decode_fed(context, fed, payload, &unsorted[done]);
     done += static_cast<int>(payload.words);
   }
 
   const Array<int> next = context.scratch.zeros<int>(kModuleColumns + 1);
 #pragma GCC unroll 4
-  for (const std::int32_t address : addresses) ++next[PixelAddress::column(static_cast<std::uint32_t>(address))];
+  for (const PackedPixel& pixel : unsorted) ++next[column_of(pixel)];
   running_sums(next);
   const int pixels = next[PixelAddress::kDroppedColumn];
 #pragma GCC unroll 4
   for (std::ptrdiff_t i = 0; i < words; ++i) {
-    const std::int32_t address = addresses[i];
-    PackedPixel& pixel =
-        sorted[static_cast<unsigned>(next[PixelAddress::column(static_cast<std::uint32_t>(address))]++)];
-    pixel.address = address;
-    pixel.signal = signals[i];
+    const PackedPixel pixel = unsorted[i];
+    sorted[static_cast<unsigned>(next[column_of(pixel)]++)] = pixel;
   }
   account_for_dropped_words(context, {sorted.data + pixels, words - pixels}, faults);
   return {sorted.data, pixels};
