@@ -22,6 +22,9 @@ function(pixeltrack_tests name)
   cmake_parse_arguments(ARG "BY_HAND" "" "SOURCES;USES;PROGRAMS" ${ARGN})
   add_executable(${name}_tests ${ARG_SOURCES})
   target_link_libraries(${name}_tests PRIVATE pixeltrack_test_support GTest::gmock_main ${ARG_USES})
+  # Most of a test's time to compile goes to GoogleTest's templates, so a program's sources are compiled as one.
+  set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${name}_tests PRIVATE -O1)
   # One level down, as the programs are, so that it finds the modules too.
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   foreach(program IN LISTS ARG_PROGRAMS)

@@ -35,7 +35,7 @@ struct AzimuthList {
   Array<float> z;
   Array<std::int32_t> hit;
   Array<int> bin_start;
-  int hits = 0;                   ///< in one turn
+  int hits = 0;  ///< in one turn
   float min_r = 0;
   float max_r = 0;
 };

@@ -47,7 +47,8 @@ class Contest {
   static int track_of(Holder holder) { return static_cast<std::int32_t>(holder); }
 
   [[gnu::noinline]] bool wins_tie(int track, int other) const {
-    return is_better(tips_[track], numbered(ntuplets_[track], hits_).hits, tips_[other], numbered(ntuplets_[other], hits_).hits);
+    return is_better(tips_[track], numbered(ntuplets_[track], hits_).hits, tips_[other],
+                     numbered(ntuplets_[other], hits_).hits);
   }
 
   Array<Holder> holders_;

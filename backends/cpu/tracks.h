@@ -16,8 +16,8 @@ struct Fits {
 void reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, Array<Ntuplet> ntuplets,
                        const Fits& fits);
 
-void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits, bool with_rejected,
-                   Result& result);
+void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
+                   bool with_rejected, Result& result);
 
 /// Adds the vertices of the result's tracks.
 void find_vertices(const Context& context, Result& result);

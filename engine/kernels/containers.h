@@ -7,10 +7,8 @@
 
 namespace pixeltrack::kernels {
 
-#ifdef PIXELTRACK_CHECK_BOUNDS
-/// Defined by the `checked` back end. It does not return.
-void report_out_of_bounds(int index, int size);
-#endif
+/// Defined and used by the `checked` back end alone.
+[[noreturn]] void report_out_of_bounds(int index, int size);
 
 template <class T>
 struct Span {

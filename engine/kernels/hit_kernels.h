@@ -77,7 +77,8 @@ struct BinHits : ForEachEvent {
     team.scan(hits.bin_start.data, AzimuthBins::kKeys + 1);
     team.for_each(kLayers * kSectors, [&](int i) PIXELTRACK_LAMBDA {
       const int layer = i / kSectors;
-      hits.sector_counts[0][layer][i % kSectors] = hits_in_sector(&hits.bin_start[AzimuthBins::first_key(layer)], i % kSectors);
+      hits.sector_counts[0][layer][i % kSectors] =
+          hits_in_sector(&hits.bin_start[AzimuthBins::first_key(layer)], i % kSectors);
     });
     team.for_each(kSectors, [&](int sector) PIXELTRACK_LAMBDA {
       std::int64_t triples = 0;

@@ -72,7 +72,8 @@ PIXELTRACK_HD Real scaled_power(const Circle<Real>& circle, XY<Real> step) {
 /// Needs no root and no division, unlike `approach`.
 template <class Real>
 PIXELTRACK_HD Mask<Real> passes_origin_within(const Circle<Real>& circle, Real distance) {
-  const Real outward = negate_if(circle.curvature < 0.F, scaled_power(circle, XY<Real>{-circle.start.x, -circle.start.y}));
+  const Real outward =
+      negate_if(circle.curvature < 0.F, scaled_power(circle, XY<Real>{-circle.start.x, -circle.start.y}));
   const Real in_radii = abs(circle.curvature) * distance;
   return outward < distance * (in_radii + 2.F) && (outward > distance * (in_radii - 2.F) || in_radii > 1.F);
 }

@@ -178,6 +178,7 @@ TEST_P(EveryBackend, DecodingUndoesEncoding) {
   std::map<std::tuple<int, int, int>, int> adc_at;
   for (int i = 0; i < 20000; ++i) adc_at[{random() % kModules, random() % 416, random() % 160}] = random() % 256;
   std::vector<Digi> digis;
+  digis.reserve(adc_at.size());
   for (const auto& [at, adc] : adc_at) digis.push_back({std::get<0>(at), std::get<2>(at), std::get<1>(at), adc});
   std::vector<Digi> shuffled = digis;
   std::shuffle(shuffled.begin(), shuffled.end(), random);

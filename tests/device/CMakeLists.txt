@@ -5,6 +5,6 @@ set_source_files_properties(shuffled_test.cpp PROPERTIES COMPILE_DEFINITIONS PIX
 # library's.
 if(NOT PIXELTRACK_SANITIZE)
   pixeltrack_tests(threaded SOURCES threaded_test.cpp ${PROJECT_SOURCE_DIR}/backends/checked/threaded_kernels.cpp)
-  target_compile_options(threaded_tests PRIVATE -fsanitize=thread -O1 -g1)
+  target_compile_options(threaded_tests PRIVATE -fsanitize=thread -g1)
   target_link_options(threaded_tests PRIVATE -fsanitize=thread)
 endif()

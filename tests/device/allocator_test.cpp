@@ -22,8 +22,9 @@ class Allocators : public testing::Test {
   /// Leaves a block in the cache with work pending on it, and returns its address.
   static const std::byte* use_and_release(Allocator& allocator, Queue& queue, std::size_t bytes = kMiB) {
     const Allocator::Block block = allocator.allocate(bytes, queue);
-    queue.zero(block.get(), bytes);
-    return block.get();
+    std::byte* const address = block.get();
+    queue.zero(address, bytes);
+    return address;
   }
 
   std::unique_ptr<Device> device = open(0);

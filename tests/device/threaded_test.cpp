@@ -4,7 +4,7 @@
 #include "data/raw_encoder.h"
 #include "tests/support/engine.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): TSan looks for this name
+// NOLINTNEXTLINE(readability-identifier-naming): TSan looks for this name
 extern "C" __attribute__((visibility("default"))) const char* __tsan_default_options() {
   return "halt_on_error=1";
 }
@@ -47,6 +47,7 @@ TEST(Threaded, ThePipelineHasNoRaces) {
   const std::array raw = {simulate({.pileup = 6}), RawEvent(), sim::RawEncoder(nominal()).make_event(tangle),
                           simulate({.seed = 2, .pileup = 2})};
   std::vector<Event> events;
+  events.reserve(raw.size());
   for (const RawEvent& event : raw) events.push_back({.fragments = event.fragments(), .products = kEverything});
   Settings settings = cpu_settings();
   settings.reconstruction.fit.max_hits = 5;

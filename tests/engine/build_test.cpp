@@ -70,6 +70,7 @@ TEST(Library, ServesSeveralThreadsAtOnce) {
   std::array<Result, 4> results;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(results.size());
     for (Result& result : results) {
       threads.emplace_back([&] {
         for (int i = 0; i < 5; ++i) reconstructor.reconstruct({.fragments = raw.fragments()}, result);

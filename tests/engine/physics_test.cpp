@@ -115,9 +115,11 @@ TEST(Circle, PassesTheOriginWithinItsDistanceWhateverItsSize) {
   std::uniform_real_distribution<float> any(-2, 2);
   for (int i = 0; i < 10000; ++i) {
     const float phi = 2 * any(random);
-    const Circle<float> circle = {{any(random), any(random)}, {std::cos(phi), std::sin(phi)}, std::pow(any(random), 3.F)};
+    const Circle<float> circle = {
+        {any(random), any(random)}, {std::cos(phi), std::sin(phi)}, std::pow(any(random), 3.F)};
     const double radius = 1. / circle.curvature;
-    const double from_centre = std::hypot(circle.start.x + radius * std::sin(double{phi}), circle.start.y - radius * std::cos(double{phi}));
+    const double from_centre =
+        std::hypot(circle.start.x + radius * std::sin(double{phi}), circle.start.y - radius * std::cos(double{phi}));
     const auto distance = static_cast<float>(std::abs(from_centre - std::abs(radius)));
     ASSERT_TRUE(passes_origin_within(circle, distance + 1e-3F));
     ASSERT_FALSE(passes_origin_within(circle, std::max(0.F, distance - 1e-3F)));

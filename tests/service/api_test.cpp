@@ -8,6 +8,7 @@
 #include "proto/messages.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
+#include "tests/support/engine.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -15,8 +16,6 @@ namespace {
 using testing::HasSubstr;
 using testing::Optional;
 using namespace std::string_literals;
-
-constexpr Products kEverything = {.hits = true, .pixels = true, .rejected_tracks = true};
 
 v1::ReconstructRequest request_for(std::uint64_t id, const Event& event) {
   v1::ReconstructRequest request;

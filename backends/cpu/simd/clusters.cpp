@@ -158,8 +158,8 @@ void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Sums> clusters)
 
 /// Marks the clusters' modules as lit, and adds those that become hits. `place_of` gets how many had been kept
 /// before each, and then the total.
-[[gnu::noinline]] void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums> found, Array<bool> lit,
-                   Array<int> place_of, Clusters& clusters) {
+[[gnu::noinline]] void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums> found,
+                                     Array<bool> lit, Array<int> place_of, Clusters& clusters) {
   const ClusterSettings settings = context.tables.settings.clusters;
   const std::int32_t* const modules = group.modules.data();
   const Clusters to = clusters;
@@ -186,8 +186,7 @@ void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Sums> clusters)
 Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCounts& faults, Result* pixels_to) {
   Arena& scratch = context.scratch;
   const int words = static_cast<int>(payloads.words);
-  Clusters clusters = {scratch.array<Cluster>(words).data,
-                       scratch.array<std::uint64_t>(words).data,
+  Clusters clusters = {scratch.array<Cluster>(words).data, scratch.array<std::uint64_t>(words).data,
                        scratch.array<std::int32_t>(words).data, scratch.array<std::int32_t>(words).data};
   const Arena::Scope scope(scratch);
   const Array<bool> lit = scratch.zeros<bool>(kModules);

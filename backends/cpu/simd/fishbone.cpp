@@ -54,8 +54,8 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
       for (unsigned lanes = lane_bits(twins) & same_hit; lanes != 0; lanes &= lanes - 1) {
         const int a = i + __builtin_ctz(lanes);
         const int b = j + __builtin_ctz(lanes);
-        const bool a_dies =
-            dies_in_fishbone(bones.length2[a], hits.number[graph.inner_hit[a]], bones.length2[b], hits.number[graph.inner_hit[b]]);
+        const bool a_dies = dies_in_fishbone(bones.length2[a], hits.number[graph.inner_hit[a]], bones.length2[b],
+                                             hits.number[graph.inner_hit[b]]);
         graph.dead[a_dies ? a : b] = true;
       }
     }

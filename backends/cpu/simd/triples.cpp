@@ -30,8 +30,8 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
   const LinkSettings link_settings = tables.settings.links;
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
     return is_link(gather<Position<Floats>>(points, a + i), gather<Position<Floats>>(points, b + i),
-                   gather<Position<Floats>>(points, c + i), load(a + i) < layer1_start,
-                   load(b + i) < disks_start, link_settings);
+                   gather<Position<Floats>>(points, c + i), load(a + i) < layer1_start, load(b + i) < disks_start,
+                   link_settings);
   });
 
   const DoubletSettings& settings = tables.settings.doublets;

@@ -59,7 +59,8 @@ void decode_fed(const Context& context, int fed, const Payload& payload, PackedP
     const Masks layer0 = load(&gain_indices[i]) < gain_index(kLayer0Modules, 0, 0);
     const Ints charge = calibrated_charge(adc, codes & 0xFF, pedestal, layer0, scale, settings);
     const Ints address = select(is_dead_or_noisy(pedestal, scale), dropped, load(addresses + i));
-    store_pairs(address, select(address == dropped, word, PackedPixel::make_signal(Ints(fed), adc, charge)), &pixels[i].address);
+    store_pairs(address, select(address == dropped, word, PackedPixel::make_signal(Ints(fed), adc, charge)),
+                &pixels[i].address);
   }
 }
 
