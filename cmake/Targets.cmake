@@ -13,6 +13,10 @@ function(pixeltrack_program name)
   add_executable(pixeltrack-${name} ${ARG_SOURCES})
   target_link_libraries(pixeltrack-${name} PRIVATE pixeltrack_headers ${ARG_USES})
   set_target_properties(pixeltrack-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  # Optimising CLI11 under the sanitizers takes half a minute, for code that runs once.
+  if(PIXELTRACK_SANITIZE)
+    set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  endif()
   install(TARGETS pixeltrack-${name})
 endfunction()
 
@@ -24,7 +28,7 @@ function(pixeltrack_tests name)
   target_link_libraries(${name}_tests PRIVATE pixeltrack_test_support GTest::gmock_main ${ARG_USES})
   # Most of a test's time to compile goes to GoogleTest's templates, so a program's sources are compiled as one.
   set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(${name}_tests PRIVATE -O1)
+  target_compile_options(${name}_tests PRIVATE $<IF:$<BOOL:${PIXELTRACK_SANITIZE}>,-O0,-O1>)
   # One level down, as the programs are, so that it finds the modules too.
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   foreach(program IN LISTS ARG_PROGRAMS)

@@ -48,7 +48,7 @@ class EventLayout {
             .place_in_bin = scratch_.take<Int>(count),
             .sorted = scratch_.take<SortedHit>(count),
             .sector_counts = scratch_.take<SectorCounts>(1),
-            .sector_triples = scratch_.take<std::int64_t>(kSectors),
+            .sector_triples = scratch_.take<std::int64_t>(kLayers * kSectors),
             .output = scratch_.take<Hit>(plan_.products.hits ? count : 0)};
   }
 

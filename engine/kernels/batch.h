@@ -81,9 +81,9 @@ struct HitArrays {
   Span<std::int32_t> bin_start;  ///< by layer and bin of azimuth, and then the total
   Span<std::int32_t> place_in_bin;
   Span<SortedHit> sorted;
-  Span<SectorCounts> sector_counts;  ///< one
-  Span<std::int64_t> sector_triples;
-  Span<Hit> output;  ///< empty unless wanted
+  Span<SectorCounts> sector_counts;   ///< one
+  Span<std::int64_t> sector_triples;  ///< by layer and sector
+  Span<Hit> output;                   ///< empty unless wanted
 };
 
 /// Link i has two ends: 2 i is its inner doublet and 2 i + 1 its outer one. A doublet goes by one of its ends.

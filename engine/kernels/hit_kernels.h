@@ -80,12 +80,13 @@ struct BinHits : ForEachEvent {
       hits.sector_counts[0][layer][i % kSectors] =
           hits_in_sector(&hits.bin_start[AzimuthBins::first_key(layer)], i % kSectors);
     });
+    team.for_each(kLayers * kSectors, [&](int i) PIXELTRACK_LAMBDA {
+      hits.sector_triples[i] =
+          count_hit_triples(hits.sector_counts[0], i / kSectors, i % kSectors, batch.constants->settings);
+    });
     team.for_each(kSectors, [&](int sector) PIXELTRACK_LAMBDA {
-      std::int64_t triples = 0;
-      for (int layer = 0; layer < kLayers; ++layer) {
-        triples += count_hit_triples(hits.sector_counts[0], layer, sector, batch.constants->settings);
-      }
-      hits.sector_triples[sector] = triples;
+      for (int layer = 1; layer < kLayers; ++layer)
+        hits.sector_triples[sector] += hits.sector_triples[layer * kSectors + sector];
     });
     team.for_each(1, [&](int) PIXELTRACK_LAMBDA {
       std::int64_t triples = 0;
