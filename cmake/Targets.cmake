@@ -28,7 +28,11 @@ function(pixeltrack_tests name)
   target_link_libraries(${name}_tests PRIVATE pixeltrack_test_support GTest::gmock_main ${ARG_USES})
   # Most of a test's time to compile goes to GoogleTest's templates, so a program's sources are compiled as one.
   set_target_properties(${name}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(${name}_tests PRIVATE $<IF:$<BOOL:${PIXELTRACK_SANITIZE}>,-O0,-O1>)
+  if(PIXELTRACK_SANITIZE)
+    target_compile_options(${name}_tests PRIVATE -O0)
+  else()
+    target_compile_options(${name}_tests PRIVATE -O1)
+  endif()
   # One level down, as the programs are, so that it finds the modules too.
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   foreach(program IN LISTS ARG_PROGRAMS)
