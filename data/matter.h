@@ -5,7 +5,7 @@
 
 #include "data/particle.h"
 #include "data/random.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 
 namespace pixeltrack::sim {
 

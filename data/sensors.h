@@ -8,7 +8,7 @@
 #include "data/random.h"
 #include "data/raw_encoder.h"
 #include "engine/model/conditions.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 
 namespace pixeltrack::sim {
 

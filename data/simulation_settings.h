@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 
 namespace pixeltrack::sim {
 

@@ -79,7 +79,8 @@ class CpuWorker : public Worker {
 class CpuBackend : public Backend {
  public:
   CpuBackend(const Conditions& conditions, const Settings& settings)
-      : instruction_set_(choose_instruction_set(settings.runtime.instruction_set)), tables_(conditions, settings) {}
+      : instruction_set_(choose_instruction_set(settings.runtime.instruction_set)),
+        tables_(conditions, settings.reconstruction, settings.limits) {}
 
   std::string name() const override { return "cpu"; }
   std::string device() const override { return describe_device(instruction_set_.name); }

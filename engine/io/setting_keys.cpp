@@ -71,7 +71,8 @@ void add_link_keys(KeyList& keys, LinkSettings& links) {
 }
 
 void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selection) {
-  keys.add("reconstruction.fit", {{"max_hits", &fit.max_hits, 4, 5},
+  keys.add("reconstruction.fit", {{"method", &fit.method},
+                                  {"max_hits", &fit.max_hits, 4, 5},
                                   {"inverse_radiation_length", &fit.inverse_radiation_length, 1e-9, 1},
                                   {"scattering_scale", &fit.scattering_scale, 0, kLarge},
                                   {"scattering_momentum", &fit.scattering_momentum, 0, kLarge},
@@ -79,6 +80,7 @@ void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selectio
                                   {"scattering_max_pt", &fit.scattering_max_pt, kSmall, kLarge}});
   keys.add("reconstruction.selection", {{"chi2_factor", &selection.chi2_factor, 0, kLarge},
                                         {"chi2_scale", &selection.chi2_scale, 0, kLarge},
+                                        {"riemann_chi2_scale", &selection.riemann_chi2_scale, 0, kLarge},
                                         {"chi2_c0", &selection.chi2_polynomial[0], -kLarge, kLarge},
                                         {"chi2_c1", &selection.chi2_polynomial[1], -kLarge, kLarge},
                                         {"chi2_c2", &selection.chi2_polynomial[2], -kLarge, kLarge},
@@ -92,7 +94,8 @@ void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selectio
 }
 
 void add_vertex_keys(KeyList& keys, VertexSettings& vertices) {
-  keys.add("reconstruction.vertices", {{"min_hits", &vertices.min_hits, 3, 5},
+  keys.add("reconstruction.vertices", {{"method", &vertices.method},
+                                       {"min_hits", &vertices.min_hits, 3, 5},
                                        {"min_pt", &vertices.min_pt, 0, kLarge},
                                        {"max_distance", &vertices.max_distance, 0, kLarge},
                                        {"max_distance_chi2", &vertices.max_distance_chi2, 0, kLarge},

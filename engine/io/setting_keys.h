@@ -1,8 +1,10 @@
 // The name and the allowed range of each setting.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -10,9 +12,17 @@
 
 namespace pixeltrack {
 
+/// What a settings file calls each value of an enumeration.
+constexpr std::array<std::string_view, 2> choices(FitMethod /*of*/) {
+  return {"broken_line", "riemann"};
+}
+constexpr std::array<std::string_view, 3> choices(VertexMethod /*of*/) {
+  return {"density", "dbscan", "iterative"};
+}
+
 struct SettingKey {
   std::string name;  ///< dotted, as in TOML
-  std::variant<bool*, std::int32_t*, std::int64_t*, float*, std::string*> value;
+  std::variant<bool*, std::int32_t*, std::int64_t*, float*, std::string*, FitMethod*, VertexMethod*> value;
   double min = 0;  ///< for numbers
   double max = 0;
 };

@@ -1,6 +1,6 @@
 #include "engine/io/settings_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -70,6 +70,11 @@ class SettingsParser {
     } else if constexpr (std::is_same_v<T, std::string>) {
       require(node.is_string(), "text in quotes");
       value = node.as_string()->get();
+    } else if constexpr (std::is_enum_v<T>) {
+      const auto names = choices(value);
+      const auto chosen = std::find(names.begin(), names.end(), node.value_or(std::string_view()));
+      require(chosen != names.end(), fmt::format("one of \"{}\"", fmt::join(names, "\", \"")));
+      value = static_cast<T>(chosen - names.begin());
     } else {
       const std::string kind =
           fmt::format("a {}number from {} to {}", std::is_integral_v<T> ? "whole " : "", key.min, key.max);
@@ -116,7 +121,11 @@ void check_ranges_are_ordered(const InputFile& file, const ReconstructionSetting
 
 template <class T>
 std::string as_toml(const T& value) {
-  return fmt::format("{}", value);
+  if constexpr (std::is_enum_v<T>) {
+    return fmt::format("\"{}\"", choices(value).at(static_cast<std::size_t>(value)));
+  } else {
+    return fmt::format("{}", value);
+  }
 }
 
 std::string as_toml(const std::string& value) {

@@ -19,7 +19,8 @@ void clear_or_free(std::vector<T>& rows) {
 }  // namespace
 
 std::string_view name(Status status) {
-  constexpr std::array<std::string_view, kStatuses.size()> kNames = {"ok", "invalid", "too_busy", "failed"};
+  constexpr std::array<std::string_view, kStatuses.size()> kNames = {"ok",     "invalid", "too_busy",
+                                                                     "failed", "expired", "no_conditions"};
   return kNames.at(static_cast<std::size_t>(status));
 }
 

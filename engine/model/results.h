@@ -8,7 +8,8 @@
 
 namespace pixeltrack {
 
-inline constexpr std::array kStatuses = {Status::kOk, Status::kInvalid, Status::kTooBusy, Status::kFailed};
+inline constexpr std::array kStatuses = {Status::kOk,     Status::kInvalid, Status::kTooBusy,
+                                         Status::kFailed, Status::kExpired, Status::kNoConditions};
 inline constexpr int kFaultTypes = static_cast<int>(FaultType::kRepeatedPixel) + 1;
 
 /// The names in tables and metric labels.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/model/conditions.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {

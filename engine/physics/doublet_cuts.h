@@ -1,7 +1,7 @@
 // Could two hits on different layers belong to one prompt track?
 #pragma once
 
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/functions.h"
 #include "engine/physics/hit_position.h"
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "engine/model/conditions.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/numbers.h"
 #include "pixeltrack/result.h"
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/broken_line.h"
 #include "engine/physics/circle.h"
 #include "engine/physics/functions.h"

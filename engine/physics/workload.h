@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "engine/model/detector.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/azimuth_bins.h"
 
 namespace pixeltrack {

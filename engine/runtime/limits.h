@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 
 namespace pixeltrack {
 

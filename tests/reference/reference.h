@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/model/conditions.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack::reference {

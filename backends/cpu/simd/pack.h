@@ -22,7 +22,7 @@
 #include "backends/cpu/arena.h"
 #include "engine/model/conditions.h"
 #include "engine/model/portable.h"
-#include "engine/model/settings.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/runtime/limits.h"
 #include "engine/runtime/payloads.h"
 #include "engine/runtime/stage_times.h"

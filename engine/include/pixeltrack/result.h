@@ -15,6 +15,9 @@ enum class Status : std::uint8_t {
   kInvalid,  ///< the request makes no sense, such as a beam spot that is not finite
   kTooBusy,  ///< the event exceeds one of the limits in the settings
   kFailed,   ///< no fault of the event's, such as a lack of memory or a device that failed; it may be sent again
+  // Only a server gives these.
+  kExpired,       ///< the request's time budget ran out before work began
+  kNoConditions,  ///< no set of conditions covers the event's run and lumisection
 };
 
 enum class FaultType : std::uint8_t {

@@ -1,0 +1,167 @@
+// The settings that decide the result of an event, with their defaults. config/default.toml explains each value.
+// Lengths are in cm, momenta in GeV and charges in electrons.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace pixeltrack {
+
+struct ChargeScale {
+  float factor = 0;  ///< electrons per unit of calibrated signal
+  float offset = 0;
+};
+
+struct CalibrationSettings {
+  ChargeScale layer0 = {50, -670};
+  ChargeScale others = {47, -60};
+  std::int32_t min_charge = 100;
+  std::int32_t max_charge = 65535;
+};
+
+struct ClusterSettings {
+  std::int32_t layer0_threshold = 2000;
+  std::int32_t threshold = 4000;
+  float border_sigma_x = 0.0050F;
+  float border_sigma_y = 0.0085F;
+};
+
+/// Where to look for doublets. Limits are inclusive.
+struct LayerPair {
+  std::int32_t inner = 0;
+  std::int32_t outer = 0;
+  std::int32_t max_delta_iphi = 0;
+  float min_z = 0;  ///< of the inner hit
+  float max_z = 0;
+  float max_delta_r = 0;
+  bool starts_triplets = false;  ///< in triplet mode
+  bool starts_quadruplets = false;
+  bool jump = false;  ///< passes over a layer, and is left out in quadruplet mode
+  bool enabled = true;
+};
+inline constexpr int kLayerPairs = 19;
+
+/// Sizes are in eighths of a pixel along local y.
+struct ShapeCuts {
+  std::int32_t layer0_max_difference = 28;  ///< between two barrel hits
+  std::int32_t max_difference = 20;
+  std::int32_t layer0_min_size = 36;  ///< of a barrel hit that leads to a disk
+  std::int32_t layer1_min_size = 28;
+  float size_per_slope = 15.2F;  ///< the expected size is this times |dz/dr|
+  std::int32_t max_residual = 20;
+};
+
+struct DoubletSettings {
+  float max_z0 = 12;
+  float min_radius = 43.89F;  ///< of the track; 0.5 GeV in the default field
+  ShapeCuts shape;
+  std::array<LayerPair, kLayerPairs> pairs = {{
+      {0, 1, 522, -20, 20, 20, true, true},
+      {0, 4, 730, 0, 30, 9, true, true},
+      {0, 7, 730, -30, 0, 9, true, true},
+      {1, 2, 522, -22, 22, 20, true},
+      {1, 4, 626, 10, 30, 7, true},
+      {1, 7, 626, -30, -10, 7, true},
+      {4, 5, 522, -70, 70, 5, true},
+      {7, 8, 522, -70, 70, 5, true},
+      {2, 3, 626, -22, 22, 20},
+      {2, 4, 626, 15, 30, 6},
+      {2, 7, 626, -30, -15, 6},
+      {5, 6, 522, -70, 70, 5},
+      {8, 9, 522, -70, 70, 5},
+      {0, 2, 522, -20, 20, 20, true, false, true},
+      {1, 3, 522, -22, 22, 20, true, false, true},
+      {0, 5, 522, 0, 30, 9, true, false, true},
+      {0, 8, 522, -30, 0, 9, true, false, true},
+      {4, 6, 522, -70, 70, 9, true, false, true},
+      {7, 9, 522, -70, 70, 9, true, false, true},
+  }};
+};
+
+struct LinkSettings {
+  float min_pt = 0.9F;  ///< the kink in r-z may be theta / min_pt
+  float barrel_theta = 0.002F;
+  float disk_theta = 0.003F;
+  float max_curvature = 0.0328407224959F;  ///< 1/cm, clockwise positive
+  bool two_sided_curvature = false;
+  float layer0_max_dca = 0.15F;
+  float max_dca = 0.25F;
+  float fishbone_cos2 = 0.99999F;
+};
+
+enum class FitMethod : std::uint8_t { kBrokenLine, kRiemann };
+
+struct FitSettings {
+  FitMethod method = FitMethod::kBrokenLine;
+  std::int32_t max_hits = 4;
+  float inverse_radiation_length = 0.06F / 16;  ///< 1/cm, the detector's material spread evenly
+  float scattering_scale = 0.7F;
+  float scattering_momentum = 0.0136F;  ///< the two constants of Highland's formula
+  float scattering_log_factor = 0.038F;
+  float scattering_max_pt = 20;
+};
+
+struct TrackCuts {
+  float max_tip = 0;
+  float min_pt = 0;
+};
+
+struct SelectionSettings {
+  float chi2_factor = 3;  ///< chi2_factor * chi2 < chi2_scale * polynomial(min(pT, chi2_max_pt))
+  float chi2_scale = 30;
+  float riemann_chi2_scale = 45;  ///< in place of `chi2_scale`, for the Riemann fit
+  std::array<float, 4> chi2_polynomial = {0.68177776F, 0.74609577F, -0.08035491F, 0.00315399F};
+  float chi2_max_pt = 10;
+  float max_zip = 12;
+  TrackCuts triplets = {0.3F, 0.5F};
+  TrackCuts longer = {0.5F, 0.3F};
+};
+
+enum class VertexMethod : std::uint8_t { kDensity, kDbscan, kIterative };
+
+struct VertexSettings {
+  VertexMethod method = VertexMethod::kDensity;
+  std::int32_t min_hits = 4;
+  float min_pt = 0.5F;
+  float max_distance = 0.07F;
+  float max_distance_chi2 = 9;
+  float max_seed_sigma = 0.01F;
+  std::int32_t min_density = 2;
+  float first_fit_chi2 = 50;
+  float final_fit_chi2 = 5000;
+  std::int32_t split_min_ndof = 4;
+  float split_chi2_per_ndof = 9;
+  std::int32_t split_rounds = 20;
+  float split_min_separation = 4;  ///< in chi2
+};
+
+/// All that decides the result of an event. Plain data, so that it can be copied to a device.
+struct ReconstructionSettings {
+  bool quadruplets = false;
+  bool ideal_conditions = true;
+  float field = 0.0114256972711507F;  ///< GeV/cm: pT = field * radius
+  CalibrationSettings calibration;
+  ClusterSettings clusters;
+  DoubletSettings doublets;
+  LinkSettings links;
+  FitSettings fit;
+  SelectionSettings selection;
+  VertexSettings vertices;
+
+  constexpr bool uses(const LayerPair& pair) const { return pair.enabled && !(quadruplets && pair.jump); }
+  constexpr bool starts_tracks(const LayerPair& pair) const {
+    return quadruplets ? pair.starts_quadruplets : pair.starts_triplets;
+  }
+  constexpr int min_hits() const { return quadruplets ? 4 : 3; }
+};
+
+/// An event over one of these gets the status `too_busy`. They bound its memory and its time.
+struct Limits {
+  std::int64_t words = 4'000'000;
+  std::int64_t hits = 400'000;
+  std::int64_t hit_triples = 50'000'000'000;  ///< see `count_hit_triples`
+  std::int64_t links = 8'000'000;
+  std::int64_t ntuplets = 8'000'000;
+};
+
+}  // namespace pixeltrack
