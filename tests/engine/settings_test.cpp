@@ -35,6 +35,8 @@ TEST(SettingsFile, EachKeyHasAFieldOfItsOwnAndIsReadBack) {
           EXPECT_TRUE(fields.insert(value).second) << key.name;
           if constexpr (std::is_same_v<T, std::string>) {
             *value = "a \"quoted\" word";
+          } else if constexpr (std::is_enum_v<T>) {
+            *value = static_cast<T>(choices(*value).size() - 1);
           } else {
             *value = std::is_same_v<T, bool> ? !*value : static_cast<T>(key.max);
           }
