@@ -7,6 +7,8 @@
 #include <charconv>
 #include <filesystem>
 #include <functional>
+#include <tuple>
+#include <utility>
 
 #include "backends/registry.h"
 #include "data/nominal_detector.h"
@@ -121,6 +123,29 @@ void write_data_set(const Options& options) {
   print_averages(counts);
 }
 
+/// The simulator checks the ranges. The flags write to `settings`, once they are parsed.
+void add_muon_flags(CLI::App& app, SimulationSettings& settings) {
+  MuonGun& gun = settings.gun;
+  CLI::Option* muons =
+      app.add_option("--muons", gun.muons,
+                     "Single muons per event, in place of the hard collision and of the default pile-up")
+          ->type_name("N")
+          ->transform(whole_number_from(1));
+  const auto add_range = [&](const std::string& flag, const std::string& what, double& low, double& high) {
+    const auto store = [&low, &high](const std::pair<double, double>& range) { std::tie(low, high) = range; };
+    app.add_option_function<std::pair<double, double>>(flag, store, fmt::format("{} (default: {} {})", what, low, high))
+        ->type_name("MIN MAX")
+        ->check(not_empty())
+        ->needs(muons);
+  };
+  add_range("--muon-pt", "The muons' pT in GeV", gun.min_pt, gun.max_pt);
+  add_range("--muon-eta", "The muons' eta", gun.min_eta, gun.max_eta);
+  app.final_callback([&app, &settings] {
+    settings.hard_collision = settings.gun.muons == 0;
+    if (!settings.hard_collision && app.count("--pileup") == 0) settings.pileup = 0;
+  });
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Simulates collisions in the CMS pixel detector, and writes a data set with its truth.",
                "pixeltrack-sim");
@@ -146,6 +171,14 @@ int run(int argc, char** argv) {
   app.add_option("--conditions", options.conditions, "Data set whose detector to use in place of the nominal one")
       ->type_name("DIR")
       ->check(not_empty());
+  add_muon_flags(app, options.simulation);
+  const auto set_material = [&](const std::string& name) {
+    options.simulation.material = name == "fit" ? Material::kFitModel : Material::kDetector;
+  };
+  app.add_option_function<std::string>("--material", set_material,
+                                       "The detector's matter (default), or just the scattering that the fits assume")
+      ->type_name("MODEL")
+      ->check(CLI::IsMember({"detector", "fit"}));
   return run_program(app, argc, argv, [&] {
     write_data_set(options);
     return 0;

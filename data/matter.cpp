@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "data/ionisation.h"
+#include "engine/physics/scattering.h"
 
 namespace pixeltrack::sim {
 namespace {
@@ -17,13 +18,6 @@ constexpr double kMinNuclearMomentum = 0.25;
 void scatter(Particle& particle, double variance, Random& random) {
   const double angle = std::sqrt(random.exponential(2 * variance));
   particle.direction = deflected(particle.direction, angle, random.azimuth());
-}
-
-/// Highland's formula; `momentum` stands for beta p.
-double scattering_variance(double radiation_lengths, double momentum, const FitSettings& constants) {
-  const double angle =
-      constants.scattering_momentum / momentum * (1 + constants.scattering_log_factor * std::log(radiation_lengths));
-  return radiation_lengths * angle * angle;
 }
 
 bool interacts(double mean_free_paths, Random& random) {
@@ -88,7 +82,8 @@ bool pass_through_matter(Particle& particle, double radiation_lengths, Random& r
     break_nucleus(particle, random, secondaries);
     return false;
   }
-  scatter(particle, scattering_variance(radiation_lengths, particle.beta() * particle.momentum, {}), random);
+  const auto momentum2 = static_cast<float>(square(particle.beta() * particle.momentum));
+  scatter(particle, highland_variance(static_cast<float>(radiation_lengths), momentum2, 1, {}), random);
   if (std::abs(species.pdg) == kElectron.pdg) radiate(particle, radiation_lengths, random, secondaries);
 
   const Ionisation ionisation(radiation_lengths * kSiliconRadiationLength, particle.momentum / species.mass);
@@ -98,8 +93,8 @@ bool pass_through_matter(Particle& particle, double radiation_lengths, Random& r
 }
 
 void scatter_as_fit_assumes(Particle& particle, double path, const FitSettings& fit, Random& random) {
-  const double momentum = std::min<double>(particle.pt(), fit.scattering_max_pt) / particle.sin_theta();
-  scatter(particle, fit.scattering_scale * scattering_variance(path * fit.inverse_radiation_length, momentum, fit),
+  const auto secant2 = static_cast<float>(1 / square(particle.sin_theta()));
+  scatter(particle, assumed_scattering(static_cast<float>(path), static_cast<float>(particle.pt()), secant2, fit),
           random);
 }
 

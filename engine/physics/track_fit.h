@@ -7,6 +7,7 @@
 #include "engine/physics/broken_line.h"
 #include "engine/physics/circle.h"
 #include "engine/physics/functions.h"
+#include "engine/physics/scattering.h"
 
 namespace pixeltrack {
 
@@ -49,17 +50,17 @@ template <class Real, int N>
 class HelixFitter {
  public:
   PIXELTRACK_HD HelixFitter(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings)
-      : hits_(hits), field_(settings.field), settings_(settings.fit) {
+      : hits_(hits), field_(settings.field) {
     follow_reference_circle();
     secant2_ = 1.F + square(slope_);
     cos_ = 1.F / sqrt(secant2_);
-    const Real pt = min(Real(settings_.scattering_max_pt), field_ / curvature_);
-    scattering_factor_ = settings_.scattering_scale * square(settings_.scattering_momentum) / (square(pt) * secant2_);
+    const Real pt = field_ / curvature_;
 
     PIXELTRACK_UNROLL
     for (int i = 0; i < N; ++i) path_[i] = cos_ * (arc_[i] + slope_ * hits[i].z);
     PIXELTRACK_UNROLL
-    for (int i = 0; i < N - 1; ++i) scattering_[i] = scattering_variance(path_[i + 1] - path_[i]);
+    for (int i = 0; i < N - 1; ++i)
+      scattering_[i] = assumed_scattering(path_[i + 1] - path_[i], pt, secant2_, settings.fit);
   }
 
   PIXELTRACK_HD TrackFit<Real> fit() const { return {fit_transverse(), fit_longitudinal()}; }
@@ -92,12 +93,6 @@ class HelixFitter {
   static PIXELTRACK_HD Real clockwise_angle(const Approach<Real>& from, const Approach<Real>& to, Real curvature) {
     return arc_tangent(curvature * (to.advance * from.cos - to.cos * from.advance),
                        to.cos * from.cos + square(curvature) * to.advance * from.advance);
-  }
-
-  /// Highland's formula, for the angle gained over a path.
-  PIXELTRACK_HD Real scattering_variance(Real length) const {
-    const Real x = abs(length) * settings_.inverse_radiation_length;
-    return scattering_factor_ * x * square(1.F + settings_.scattering_log_factor * logarithm(x));
   }
 
   static PIXELTRACK_HD Real variance_along(const FitHit<Real>& hit, XY<Real> xy, Real z) {
@@ -216,14 +211,12 @@ class HelixFitter {
 
   const std::array<FitHit<Real>, N>& hits_;
   float field_;
-  const FitSettings& settings_;
 
-  Real curvature_;       ///< of the reference circle, without sign
-  Mask<Real> negative_;  ///< the charge
-  Real slope_;           ///< dz/ds of the reference helix
-  Real secant2_;         ///< 1 + slope^2
-  Real cos_;             ///< of the dip angle
-  Real scattering_factor_;
+  Real curvature_;                      ///< of the reference circle, without sign
+  Mask<Real> negative_;                 ///< the charge
+  Real slope_;                          ///< dz/ds of the reference helix
+  Real secant2_;                        ///< 1 + slope^2
+  Real cos_;                            ///< of the dip angle
   std::array<Real, N> arc_;             ///< from the perigee, in x-y
   std::array<Real, N> path_;            ///< along the helix, up to a constant
   std::array<XY<Real>, N> outward_;     ///< unit vectors from the circle's centre

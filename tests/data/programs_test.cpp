@@ -75,6 +75,24 @@ TEST_F(SimProgram, WritesTheLibrarysEventsAsADataSetThatValidates) {
   }
 }
 
+TEST_F(SimProgram, ShootsMuonsWithPileUpOnlyIfAsked) {
+  sim::SimulationSettings settings{.pileup = 0,
+                                   .hard_collision = false,
+                                   .gun = {.muons = 5, .min_pt = 2, .max_pt = 3, .min_eta = -1, .max_eta = -0.5},
+                                   .material = sim::Material::kFitModel};
+  const auto expect_same = [&](const std::string& more) {
+    const std::string flags = "--output set --events 1 --muons 5 --muon-pt 2 3 --muon-eta -1 -0.5 " + more;
+    const Outcome outcome = simulate(split(flags, ' '));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_TRUE(std::ranges::equal(read_events(folder / "set").front().bytes(),
+                                   sim::Simulator(nominal(), settings).simulate(1).raw.bytes()));
+  };
+  expect_same("--material fit");
+  settings.pileup = 3;
+  settings.material = sim::Material::kDetector;
+  expect_same("--pileup 3");
+}
+
 TEST_F(SimProgram, WritesTheTruth) {
   ASSERT_EQ(simulate({"--output", "set", "--events", "1", "--pileup", "0"}).status, 0);
   const sim::Truth truth = sim::Simulator(nominal(), {.pileup = 0}).simulate(1).truth;
@@ -114,6 +132,14 @@ TEST_F(SimProgram, NamesWhatIsWrongAndWritesNothing) {
   expect_failure(simulate({"--output", "set", "--pileup", "many"}), 2, "--pileup");
   expect_failure(simulate({"--output", "set", "--pileup", "301"}), 1, "pile-up is 301, but must be from 0 to 300");
   expect_failure(simulate({"--output", "set", "--conditions", "nowhere"}), 1, "nowhere/fedIds.bin");
+  expect_failure(simulate({"--output", "set", "--pileup", "nan"}), 1, "pile-up is nan");
+  expect_failure(simulate({"--output", "set", "--material", "lead"}), 2, "--material");
+  expect_failure(simulate({"--output", "set", "--muons", "4294967297"}), 2, "--muons");
+  expect_failure(simulate({"--output", "set", "--muon-pt", "1", "2"}), 2, "--muon-pt requires --muons");
+  expect_failure(simulate({"--output", "set", "--muons", "1", "--muon-pt", "1"}), 2, "--muon-pt");
+  expect_failure(simulate({"--output", "set", "--muons", "1", "--muon-pt", "2", "1"}), 1, "highest pT is 1");
+  expect_failure(simulate({"--output", "set", "--muons", "1", "--muon-pt", "nan", "1"}), 1, "lowest pT is nan");
+  expect_failure(simulate({"--output", "set", "--muons", "1", "--muon-eta", "0", "nan"}), 1, "highest eta is nan");
   EXPECT_TRUE(fs::is_empty(folder.path()));
 
   write_file(folder / "file", "");

@@ -1,0 +1,23 @@
+// Multiple scattering. Variances are those of the angle in one plane that holds the track.
+#pragma once
+
+#include "engine/model/reconstruction_settings.h"
+#include "engine/physics/functions.h"
+
+namespace pixeltrack {
+
+/// Highland's formula, times `scale`. `momentum2` is the square of beta p.
+template <class Real>
+PIXELTRACK_HD Real highland_variance(Real radiation_lengths, Real momentum2, float scale, const FitSettings& fit) {
+  return scale * square(fit.scattering_momentum) / momentum2 * radiation_lengths *
+         square(1.F + fit.scattering_log_factor * logarithm(radiation_lengths));
+}
+
+/// The kink that the fits expect at each end of a flight of `length` cm between two hits. `secant2` is (p / pT)^2.
+template <class Real>
+PIXELTRACK_HD Real assumed_scattering(Real length, Real pt, Real secant2, const FitSettings& fit) {
+  return highland_variance(abs(length) * fit.inverse_radiation_length,
+                           square(min(Real(fit.scattering_max_pt), pt)) * secant2, fit.scattering_scale, fit);
+}
+
+}  // namespace pixeltrack
