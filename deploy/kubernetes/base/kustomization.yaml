@@ -1,0 +1,16 @@
+# Needs a Secret and a volume claim; see docs/operations.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs: {app.kubernetes.io/name: pixeltrack}
+    includeSelectors: true
+resources:
+  - deployment.yaml
+  - service.yaml
+  - disruption-budget.yaml
+  - autoscaler.yaml
+configMapGenerator:
+  - name: pixeltrack-settings
+    files: [server.toml]
+    # A change then reaches the running pods, where SIGHUP loads the new conditions.
+    options: {disableNameSuffixHash: true}

@@ -1,0 +1,30 @@
+# Values for SuperSONIC's Helm chart (0.3.1), with pixeltrack-server in the place of Triton:
+#
+#   helm install sonic CHART -f deploy/supersonic-values.yaml
+#
+# Clients ask its Envoy, on port 8001, for the model `pixeltrack`.
+triton:
+  image: pixeltrack:0.1.0
+  # Not through the chart's shell, which would not pass SIGTERM on.
+  command: [pixeltrack-server]
+  args:
+    - --data=/conditions/initial
+    # The ports that the chart probes, balances and scrapes.
+    - --health=0.0.0.0:8000
+    - --listen=0.0.0.0:8001
+    - --metrics=0.0.0.0:8002
+    # Envoy reaches its servers without TLS.
+    - --insecure
+    - --threads=8
+    - --log-format=json
+  resources:
+    requests: {cpu: 8, memory: 8Gi}
+    limits: {cpu: 10, memory: 8Gi}  # two more for gRPC
+  modelRepository:
+    enabled: true
+    mountPath: /conditions
+    storageType: pvc
+    pvc: {claimName: pixeltrack-conditions}
+
+# The mean wait in the queue, in ms, above which KEDA adds a server, once `keda.enabled` and a Prometheus are set.
+serverLoadThreshold: 10
