@@ -21,8 +21,9 @@ struct KernelList {
 
 using Pipeline =
     KernelList<DecodeWords, IndexPixels, JoinPixels, ChainPixels, KeepClusters, NumberHits, MakeHits, ListPixels,
-               BinHits, SortHits, FindLinks, FindDoublets, KillFishbones, FindNtuplets, FitTracks<3>, FitTracks<4>,
-               FitTracks<5>, ClaimDoublets, ClaimHits, KeepTracks, NumberTracks, WriteTracks, FindVertices>;
+               BinHits, SortHits, FindLinks, FindDoublets, KillFishbones, FindNtuplets, BrokenLineFit<3>,
+               BrokenLineFit<4>, BrokenLineFit<5>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>, ClaimDoublets,
+               ClaimHits, KeepTracks, NumberTracks, WriteTracks, FindVertices>;
 
 /// Calls `visitor` with an object of the kernel's type.
 template <class Visit>
@@ -30,9 +31,20 @@ void visit_kernel(int index, Visit visitor) {
   Pipeline::visit(index, visitor);
 }
 
+/// A kernel that is not needed does nothing, so the host need not launch it.
+template <class Kernel>
+PIXELTRACK_HD bool is_needed(const ReconstructionSettings& settings) {
+  if constexpr (requires { Kernel::is_needed(settings); }) {
+    return Kernel::is_needed(settings);
+  } else {
+    return true;
+  }
+}
+
 /// The body of each team of a launch. An event's teams take turns at its items, whose count only the device knows.
 template <class Kernel>
 PIXELTRACK_HD void run_kernel(const Team auto& team, const Launch& launch) {
+  if (!is_needed<Kernel>(launch.batch.constants->settings)) return;
   const EventView& event = launch.batch.events[team.index() / launch.teams_per_event];
   if constexpr (Kernel::kItems == Items::kEvents) {
     Kernel::run_team(team, launch.batch, event);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/kernels/batch.h"
+#include "engine/kernels/forest.h"
 #include "engine/physics/calibration.h"
 #include "engine/physics/fragment.h"
 
@@ -94,17 +95,6 @@ struct IndexPixels : ForEachWord {
   }
 };
 
-/// Halves the path as it goes. Other threads may be doing the same, or joining trees.
-PIXELTRACK_HD int find_root(const Atomics auto& atomics, const Span<std::int32_t>& parent, int pixel) {
-  for (;;) {
-    const int above = atomics.load(parent[pixel]);
-    const int further = atomics.load(parent[above]);
-    if (further == above) return above;
-    atomics.store(parent[pixel], further);
-    pixel = further;
-  }
-}
-
 struct JoinPixels : ForEachWord {
   static constexpr const char* kName = "join_pixels";
 
@@ -124,15 +114,10 @@ struct JoinPixels : ForEachWord {
 
   /// False if there is no usable pixel at `address`.
   static PIXELTRACK_HD bool join(const Atomics auto& atomics, const PixelArrays& pixels, int a, std::int32_t address) {
-    int b = pixels.by_address.find(address, IsAt{pixels, address});
+    const int b = pixels.by_address.find(address, IsAt{pixels, address});
     if (b == IndexSet::kMissing || atomics.load(pixels.parent[b]) < 0) return false;
-    for (;;) {
-      a = find_root(atomics, pixels.parent, a);
-      b = find_root(atomics, pixels.parent, b);
-      if (a == b) return true;
-      const int later = pixels.address[a] > pixels.address[b] ? a : b;
-      if (atomics.compare_exchange(pixels.parent[later], later, a + b - later) == later) return true;
-    }
+    join_trees(atomics, pixels.parent, a, b, [&](int pixel) PIXELTRACK_LAMBDA { return pixels.address[pixel]; });
+    return true;
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/kernels/hit_kernels.h"
+#include "engine/physics/fit_methods.h"
 
 namespace pixeltrack::kernels {
 
@@ -10,10 +11,14 @@ struct ForEachNtuplet {
   static PIXELTRACK_HD int count(const EventView& event) { return event.ntuplet_count(); }
 };
 
-/// One kernel for each number of fitted hits, so that the common small fits need few registers.
-template <int N>
+/// One kernel for each method and number of fitted hits, so that the common small fits need few registers.
+template <FitMethod Method, int N>
 struct FitTracks : ForEachNtuplet {
   static constexpr const char* kName = N == 3 ? "fit_3_hits" : N == 4 ? "fit_4_hits" : "fit_5_hits";
+
+  static PIXELTRACK_HD bool is_needed(const ReconstructionSettings& settings) {
+    return settings.fit.method == Method && N <= settings.fit.max_hits;
+  }
 
   static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& batch, const EventView& event, int i) {
     const Constants& constants = *batch.constants;
@@ -34,10 +39,15 @@ struct FitTracks : ForEachNtuplet {
       const SpacePoint<float>& point = event.hits.points[ntuplet.hits[h]];
       hits[h] = make_fit_hit(point.at, event.hits.variances[ntuplet.hits[h]], constants.sensors[point.module]);
     }
-    const TrackFit<float> fit = tracks.fits[i] = fit_track<N>(hits, constants.settings);
-    tracks.quality[i] = is_good(fit, N, constants.settings.selection) ? Quality::kGood : Quality::kBad;
+    const TrackFit<float> fit = tracks.fits[i] = fit_track<Method, N>(hits, constants.settings);
+    tracks.quality[i] = is_good<Method>(fit, N, constants.settings.selection) ? Quality::kGood : Quality::kBad;
   }
 };
+
+template <int N>
+using BrokenLineFit = FitTracks<FitMethod::kBrokenLine, N>;
+template <int N>
+using RiemannFit = FitTracks<FitMethod::kRiemann, N>;
 
 /// Makes `track` the holder, unless a better one is.
 PIXELTRACK_HD void claim(const Atomics auto& atomics, const TrackArrays& tracks, std::int32_t& holder, int track) {

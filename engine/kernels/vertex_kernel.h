@@ -30,19 +30,21 @@ struct FindVertices : ForEachEvent {
       arrays.cluster_start[i] = 0;
     });
     team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
-      int close = 0;
-      for (int step = -1; step <= 1; step += 2) {
-        for (int j = i + step; j >= 0 && j < count; j += step) {
-          const float distance = abs(tracks[j].z - tracks[i].z);
-          if (!is_in_reach(distance, settings)) break;
-          close += are_close(distance, tracks[i].variance, tracks[j].variance, settings) ? 1 : 0;
-        }
-      }
-      arrays.density[i] = density_of(close, tracks[i].variance, settings);
+      int neighbours = 0;
+      const auto add = [&](int, bool is_neighbour) PIXELTRACK_LAMBDA { neighbours += is_neighbour ? 1 : 0; };
+      for_each_in_reach(tracks.data, count, i, -1, neighbourhood(settings), add);
+      for_each_in_reach(tracks.data, count, i, 1, neighbourhood(settings), add);
+      arrays.density[i] = density_of(neighbours, tracks[i].variance, settings);
     });
     team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
       arrays.parent[i] = find_parent(tracks.data, arrays.density.data, count, i, settings);
     });
+    if (joins_cores(settings)) {
+      team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
+        for_each_core_above(tracks.data, arrays.density.data, count, i, settings,
+                            [&](int j) PIXELTRACK_LAMBDA { join_trees(team.atomics, arrays.parent, i, j); });
+      });
+    }
     team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
       int root = i;
       while (arrays.parent[root] != root) root = arrays.parent[root];
@@ -61,7 +63,7 @@ struct FindVertices : ForEachEvent {
       arrays.by_cluster[place] = arrays.tracks[i];
     });
     team.for_each(count, [&](int root) PIXELTRACK_LAMBDA {
-      if (arrays.root[root] != root || !is_vertex_seed(arrays.density[root], settings)) return;
+      if (arrays.root[root] != root || !is_core(arrays.density[root], settings)) return;
       const int begin = arrays.cluster_start[root];
       const int end = root + 1 < count ? arrays.cluster_start[root + 1] : count;
       fit_cluster(arrays.by_cluster.data, begin, end, settings, [&](const FittedVertex& vertex) PIXELTRACK_LAMBDA {

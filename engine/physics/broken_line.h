@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "engine/physics/numbers.h"
+#include "engine/physics/least_squares.h"
 
 namespace pixeltrack {
 
@@ -56,14 +56,19 @@ class BrokenLine {
       d[k] = {inverse_step[k], -(inverse_step[k] + inverse_step[k + 1]), inverse_step[k + 1]};
       measured[k] = (points.y[k + 2] - points.y[k + 1]) * d[k][2] - (points.y[k + 1] - points.y[k]) * d[k][0];
     }
-    factorise(d);
-    measured_ = decorrelate(measured);
+    weights_.factorise([&](int row, int column) PIXELTRACK_LAMBDA {
+      Real sum = column == row ? points.kink_variance[row] : Real(0.F);
+      PIXELTRACK_UNROLL
+      for (int p = row; p <= column + 2; ++p) sum = sum + d[row][p - row] * d[column][p - column] * points.variance[p];
+      return sum;
+    });
+    measured_ = weights_.decorrelate(measured);
     PIXELTRACK_UNROLL
     for (int point = 0; point < 2; ++point) {
       Kinks column;
       PIXELTRACK_UNROLL
       for (int k = 0; k < kKinks; ++k) column[k] = k <= point ? d[k][point - k] * points.variance[point] : Real(0.F);
-      response_[point] = decorrelate(column);
+      response_[point] = weights_.decorrelate(column);
     }
   }
 
@@ -73,13 +78,14 @@ class BrokenLine {
     Kinks lever;
     PIXELTRACK_UNROLL
     for (int k = 0; k < kKinks; ++k) lever[k] = 0.5F * (points_.s[k + 2] - points_.s[k]);
-    lever = decorrelate(lever);
-    const Real variance = 1.F / product(lever, lever);
-    const Real curvature = -product(lever, measured_) * variance;
+    lever = weights_.decorrelate(lever);
+    const Real variance = 1.F / weights_.product(lever, lever);
+    const Real curvature = -weights_.product(lever, measured_) * variance;
     Kinks remaining;
     PIXELTRACK_UNROLL
     for (int k = 0; k < kKinks; ++k) remaining[k] = measured_[k] + curvature * lever[k];
-    return {solve(remaining), curvature, variance, -product(response_[0], lever), -product(response_[1], lever)};
+    return {solve(remaining), curvature, variance, -weights_.product(response_[0], lever),
+            -weights_.product(response_[1], lever)};
   }
 
  private:
@@ -87,56 +93,17 @@ class BrokenLine {
   using Kinks = std::array<Real, kKinks>;
   using Row = std::array<Real, 3>;  ///< of D: kink k's derivatives by offsets k to k + 2
 
-  /// G = L diag(1 / weight) L'.
-  PIXELTRACK_HD void factorise(const std::array<Row, kKinks>& d) {
-    PIXELTRACK_UNROLL
-    for (int row = 0; row < kKinks; ++row) {
-      Kinks g;
-      PIXELTRACK_UNROLL
-      for (int column = 0; column <= row; ++column) {
-        Real sum = column == row ? points_.kink_variance[row] : Real(0.F);
-        PIXELTRACK_UNROLL
-        for (int p = row; p <= column + 2; ++p)
-          sum = sum + d[row][p - row] * d[column][p - column] * points_.variance[p];
-        PIXELTRACK_UNROLL
-        for (int k = 0; k < column; ++k) sum = sum - g[k] * lower_[column][k];
-        g[column] = sum;
-        if (column < row) lower_[row][column] = sum * weight_[column];
-      }
-      weight_[row] = 1.F / g[row];
-    }
-  }
-
-  /// Multiplies by the inverse of L.
-  PIXELTRACK_HD Kinks decorrelate(Kinks kinks) const {
-    PIXELTRACK_UNROLL
-    for (int row = 1; row < kKinks; ++row) {
-      PIXELTRACK_UNROLL
-      for (int column = 0; column < row; ++column) kinks[row] = kinks[row] - lower_[row][column] * kinks[column];
-    }
-    return kinks;
-  }
-
-  /// a' G^-1 b, for decorrelated vectors.
-  PIXELTRACK_HD Real product(const Kinks& a, const Kinks& b) const {
-    Real sum = a[0] * weight_[0] * b[0];
-    PIXELTRACK_UNROLL
-    for (int k = 1; k < kKinks; ++k) sum = sum + a[k] * weight_[k] * b[k];
-    return sum;
-  }
-
   PIXELTRACK_HD FirstSegment<Real> solve(const Kinks& kinks) const {
-    return {points_.y[0] - product(response_[0], kinks),
-            points_.y[1] - product(response_[1], kinks),
-            points_.variance[0] - product(response_[0], response_[0]),
-            -product(response_[0], response_[1]),
-            points_.variance[1] - product(response_[1], response_[1]),
-            product(kinks, kinks)};
+    return {points_.y[0] - weights_.product(response_[0], kinks),
+            points_.y[1] - weights_.product(response_[1], kinks),
+            points_.variance[0] - weights_.product(response_[0], response_[0]),
+            -weights_.product(response_[0], response_[1]),
+            points_.variance[1] - weights_.product(response_[1], response_[1]),
+            weights_.product(kinks, kinks)};
   }
 
   const LinePoints<Real, N>& points_;
-  std::array<Kinks, kKinks> lower_;
-  Kinks weight_;
+  Weights<Real, kKinks> weights_;  ///< the inverse of G
   Kinks measured_;                 ///< D y, decorrelated
   std::array<Kinks, 2> response_;  ///< the first two columns of D C, decorrelated
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/track_fit.h"
 #include "pixeltrack/result.h"
 
@@ -30,12 +31,13 @@ PIXELTRACK_HD Mask<Real> is_finite(const TrackFit<Real>& fit) {
   return finite;
 }
 
-template <class Real>
+template <FitMethod Method, class Real>
 PIXELTRACK_HD Mask<Real> is_good(const TrackFit<Real>& fit, int fitted_hits, const SelectionSettings& settings) {
   const Real pt = transverse_momentum(fit);
   const Real p = min(pt, Real(settings.chi2_max_pt));
   const std::array<float, 4>& c = settings.chi2_polynomial;
-  const Real chi2_limit = settings.chi2_scale * (c[0] + p * (c[1] + p * (c[2] + p * c[3])));
+  const float scale = Method == FitMethod::kRiemann ? settings.riemann_chi2_scale : settings.chi2_scale;
+  const Real chi2_limit = scale * (c[0] + p * (c[1] + p * (c[2] + p * c[3])));
   const TrackCuts& cuts = fitted_hits == 3 ? settings.triplets : settings.longer;
   return is_finite(fit) && settings.chi2_factor * chi2_per_ndof(fit, fitted_hits) < chi2_limit &&
          abs(fit.sz.zip) < settings.max_zip && abs(fit.xy.tip) < cuts.max_tip && pt > cuts.min_pt;

@@ -1,76 +1,11 @@
-// Vertices along the beam: clustering tracks by their density in z, then fitting and splitting each cluster.
-//
-// Tracks are taken in order of z, and at equal z in the order of the result. That fixes every sum and every tie.
+// Fitting and splitting a cluster of tracks, which are in order of z.
 #pragma once
 
 #include <cstdint>
 
-#include "engine/model/reconstruction_settings.h"
-#include "engine/physics/numbers.h"
-#include "pixeltrack/result.h"
+#include "engine/physics/vertex_clusters.h"
 
 namespace pixeltrack {
-
-struct VertexTrack {
-  float z;
-  float variance;
-  float pt2;
-  std::int32_t track;  ///< its place in the result
-};
-
-PIXELTRACK_HD bool can_join_vertex(const Track& track, const VertexSettings& settings) {
-  return track.quality == Quality::kGood && track.hit_count >= settings.min_hits && track.pt() >= settings.min_pt &&
-         track.variance(4) > 0;
-}
-
-PIXELTRACK_HD VertexTrack make_vertex_track(const Track& track, std::int32_t index) {
-  return {track.zip, track.variance(4), square(track.pt()), index};
-}
-
-PIXELTRACK_HD bool comes_before(const VertexTrack& a, const VertexTrack& b) {
-  return a.z < b.z || (a.z == b.z && a.track < b.track);
-}
-
-template <class Real>
-PIXELTRACK_HD Mask<Real> is_in_reach(Real distance, const VertexSettings& settings) {
-  return distance <= settings.max_distance;
-}
-
-template <class Real>
-PIXELTRACK_HD Mask<Real> are_close(Real distance, Real variance, Real other_variance, const VertexSettings& settings) {
-  return is_in_reach(distance, settings) &&
-         square(distance) <= settings.max_distance_chi2 * (variance + other_variance);
-}
-
-/// A track that is measured too poorly has density 0.
-PIXELTRACK_HD std::int32_t density_of(std::int32_t close_tracks, float variance, const VertexSettings& settings) {
-  return variance > square(settings.max_seed_sigma) ? 0 : close_tracks;
-}
-
-PIXELTRACK_HD bool is_vertex_seed(std::int32_t root_density, const VertexSettings& settings) {
-  return root_density >= settings.min_density;
-}
-
-/// The nearest close track that outranks track `i`, or `i` itself if it is a root.
-PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* density, int count, int i,
-                              const VertexSettings& settings) {
-  const VertexTrack& own = tracks[i];
-  int parent = i;
-  float nearest = __FLT_MAX__;
-  for (int step = -1; step <= 1; step += 2) {
-    for (int j = i + step; j >= 0 && j < count; j += step) {
-      const float distance = abs(tracks[j].z - own.z);
-      // At equal distance the earlier track wins.
-      if (!is_in_reach(distance, settings) || distance > nearest || (distance == nearest && step > 0)) break;
-      const bool outranks = density[j] > density[i] || (density[j] == density[i] && tracks[j].z < own.z);
-      if (outranks && are_close(distance, own.variance, tracks[j].variance, settings)) {
-        parent = j;
-        nearest = distance;
-      }
-    }
-  }
-  return parent;
-}
 
 struct WeightedMean {
   float z;

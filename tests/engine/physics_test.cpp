@@ -4,6 +4,7 @@
 
 #include "engine/io/conditions_files.h"
 #include "engine/io/event_files.h"
+#include "engine/physics/fit_methods.h"
 #include "engine/physics/link_cuts.h"
 #include "engine/physics/selection.h"
 #include "engine/physics/workload.h"
@@ -126,16 +127,23 @@ TEST(Circle, PassesTheOriginWithinItsDistanceWhateverItsSize) {
   }
 }
 
-TEST(TrackFit, ThreeHitsExactlyInLineGiveAFiniteFit) {
-  std::array<FitHit<float>, 3> hits = {};
-  for (int i = 0; i < 3; ++i) hits[i] = {{3.F + 4 * i, 0.125F}, 2.F + 4 * i, 1e-6F, 4e-6F, {0, 1, 0}, {0, 0, 1}};
-  const TrackFit<float> fit = fit_track<3>(hits, kDefaults);
+template <FitMethod Method, int N>
+void expect_a_finite_fit_of_hits_in_line() {
+  std::array<FitHit<float>, N> hits = {};
+  for (int i = 0; i < N; ++i) hits[i] = {{3.F + 4 * i, 0.125F}, 2.F + 4 * i, 1e-6F, 4e-6F, {0, 1, 0}, {0, 0, 1}};
+  const TrackFit<float> fit = fit_track<Method, N>(hits, kDefaults);
   ASSERT_TRUE(is_finite(fit));
   EXPECT_NEAR(fit.xy.phi, 0, 1e-6);
   EXPECT_NEAR(fit.xy.tip, -0.125, 1e-6);
   EXPECT_NEAR(fit.xy.q_over_pt, 0, 1e-6);
   EXPECT_NEAR(fit.sz.cot_theta, 1, 1e-6);
   EXPECT_NEAR(fit.sz.zip, -1, 1e-5);
+}
+
+TEST(TrackFit, HitsExactlyInLineGiveAFiniteFit) {
+  expect_a_finite_fit_of_hits_in_line<FitMethod::kBrokenLine, 3>();
+  expect_a_finite_fit_of_hits_in_line<FitMethod::kRiemann, 3>();
+  expect_a_finite_fit_of_hits_in_line<FitMethod::kRiemann, 5>();
 }
 
 TEST(Workload, CountsPartnersInReachOnEachSide) {

@@ -2,6 +2,7 @@
 #include <Eigen/LU>
 
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "tests/reference/reference.h"
@@ -30,6 +31,14 @@ struct Solution {
   double chi2;
 };
 
+Solution solve(const MatrixXd& design, const VectorXd& target, const MatrixXd& weights) {
+  const MatrixXd weighted = design.transpose().lazyProduct(weights);
+  const MatrixXd covariance = MatrixXd(weighted.lazyProduct(design)).inverse();
+  const VectorXd values = covariance.lazyProduct(VectorXd(weighted.lazyProduct(target)));
+  const VectorXd residuals = design.lazyProduct(values) - target;
+  return {values, covariance, residuals.dot(weights.lazyProduct(residuals))};
+}
+
 /// The unknowns are the offsets, and then the change of curvature if `curved`.
 Solution solve_broken_line(const VectorXd& s, const VectorXd& measured, const VectorXd& variance,
                            const VectorXd& kink_variance, bool curved) {
@@ -48,9 +57,13 @@ Solution solve_broken_line(const VectorXd& s, const VectorXd& measured, const Ve
     if (curved) kink[n] = (s[i + 1] - s[i - 1]) / 2;
     kink /= std::sqrt(kink_variance[i]);
   }
-  const MatrixXd covariance = MatrixXd(design.transpose().lazyProduct(design)).inverse();
-  const VectorXd values = covariance.lazyProduct(VectorXd(design.transpose().lazyProduct(target)));
-  return {values, covariance, (design.lazyProduct(values) - target).squaredNorm()};
+  return solve(design, target, MatrixXd::Identity(2 * n - 2, 2 * n - 2));
+}
+
+void set_covariance(const MatrixXd& block, int first, Fit& fit) {
+  for (int i = 0; i < block.rows(); ++i) {
+    for (int j = 0; j < block.rows(); ++j) fit.covariance[first + i][first + j] = block(i, j);
+  }
 }
 
 /// Adds J C J' to the block of the fit's covariance that starts at `first`, with J by central differences.
@@ -64,10 +77,7 @@ void propagate(Function function, const VectorXd& at, const MatrixXd& covariance
     if (first == 0) change[0] = std::remainder(change[0], 2 * std::numbers::pi);
     jacobian.col(i) = change / (2 * step[i]);
   }
-  const MatrixXd block = MatrixXd(jacobian.lazyProduct(covariance)).lazyProduct(jacobian.transpose());
-  for (int i = 0; i < block.rows(); ++i) {
-    for (int j = 0; j < block.rows(); ++j) fit.covariance[first + i][first + j] = block(i, j);
-  }
+  set_covariance(MatrixXd(jacobian.lazyProduct(covariance)).lazyProduct(jacobian.transpose()), first, fit);
 }
 
 class Fitter {
@@ -78,7 +88,7 @@ class Fitter {
     const Vector2d c = xy(n_ - 1) - xy(0);
     centre_ = xy(0) + left_of(c.squaredNorm() * b - b.squaredNorm() * c) / (2 * cross(b, c));
     radius_ = rho(0).norm();
-    q_ = cross(xy(1) - xy(0), xy(n_ - 1) - xy(n_ - 2)) > 0 ? -1 : 1;
+    q_ = (is_riemann() ? cross(b, c) : cross(xy(1) - xy(0), xy(n_ - 1) - xy(n_ - 2))) > 0 ? -1 : 1;
     m_ = -q_ * (hits[n_ - 1].z - hits[0].z) / (radius_ * angle(rho(0), rho(n_ - 1)));
     c_ = 1 / std::sqrt(1 + m_ * m_);
     for (int i = 0; i < n_; ++i) {
@@ -91,15 +101,22 @@ class Fitter {
 
   Fit run() const {
     Fit fit;
-    fit_line(fit);
-    fit_circle(fit);
+    if (is_riemann()) {
+      fit_straight_line(fit);
+      fit_plane(fit);
+    } else {
+      fit_broken_line(fit);
+      fit_broken_circle(fit);
+    }
     fit.chi2 /= 2 * n_ - 5;
     return fit;
   }
 
  private:
+  bool is_riemann() const { return settings_.fit.method == FitMethod::kRiemann; }
   Vector2d xy(int i) const { return {hits_[i].x, hits_[i].y}; }
   Vector2d rho(int i) const { return xy(i) - centre_; }
+  Vector2d tangent(int i) const { return -q_ * left_of(rho(i).normalized()); }
 
   /// Between hit i and the next.
   double scattering(int i) const {
@@ -118,7 +135,7 @@ class Fitter {
     return hits_[i].var_x * share(module.x) + hits_[i].var_y * share(module.y);
   }
 
-  void fit_line(Fit& fit) const {
+  void fit_broken_line(Fit& fit) const {
     VectorXd across(n_);
     VectorXd variance(n_);
     for (int i = 0; i < n_; ++i) {
@@ -149,7 +166,7 @@ class Fitter {
     return Vector3d(std::atan2(-left.x(), left.y()), -(centre + left / kappa).dot(left), kappa / settings_.field);
   }
 
-  void fit_circle(Fit& fit) const {
+  void fit_broken_circle(Fit& fit) const {
     VectorXd outside(n_);
     VectorXd variance(n_);
     for (int i = 0; i < n_; ++i) {
@@ -182,6 +199,67 @@ class Fitter {
     covariance(3, 3) = scattering(0) / (c_ * c_);
     propagate(through_both, causes, covariance, 0, fit);
     fit.chi2 += circle.chi2;
+  }
+
+  /// The inverse covariance of the hits. `lever` says how far a kink moves the track after a given arc.
+  MatrixXd weights(const std::function<Vector3d(int)>& measured_along,
+                   const std::function<double(double)>& lever) const {
+    MatrixXd covariance = MatrixXd::Zero(n_, n_);
+    for (int i = 0; i < n_; ++i) {
+      covariance(i, i) = variance_along(i, measured_along(i));
+      for (int j = 0; j < n_; ++j) {
+        for (int k = 1; k < std::min(i, j); ++k)
+          covariance(i, j) += kinks_[k] * lever(s_[i] - s_[k]) * lever(s_[j] - s_[k]);
+      }
+    }
+    return covariance.inverse();
+  }
+
+  void fit_straight_line(Fit& fit) const {
+    MatrixXd design = MatrixXd::Ones(n_, 2);
+    VectorXd z(n_);
+    for (int i = 0; i < n_; ++i) {
+      design(i, 0) = s_[i];
+      z[i] = hits_[i].z;
+    }
+    const auto across = [&](int i) { return Vector3d(-m_ * tangent(i).x(), -m_ * tangent(i).y(), 1); };
+    const Solution line = solve(design, z, weights(across, [&](double arc) { return arc / (c_ * c_); }));
+    const VectorXd by_first_kink = Vector2d(1, -s_[0]) / (c_ * c_);
+    fit.state[3] = line.values[0];
+    fit.state[4] = line.values[1];
+    set_covariance(line.covariance + scattering(0) * by_first_kink.lazyProduct(by_first_kink.transpose()), 3, fit);
+    fit.chi2 += line.chi2;
+  }
+
+  /// The plane is y = a + b x + c (x^2 + y^2), with x along the reference at the first hit.
+  void fit_plane(Fit& fit) const {
+    MatrixXd design = MatrixXd::Ones(n_, 3);
+    VectorXd y(n_);
+    for (int i = 0; i < n_; ++i) {
+      design(i, 1) = tangent(0).dot(xy(i) - xy(0));
+      design(i, 2) = (xy(i) - xy(0)).squaredNorm();
+      y[i] = cross(tangent(0), xy(i) - xy(0));
+    }
+    const auto across = [&](int i) { return Vector3d(-tangent(i).y(), tangent(i).x(), 0); };
+    const Solution plane =
+        solve(design, y, weights(across, [&](double arc) { return radius_ * std::sin(arc / radius_) / c_; }));
+    // The causes of error are the plane and the scattering at the first hit.
+    const auto state = [&](const VectorXd& causes) {
+      const Vector2d to_centre = (left_of(tangent(0)) - causes[1] * tangent(0)) / (2 * causes[2]);
+      const double radius = std::sqrt(to_centre.squaredNorm() - causes[0] / causes[2]);
+      const double kappa = -std::copysign(1 / radius, causes[2]);
+      const Vector2d ahead = kappa * left_of(to_centre);
+      return at_perigee(xy(0) + to_centre - radius * to_centre.normalized(),
+                        std::atan2(ahead.y(), ahead.x()) + causes[3], kappa);
+    };
+    VectorXd causes = VectorXd::Zero(4);
+    MatrixXd covariance = MatrixXd::Zero(4, 4);
+    causes.head(3) = plane.values;
+    covariance.topLeftCorner(3, 3) = plane.covariance;
+    covariance(3, 3) = scattering(0) / (c_ * c_);
+    for (int i = 0; i < 3; ++i) fit.state[i] = state(causes)[i];
+    propagate(state, causes, covariance, 0, fit);
+    fit.chi2 += plane.chi2;
   }
 
   std::span<const Hit> hits_;

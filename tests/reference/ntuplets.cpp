@@ -115,12 +115,14 @@ class Search {
   Ntuplets found_;
 };
 
-bool passes_cuts(const Track& track, const SelectionSettings& cuts) {
+bool passes_cuts(const Track& track, const ReconstructionSettings& settings) {
+  const SelectionSettings& cuts = settings.selection;
+  const double scale = settings.fit.method == FitMethod::kRiemann ? cuts.riemann_chi2_scale : cuts.chi2_scale;
   const double p = std::min(track.pt(), cuts.chi2_max_pt);
   double polynomial = 0;
   for (int power = 0; power < 4; ++power) polynomial += cuts.chi2_polynomial[power] * std::pow(p, power);
   const TrackCuts& by_length = track.hit_count == 3 ? cuts.triplets : cuts.longer;
-  return cuts.chi2_factor * track.chi2 < cuts.chi2_scale * polynomial && std::abs(track.zip) < cuts.max_zip &&
+  return cuts.chi2_factor * track.chi2 < scale * polynomial && std::abs(track.zip) < cuts.max_zip &&
          std::abs(track.tip) < by_length.max_tip && track.pt() > by_length.min_pt;
 }
 
@@ -160,7 +162,7 @@ Ntuplets find_ntuplets(std::span<const Hit> hits, const ReconstructionSettings& 
 std::vector<Quality> select_tracks(std::span<const Track> tracks, const ReconstructionSettings& settings) {
   std::vector<Quality> quality;
   for (const Track& track : tracks) {
-    const Quality by_cuts = passes_cuts(track, settings.selection) ? Quality::kGood : Quality::kBad;
+    const Quality by_cuts = passes_cuts(track, settings) ? Quality::kGood : Quality::kBad;
     quality.push_back(track.fitted ? by_cuts : track.quality);
   }
   for (const auto& [hit, here] : by_hit(tracks, quality)) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <tuple>
 
 #include "tests/reference/reference.h"
@@ -15,7 +16,7 @@ class VertexFinder {
 
   std::vector<VertexWithTracks> run() const {
     std::vector<VertexWithTracks> vertices;
-    for (const auto& [root, members] : find_trees()) {
+    for (const auto& [root, members] : find_clusters()) {
       for (const Members& part : split(fit(members, settings_.first_fit_chi2))) {
         const VertexWithTracks vertex = fit(part, settings_.final_fit_chi2);
         if (!vertex.tracks.empty()) vertices.push_back(vertex);
@@ -30,13 +31,25 @@ class VertexFinder {
   double z(int track) const { return tracks_[track].zip; }
   double variance(int track) const { return tracks_[track].variance(4); }
 
+  bool in_reach(int a, int b) const { return a != b && std::abs(z(a) - z(b)) <= settings_.max_distance; }
   bool close(int a, int b) const {
-    const double gap = std::abs(z(a) - z(b));
-    return a != b && gap <= settings_.max_distance &&
-           gap * gap <= settings_.max_distance_chi2 * (variance(a) + variance(b));
+    return in_reach(a, b) && std::pow(z(a) - z(b), 2) <= settings_.max_distance_chi2 * (variance(a) + variance(b));
+  }
+  bool neighbours(int a, int b) const {
+    return settings_.method == VertexMethod::kDbscan ? in_reach(a, b) : close(a, b);
   }
 
-  std::map<int, Members> find_trees() const {
+  /// The nearest of `others` that is close to `a`, or -1.
+  int nearest_close(int a, const Members& others) const {
+    const auto rank = [&](int b) { return std::pair(std::abs(z(a) - z(b)), z(b)); };
+    int nearest = -1;
+    for (const int b : others) {
+      if (close(a, b) && (nearest < 0 || rank(b) < rank(nearest))) nearest = b;
+    }
+    return nearest;
+  }
+
+  std::map<int, Members> find_clusters() const {
     Members used;
     for (std::size_t i = 0; i < tracks_.size(); ++i) {
       const Track& t = tracks_[i];
@@ -46,15 +59,37 @@ class VertexFinder {
     std::vector<int> density(tracks_.size());
     for (const int a : used) {
       if (std::sqrt(variance(a)) > settings_.max_seed_sigma) continue;
-      density[a] = std::count_if(used.begin(), used.end(), [&](int b) { return close(a, b); });
+      density[a] = std::count_if(used.begin(), used.end(), [&](int b) { return neighbours(a, b); });
     }
+    return settings_.method == VertexMethod::kDensity ? find_trees(used, density) : flood_cores(used, density);
+  }
+
+  std::map<int, Members> flood_cores(const Members& used, const std::vector<int>& density) const {
+    Members cores = used;
+    std::erase_if(cores, [&](int track) { return density[track] < settings_.min_density; });
+    std::map<int, int> label;
+    for (const int seed : cores) {
+      for (Members open = {seed}; !open.empty();) {
+        const int a = open.back();
+        open.pop_back();
+        if (!label.emplace(a, seed).second) continue;
+        std::copy_if(cores.begin(), cores.end(), std::back_inserter(open), [&](int b) { return neighbours(a, b); });
+      }
+    }
+    std::map<int, Members> clusters;
+    for (const int track : used) {
+      const int core = label.contains(track) ? track : nearest_close(track, cores);
+      if (core >= 0) clusters[label.at(core)].push_back(track);
+    }
+    return clusters;
+  }
+
+  std::map<int, Members> find_trees(const Members& used, const std::vector<int>& density) const {
     std::vector<int> parent(tracks_.size(), -1);
     for (const int a : used) {
-      const auto rank = [&](int b) { return std::pair(std::abs(z(a) - z(b)), z(b)); };
-      for (const int b : used) {
-        const bool outranks = std::pair(density[b], -z(b)) > std::pair(density[a], -z(a));
-        if (close(a, b) && outranks && (parent[a] < 0 || rank(b) < rank(parent[a]))) parent[a] = b;
-      }
+      Members outranking = used;
+      std::erase_if(outranking, [&](int b) { return std::pair(density[b], -z(b)) <= std::pair(density[a], -z(a)); });
+      parent[a] = nearest_close(a, outranking);
     }
     std::map<int, Members> trees;
     for (const int track : used) {

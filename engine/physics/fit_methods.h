@@ -1,0 +1,22 @@
+// The choice between the fits. It is made at compile time, so that neither costs the other time or registers.
+#pragma once
+
+#include <array>
+
+#include "engine/physics/broken_line_fit.h"
+#include "engine/physics/riemann_fit.h"
+
+namespace pixeltrack {
+
+/// The hits go from the inside out. N is 3, 4 or 5.
+template <FitMethod Method, int N, class Real>
+PIXELTRACK_HD TrackFit<Real> fit_track(const std::array<FitHit<Real>, std::size_t{N}>& hits,
+                                       const ReconstructionSettings& settings) {
+  if constexpr (Method == FitMethod::kRiemann) {
+    return RiemannFitter<Real, N>(hits, settings).fit();
+  } else {
+    return BrokenLineFitter<Real, N>(hits, settings).fit();
+  }
+}
+
+}  // namespace pixeltrack

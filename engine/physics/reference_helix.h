@@ -1,0 +1,75 @@
+// The helix through a track's first, middle and last hit. Both fits find a small correction to it.
+#pragma once
+
+#include <array>
+
+#include "engine/physics/scattering.h"
+#include "engine/physics/track_fit.h"
+
+namespace pixeltrack {
+
+/// Where the sign of the charge comes from. The two can disagree for a nearly straight track of more than three hits.
+enum class ChargeFrom : std::uint8_t { kCircle, kFirstAndLastStep };
+
+/// The sine of the angle by which a circle turns between two of its points, over its curvature.
+template <class Real>
+PIXELTRACK_HD Real advance_between(const Approach<Real>& from, const Approach<Real>& to) {
+  return to.advance * from.cos - to.cos * from.advance;
+}
+
+template <class Real>
+PIXELTRACK_HD Real clockwise_angle(const Approach<Real>& from, const Approach<Real>& to, Real curvature) {
+  return arc_tangent(curvature * advance_between(from, to),
+                     to.cos * from.cos + square(curvature) * to.advance * from.advance);
+}
+
+template <class Real, int N>
+struct ReferenceHelix {
+  Circle<Real> circle;                 ///< starts at the first hit
+  Real curvature;                      ///< without sign
+  Mask<Real> negative;                 ///< the charge
+  Real slope;                          ///< dz/ds
+  Real secant2;                        ///< 1 + slope^2
+  Real cos;                            ///< of the dip angle
+  std::array<Approach<Real>, N> at;    ///< the hits, seen from the circle
+  std::array<Real, N> arc;             ///< from the perigee, in x-y
+  std::array<Real, N> path;            ///< along the helix, up to a constant
+  std::array<Real, N - 1> scattering;  ///< variance of the angle gained between one hit and the next
+
+  PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings,
+                               ChargeFrom charge_from)
+      : circle(circle_through(hits[0].xy, hits[N / 2].xy, hits[N - 1].xy)) {
+    constexpr float kMinCurvature = 1e-9F;  // keeps three hits in a line from dividing by zero
+    const Mask<Real> anticlockwise = circle.curvature < 0.F;
+    curvature = max(Real(kMinCurvature), abs(circle.curvature));
+    circle.curvature = negate_if(anticlockwise, curvature);
+    negative = charge_from == ChargeFrom::kCircle
+                   ? anticlockwise
+                   : cross(hits[1].xy - hits[0].xy, hits[N - 1].xy - hits[N - 2].xy) > 0.F;
+
+    at[0] = {Real(0.F), Real(1.F), Real(0.F), Real(1.F)};
+    PIXELTRACK_UNROLL
+    for (int i = 1; i < N; ++i) at[i] = approach(circle, hits[i].xy);
+    const Approach<Real> perigee = approach_to_origin(circle);
+    const Real signed_radius = negate_if(negative, 1.F / curvature);
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < N; ++i) arc[i] = signed_radius * clockwise_angle(perigee, at[i], circle.curvature);
+    slope = (hits[N - 1].z - hits[0].z) / (signed_radius * clockwise_angle(at[0], at[N - 1], circle.curvature));
+    secant2 = 1.F + square(slope);
+    cos = 1.F / sqrt(secant2);
+
+    const Real pt = settings.field / curvature;
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < N; ++i) path[i] = cos * (arc[i] + slope * hits[i].z);
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < N - 1; ++i)
+      scattering[i] = assumed_scattering(path[i + 1] - path[i], pt, secant2, settings.fit);
+  }
+
+  PIXELTRACK_HD XY<Real> direction(int hit) const { return direction_at(circle, at[hit]); }
+
+  /// At any hit but the first and the last.
+  PIXELTRACK_HD Real kink_variance(int hit) const { return scattering[hit - 1] + scattering[hit]; }
+};
+
+}  // namespace pixeltrack
