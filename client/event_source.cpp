@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 
 EventSource::EventSource(std::filesystem::path file, std::optional<std::uint64_t> events)
     : file_(std::move(file)), events_(events), reader_(file_) {
@@ -46,4 +46,4 @@ std::uint64_t count_events(const std::filesystem::path& file, std::uint64_t most
   return source.given();
 }
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

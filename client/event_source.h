@@ -7,7 +7,7 @@
 
 #include "pixeltrack/raw_file.h"
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 
 /// Throws `Error` if the file is missing, empty or cut short.
 class EventSource {
@@ -36,4 +36,4 @@ class EventSource {
 /// The number of events in the file, but no more than `most`.
 std::uint64_t count_events(const std::filesystem::path& file, std::uint64_t most);
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

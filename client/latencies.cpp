@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 namespace {
 
 constexpr double kBinRatio = 1.005;
@@ -26,4 +26,4 @@ Latencies::Seconds Latencies::percentile(int percent) const {
   return max_;
 }
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

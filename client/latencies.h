@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <map>
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 
 class Latencies {
  public:
@@ -22,4 +22,4 @@ class Latencies {
   Seconds max_ = {};
 };
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

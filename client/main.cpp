@@ -1,134 +1,136 @@
-// pixeltrack-client: the command line, and what it prints.
+// pixeltrack-client: the command line.
 #include <fmt/core.h>
 
-#include <cstdio>
+#include <array>
 #include <cstdlib>
 #include <string>
 
-#include "client/progress_bar.h"
-#include "client/replay.h"
+#include "client/commands.h"
+#include "client/targets.h"
 #include "engine/io/program.h"
-#include "engine/model/settings.h"
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 namespace {
 
-constexpr std::uint64_t kMaxListedEvents = 20;
-
 struct Flags {
-  std::string server = ServerSettings().listen;
-  double timeout_seconds = 30;
-  bool settings = false;
+  Client::Options servers;
   ReplayOptions replay;
+  bool json = false;
+  bool settings = false;
 };
 
-void complain(const std::string& message) {
-  fmt::print(stderr, "pixeltrack-client: {}\n", message);
-}
-
-ReplaySummary replay_with_progress(const Connection& connection, const ReplayOptions& options) {
-  ProgressBar bar;
-  std::uint64_t troubled = 0;
-  const auto list_trouble = [&](std::uint64_t event, const std::string& cause) {
-    bar.erase();
-    if (++troubled <= kMaxListedEvents) complain(fmt::format("event {}: {}", event, cause));
-    if (troubled == kMaxListedEvents + 1) complain("further such events are counted, but not listed.");
-  };
-  const auto show_progress = [&](std::uint64_t answered, std::uint64_t expected) { bar.show(answered, expected); };
-  return replay(connection, options, {.progress = show_progress, .trouble = list_trouble});
-}
-
-void print_figures(const ReplaySummary& summary) {
-  const auto milliseconds = [&](int percent) { return 1000 * summary.latencies.percentile(percent).count(); };
-  fmt::print("Found {} tracks and {} vertices; faults in the raw data: {}\n", summary.tracks, summary.vertices,
-             summary.faults);
-  fmt::print(
-      "Replayed {} events in {:.3f} s: {:.1f} events/s, latency p50 {:.2f} ms, p90 {:.2f} ms, p99 {:.2f} ms, "
-      "max {:.2f} ms\n",
-      summary.answered, summary.time.count(), static_cast<double>(summary.answered) / summary.time.count(),
-      milliseconds(50), milliseconds(90), milliseconds(99), milliseconds(100));
-}
-
-int run_replay(const Connection& connection, const ReplayOptions& options) {
-  const ReplaySummary summary = replay_with_progress(connection, options);
-  std::vector<std::string> failures = summary.failures;
-  if (summary.ok < summary.sent) {
-    failures.push_back(fmt::format("{} of the {} events sent have no result; {} of those got no reply.",
-                                   summary.sent - summary.ok, summary.sent, summary.sent - summary.answered));
-  }
-  if (options.validation && summary.validated < summary.ok) {
-    failures.push_back(
-        fmt::format("validation failed for {} of {} results.", summary.ok - summary.validated, summary.ok));
-  }
-  for (const std::string& failure : failures) complain(failure);
-  if (options.validation && failures.empty()) fmt::print("Validation passed for all {} events\n", summary.validated);
-  if (summary.answered > 0) print_figures(summary);
-  return failures.empty() ? 0 : 1;
-}
-
-int run_info(const Connection& connection, bool settings) {
-  const ServerInfo info = connection.info();
-  if (settings) {
-    fmt::print("{}", info.settings);
-  } else {
-    fmt::print("version: {}\nbackend: {}\ndevice: {}\nthreads: {}\nmax_events_per_stream: {}\nmax_request_bytes: {}\n",
-               info.version, info.backend, info.device, info.threads, info.max_events_per_stream,
-               info.max_request_bytes);
-  }
-  return 0;
-}
-
 /// CLI::Range would let "nan" through.
-std::string check_timeout(const std::string& text) {
-  const double seconds = std::strtod(text.c_str(), nullptr);
-  return seconds >= 0.001 && seconds <= 1e6 ? "" : "Value " + text + " not in range 0.001 to 1000000";
+CLI::Validator between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return value >= least && value <= most ? "" : fmt::format("Value {} not in range {} to {}", text, least, most);
+  };
+  return {check, ""};
 }
 
-CLI::App& add_command(CLI::App& app, const char* name, const char* description, Flags& flags) {
-  CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("--server", flags.server, "The server (default: " + flags.server + ")")->type_name("HOST:PORT");
-  command.add_option("--timeout", flags.timeout_seconds, "Give up on a server that is silent this long (default: 30)")
+std::string check_servers(const std::string& text) {
+  try {
+    const ServerList list(text, nullptr);
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+void add_timeout(CLI::App& command, const char* flag, Client::Seconds& timeout, const char* description) {
+  const auto set = [&timeout](double seconds) { timeout = Client::Seconds(seconds); };
+  command.add_option_function<double>(flag, set, fmt::format("{} (default: {})", description, timeout.count()))
       ->type_name("SECONDS")
-      ->check(CLI::Validator(check_timeout, ""));
+      ->check(between(0.001, 1e6));
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* description, Client::Options& options) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("--server", options.servers, "The servers, by address or name (default: " + options.servers + ")")
+      ->type_name("HOST:PORT,...")
+      ->check(CLI::Validator(check_servers, ""));
+  add_timeout(command, "--timeout", options.reply_timeout, "Give up on a server that owes a reply this long");
+  command.add_flag("--tls", options.tls, "Use TLS; the other --tls flags imply it");
+  command.add_option("--tls-ca", options.tls_ca, "Authorities to trust (default: the system's)")->type_name("FILE");
+  CLI::Option* certificate = command.add_option("--tls-cert", options.tls_cert, "Certificate, for mutual TLS");
+  CLI::Option* key = command.add_option("--tls-key", options.tls_key, "Its key");
+  certificate->type_name("FILE")->needs(key);
+  key->type_name("FILE")->needs(certificate);
+  command.add_option("--tls-server-name", options.tls_server_name, "Name in the servers' certificates (default: HOST)")
+      ->type_name("NAME");
+  command.add_option("--token-file", options.token_file, "File with the bearer token")->type_name("FILE");
   return command;
 }
 
-void add_replay_flags(CLI::App& command, ReplayOptions& options) {
-  command.add_option("--data", options.data, "Folder with raw.bin")->type_name("DIR")->required();
+void add_load_flags(CLI::App& command, Client::Options& servers, ReplayOptions& options) {
   command.add_option("--events", options.events, "Events to send, cycling through the file (default: each once)")
       ->type_name("N")
-      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000'000'000}).description(""));
-  command.add_option("--in-flight", options.in_flight, "Events awaiting a reply (default: what the server takes)")
+      ->check(between(1, 1e15));
+  command.add_option("--duration", options.duration, "Cycle through the file, and stop sending after this long")
+      ->type_name("SECONDS")
+      ->check(between(0.001, 1e8));
+  command.add_option("--rate", options.rate, "Send on a schedule, and count latency from it (default: at full speed)")
+      ->type_name("EVENTS/S")
+      ->check(between(0.001, 1e9));
+  command.add_option("--in-flight", servers.window, "Events awaiting a reply (default: what the servers take)")
       ->type_name("N")
-      ->check(CLI::Range(1, 1'000'000).description(""));
-  const CLI::Validator any_32_bits = CLI::Range(std::int64_t{0}, std::int64_t{UINT32_MAX}).description("");
-  command.add_option("--run", options.run, "Run number of the events (default: 1)")->type_name("N")->check(any_32_bits);
-  command.add_option("--lumi", options.lumisection, "Their lumisection (default: 1)")
+      ->check(between(1, 1e6));
+  command.add_option("--streams", servers.streams, "Streams to each address (default: 1)")
       ->type_name("N")
-      ->check(any_32_bits);
-  command.add_option("--output", options.output, "Write the result tables to this folder")->type_name("DIR");
-  command.add_flag("--validation", options.validation, "Check the results against the count files of the data set");
+      ->check(between(1, 1024));
+  add_timeout(command, "--outage-timeout", servers.outage_timeout, "Give up after this long without any server");
+}
+
+void add_event_flags(CLI::App& command, Client::Request& request) {
+  command.add_option("--run", request.run, "Run number of the events (default: 1)")
+      ->type_name("N")
+      ->check(between(0, UINT32_MAX));
+  command.add_option("--lumi", request.lumisection, "Their lumisection (default: 1)")
+      ->type_name("N")
+      ->check(between(0, UINT32_MAX));
+  command.add_option("--preset", request.preset, "One of the server's presets (default: its first)")->type_name("NAME");
+  const auto set_budget = [&request](double seconds) { request.time_budget = Client::Seconds(seconds); };
+  command.add_option_function<double>("--time-budget", set_budget, "An event expires if work has not begun by then")
+      ->type_name("SECONDS")
+      ->check(between(1e-6, 1e6));
+  using Point = std::array<float, 3>;
+  const auto set_beam_spot = [&request](const Point& p) { request.event.beam_spot = BeamSpot{p[0], p[1], p[2]}; };
+  command.add_option_function<Point>("--beam-spot", set_beam_spot, "In cm; replaces that of the conditions")
+      ->type_name("X,Y,Z")
+      ->delimiter(',')
+      ->check(between(-100, 100));
 }
 
 }  // namespace
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
-  using namespace pixeltrack;
+  using namespace pixeltrack::client;
   Flags flags;
-  CLI::App app("Talks to a pixeltrack-server.", "pixeltrack-client");
+  CLI::App app("Talks to pixeltrack servers.", "pixeltrack-client");
   // The commands inherit the footer.
   app.footer(
       "Examples:\n  pixeltrack-client replay --server 127.0.0.1:50051 --data sample --events 1000 --output results\n"
-      "  pixeltrack-client info --server 127.0.0.1:50051");
+      "  pixeltrack-client replay --server a:50051,b:50051 --data sample --rate 500 --duration 60 --json\n"
+      "  pixeltrack-client status --server a:50051,b:50051");
   app.require_subcommand(1);
-  CLI::App& replay_command = add_command(app, "replay", "Stream the events of a data set to the server", flags);
-  add_replay_flags(replay_command, flags.replay);
-  add_command(app, "info", "Describe the server", flags)
+
+  CLI::App& replay = add_command(app, "replay", "Send the events of a data set to the servers", flags.servers);
+  replay.add_option("--data", flags.replay.data, "Folder with raw.bin")->type_name("DIR")->required();
+  add_load_flags(replay, flags.servers, flags.replay);
+  add_event_flags(replay, flags.replay.request);
+  replay.add_option("--output", flags.replay.output, "Write the result tables to this folder")->type_name("DIR");
+  replay.add_flag("--validation", flags.replay.validation, "Check the results against the count files of the data set");
+  replay.add_flag("--json", flags.json, "Print the summary as JSON");
+
+  CLI::App& status = add_command(app, "status", "Say how each server is doing; exit 0 if all are ready", flags.servers);
+  status.add_flag("--json", flags.json, "Print JSON");
+
+  add_command(app, "info", "Describe each server", flags.servers)
       .add_flag("--settings", flags.settings, "Print its settings instead, as a settings file");
 
-  return run_program(app, argc, argv, [&] {
-    const Connection connection(flags.server, Seconds(flags.timeout_seconds));
-    return replay_command.parsed() ? run_replay(connection, flags.replay) : run_info(connection, flags.settings);
+  return pixeltrack::run_program(app, argc, argv, [&] {
+    if (replay.parsed()) return run_replay(flags.servers, flags.replay, flags.json);
+    return status.parsed() ? run_status(flags.servers, flags.json) : run_info(flags.servers, flags.settings);
   });
 }

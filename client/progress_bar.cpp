@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <string>
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 namespace {
 
 constexpr int kWidth = 30;
@@ -18,14 +17,13 @@ constexpr const char* kClearLine = "\r\033[K";
 
 ProgressBar::ProgressBar() : terminal_(isatty(STDERR_FILENO) != 0) {}
 
-void ProgressBar::show(std::uint64_t done, std::uint64_t total) {
+void ProgressBar::show(std::uint64_t done, double fraction) {
   if (!terminal_) return;
   const Clock::time_point now = Clock::now();
   if (visible_ && now - drawn_ < kRedrawTime) return;
   drawn_ = now;
   visible_ = true;
   const auto events = static_cast<double>(done);
-  const double fraction = events / static_cast<double>(std::max({total, done, std::uint64_t{1}}));
   const std::string filled(static_cast<std::size_t>(fraction * kWidth), '#');
   const std::string line =
       fmt::format("{}[{:<{}}] {:3.0f} %  {} events  {:.0f} events/s", kClearLine, filled, kWidth, 100 * fraction, done,
@@ -38,4 +36,4 @@ void ProgressBar::erase() {
   visible_ = false;
 }
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

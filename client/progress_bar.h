@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 
 /// Draws on standard error if that is a terminal, and otherwise does nothing. It leaves no trace when it goes.
 class ProgressBar {
@@ -13,8 +13,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { erase(); }
 
-  /// Cheap enough to call for every event.
-  void show(std::uint64_t done, std::uint64_t total);
+  /// Cheap enough to call for every event. `fraction` goes from 0 to 1.
+  void show(std::uint64_t done, double fraction);
   /// Frees the line for a message, until the next `show`.
   void erase();
 
@@ -27,4 +27,4 @@ class ProgressBar {
   Clock::time_point drawn_;
 };
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

@@ -3,37 +3,48 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <condition_variable>
+#include <mutex>
+#include <set>
 
 #include "client/event_source.h"
 #include "engine/io/event_files.h"
 #include "engine/io/result_tables.h"
 #include "engine/model/results.h"
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 namespace {
+
+/// The tables keep results until all earlier ones have come, which takes long if a server hangs.
+constexpr std::uint64_t kMaxEarlyResults = 256;
 
 class Replay {
  public:
-  Replay(const Connection& connection, const ReplayOptions& options, const ReplayObserver& observer)
-      : options_(options), observer_(observer), source_(options.data / kRawFileName, options.events) {
+  Replay(const Client::Options& servers, const ReplayOptions& options, const ReplayObserver& observer)
+      : options_(options),
+        observer_(observer),
+        events_(options.duration ? options.events.value_or(UINT64_MAX) : options.events),
+        source_(options.data / kRawFileName, events_),
+        client_(servers) {
     if (options.validation) {
-      distinct_events_ = count_events(options.data / kRawFileName, options.events.value_or(UINT64_MAX));
+      distinct_events_ = count_events(options.data / kRawFileName, events_.value_or(UINT64_MAX));
       validator_.emplace(options.data, distinct_events_);
     }
     // Earlier tables are replaced only once there is an event to send and a server to take it.
     next_event_ = source_.next();
-    const ServerInfo server = connection.info();
-    window_ = std::max(1U, options.in_flight.value_or(server.max_events_per_stream));
+    client_.wait_for_server();
     if (!options.output.empty()) tables_.emplace(options.output);
-    stream_ = connection.open_stream();
   }
 
   ReplaySummary run() {
-    const auto start = std::chrono::steady_clock::now();
+    start_ = Clock::now();
+    // If the file breaks off, the events before that point still get their results.
     note_failure([this] {
-      for (fill_window(); stream_->in_flight() > 0; fill_window()) receive();
+      for (; next_event_ != nullptr && wait_for_turn(); next_event_ = source_.next()) submit();
     });
-    summary_.time = std::chrono::steady_clock::now() - start;
+    client_.wait();
+    summary_.time = Clock::now() - start_;
     note_failure([this] {
       if (tables_) tables_->close();
     });
@@ -41,70 +52,126 @@ class Replay {
   }
 
  private:
+  using Clock = Client::Clock;
+  using Seconds = Client::Seconds;
+
   void note_failure(const std::function<void()>& step) {
     try {
       step();
     } catch (const Error& error) {
-      summary_.failures.emplace_back(error.what());
+      stop(error.what());
     }
   }
 
-  void fill_window() {
-    while (next_event_ != nullptr && stream_->in_flight() < window_) {
-      const std::uint64_t number = ++summary_.sent;
-      stream_->send(
-          {.id = number, .run = options_.run, .lumisection = options_.lumisection, .event = number},
-          {.fragments = next_event_->fragments(), .products = tables_ ? ResultTables::kProducts : Products()});
-      // If the file breaks off, the events before that point still get their results.
-      next_event_ = nullptr;
-      note_failure([this] { next_event_ = source_.next(); });
-    }
+  void stop(const std::string& cause) {
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::count(summary_.failures, cause) == 0) summary_.failures.push_back(cause);
+    changed_.notify_one();
   }
 
-  void receive() {
-    stream_->receive(answer_);
+  /// From the start. Without a rate every event is due at once.
+  Seconds due(std::uint64_t number) const {
+    return Seconds(options_.rate ? static_cast<double>(number - 1) / *options_.rate : 0);
+  }
+
+  /// Returns false if no more events are to go.
+  bool wait_for_turn() {
+    const std::uint64_t number = summary_.sent + 1;
+    const Seconds end(options_.duration.value_or(INFINITY));
+    if (due(number) >= end) return false;
+
+    std::unique_lock lock(mutex_);
+    const auto stopped = [this] { return !summary_.failures.empty(); };
+    if (options_.rate) changed_.wait_until(lock, start_ + std::chrono::ceil<Clock::duration>(due(number)), stopped);
+    changed_.wait(lock, [&] {
+      return stopped() || !tables_ || awaited_.empty() ||
+             number - *awaited_.begin() - awaited_.size() < kMaxEarlyResults;
+    });
+    if (stopped()) return false;
+    if (Clock::now() - start_ >= end) {
+      const auto scheduled = static_cast<std::uint64_t>(std::ceil(end.count() * options_.rate.value_or(0)));
+      summary_.unsent = std::clamp(scheduled, summary_.sent, events_.value_or(UINT64_MAX)) - summary_.sent;
+      return false;
+    }
+    awaited_.insert(number);
+    return true;
+  }
+
+  void submit() {
+    Client::Request request = options_.request;
+    request.event_number = ++summary_.sent;
+    request.event.fragments = next_event_->fragments();
+    if (tables_) request.event.products = ResultTables::kProducts;
+    // The budget of a late event has been running since it was due, as its latency has.
+    if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(summary_.sent);
+    client_.submit(request, [this, number = summary_.sent, expected = source_.expected()](const Client::Reply& reply) {
+      note_failure([&] { receive(number, reply); });
+      show_progress(expected);
+      const std::lock_guard lock(mutex_);
+      awaited_.erase(number);
+      if (tables_) changed_.notify_one();
+    });
+  }
+
+  void receive(std::uint64_t number, const Client::Reply& reply) {
+    const Result& result = reply.result;
+    ++summary_.by_status[result.status];
+    if (reply.attempts > 1) ++summary_.resent;
+    if (reply.failure == Client::Failure::kNoServer) throw Error(result.message);
+
     ++summary_.answered;
-    summary_.latencies.add(answer_.latency);
-    const Result& result = answer_.result;
+    if (!reply.server.empty()) ++summary_.by_server[reply.server];
+    if (!reply.conditions.empty()) ++summary_.by_conditions[{reply.conditions, reply.conditions_hash}];
+    summary_.latencies.add(options_.rate ? reply.finished - start_ - due(number) : reply.finished - reply.submitted);
     if (result.status == Status::kOk) {
       ++summary_.ok;
       summary_.tracks += result.counts.tracks;
       summary_.vertices += result.counts.vertices;
       summary_.faults += result.counts.errors;
-      validate();
+      validate(number, result);
     } else {
-      observer_.trouble(answer_.id, fmt::format("no result ({}): {}", name(result.status), result.message));
+      observer_.trouble(number, fmt::format("no result ({}): {}", name(result.status), result.message));
     }
-    if (tables_) tables_->add(answer_.id, result);
-    observer_.progress(summary_.answered, source_.expected());
+    if (tables_) tables_->add(number, result);
   }
 
-  void validate() {
+  void validate(std::uint64_t number, const Result& result) {
     if (!validator_) return;
-    if (const auto gap = validator_->check((answer_.id - 1) % distinct_events_, answer_.result)) {
-      observer_.trouble(answer_.id, *gap);
+    if (const auto gap = validator_->check((number - 1) % distinct_events_, result)) {
+      observer_.trouble(number, *gap);
     } else {
       ++summary_.validated;
     }
   }
 
+  void show_progress(std::uint64_t expected) const {
+    const double of_events = static_cast<double>(summary_.answered) / static_cast<double>(expected);
+    const double of_time = (Clock::now() - start_) / Seconds(options_.duration.value_or(INFINITY));
+    observer_.progress(summary_.answered, std::min(1.0, std::max(of_events, of_time)));
+  }
+
   const ReplayOptions& options_;
   const ReplayObserver& observer_;
+  std::optional<std::uint64_t> events_;
   EventSource source_;
   const RawEvent* next_event_ = nullptr;
   std::uint64_t distinct_events_ = 0;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
-  std::size_t window_ = 0;
-  std::unique_ptr<EventStream> stream_;
-  Answer answer_;
+  Clock::time_point start_;
+  /// `sent` and `unsent` belong to the thread of `run`, `failures` to the mutex, and the rest to the callbacks.
   ReplaySummary summary_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::set<std::uint64_t> awaited_;
+  Client client_;  ///< last, so that no callback outlives what it uses
 };
 
 }  // namespace
 
-ReplaySummary replay(const Connection& connection, const ReplayOptions& options, const ReplayObserver& observer) {
-  return Replay(connection, options, observer).run();
+ReplaySummary replay(const Client::Options& servers, const ReplayOptions& options, const ReplayObserver& observer) {
+  return Replay(servers, options, observer).run();
 }
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

@@ -1,50 +1,58 @@
-// Sends the events of a data set to a server, and accounts for each.
+// Sends the events of a data set to the servers, and accounts for each.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "client/connection.h"
 #include "client/latencies.h"
+#include "pixeltrack/client.h"
 
-namespace pixeltrack {
+namespace pixeltrack::client {
 
 struct ReplayOptions {
   std::filesystem::path data;
-  std::optional<std::uint64_t> events;     ///< by default, each event of the file once
-  std::optional<std::uint32_t> in_flight;  ///< by default, what the server takes from one stream
-  std::uint32_t run = 1;
-  std::uint32_t lumisection = 1;
-  std::filesystem::path output;  ///< for the result tables; empty for none
+  std::optional<std::uint64_t> events;  ///< without this and a duration, each event of the file once
+  std::optional<double> duration;       ///< seconds
+  std::optional<double> rate;           ///< events/s; by default, as fast as the window allows
+  Client::Request request = {.event = {}, .run = 1, .lumisection = 1};  ///< all but the fragments and the number
+  std::filesystem::path output;                                         ///< for the result tables; empty for none
   bool validation = false;
 };
 
-/// Called on the thread of `replay`.
+/// Called one at a time, on a thread of the client.
 struct ReplayObserver {
-  std::function<void(std::uint64_t answered, std::uint64_t expected)> progress;
+  /// `part` goes from 0 to 1.
+  std::function<void(std::uint64_t answered, double part)> progress;
   /// An event has no result, or fails validation. Events are numbered from 1.
   std::function<void(std::uint64_t event, const std::string& cause)> trouble;
 };
 
 struct ReplaySummary {
   std::uint64_t sent = 0;
-  std::uint64_t answered = 0;
+  std::uint64_t unsent = 0;     ///< due at the given rate, and still held back by the window when the time was up
+  std::uint64_t resent = 0;     ///< events sent more than once
+  std::uint64_t answered = 0;   ///< all but those that found no server
   std::uint64_t ok = 0;         ///< answered with a result
   std::uint64_t validated = 0;  ///< whose result agrees with the count files
   std::uint64_t tracks = 0;
   std::uint64_t vertices = 0;
   std::uint64_t faults = 0;
-  Seconds time = {};
+  std::map<Status, std::uint64_t> by_status;
+  std::map<std::string, std::uint64_t> by_server;
+  std::map<std::pair<std::string, std::string>, std::uint64_t> by_conditions;  ///< name and hash
+  Client::Seconds time = {};
   Latencies latencies;
-  std::vector<std::string> failures;  ///< of the file, the server or the tables; any of them ends the replay early
+  std::vector<std::string> failures;  ///< of the file, the servers or the tables; any of them ends the replay early
 };
 
 /// Throws `Error` if it cannot start. After that the summary tells what happened, and the tables hold every reply that
 /// came.
-ReplaySummary replay(const Connection& connection, const ReplayOptions& options, const ReplayObserver& observer);
+ReplaySummary replay(const Client::Options& servers, const ReplayOptions& options, const ReplayObserver& observer);
 
-}  // namespace pixeltrack
+}  // namespace pixeltrack::client

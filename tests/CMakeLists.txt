@@ -8,6 +8,7 @@ target_compile_definitions(pixeltrack_test_support PRIVATE
   PIXELTRACK_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PIXELTRACK_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
 add_subdirectory(reference)
+add_subdirectory(client)
 add_subdirectory(conformance)
 add_subdirectory(data)
 add_subdirectory(device)

@@ -1,16 +1,20 @@
 // pixeltrack-client as a process, against a real server.
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "client/latencies.h"
+#include "tests/client/mock_server.h"
 #include "tests/service/fixtures.h"
 #include "tests/support/reference_cases.h"
 
 namespace pixeltrack::test {
 namespace {
 
+using Json = nlohmann::json;
 using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
@@ -124,8 +128,10 @@ TEST(Replay, ReportsAServerThatIsNotThere) {
 TEST(Replay, ReportsAServerThatStallsOrDies) {
   const Sample sample;
   ServerProcess server(sample.path());
-  Process impatient(replay_command(server.address(), sample.path(), {"--events", "200000", "--timeout", "3"}));
-  Process patient(replay_command(server.address(), sample.path(), {"--events", "200000", "--timeout", "250"}));
+  Process impatient(replay_command(server.address(), sample.path(),
+                                   {"--events", "200000", "--timeout", "2", "--outage-timeout", "0.1"}));
+  Process patient(replay_command(server.address(), sample.path(),
+                                 {"--events", "200000", "--timeout", "250", "--outage-timeout", "2"}));
   wait_until("both are served", [&] { return server.metric("pixeltrack_open_streams") == 2; });
 
   server.process().signal(SIGSTOP);
@@ -136,10 +142,87 @@ TEST(Replay, ReportsAServerThatStallsOrDies) {
   const Outcome died = patient.wait();
 
   EXPECT_EQ(stalled.status, 1);
-  EXPECT_THAT(stalled.err, AllOf(HasSubstr("has sent no reply for 3 s"), HasSubstr("have no result")));
+  EXPECT_THAT(stalled.err, AllOf(HasSubstr("has sent no reply"), HasSubstr("have no result")));
   EXPECT_EQ(unanswered.status, 1);
   EXPECT_EQ(died.status, 1);
-  EXPECT_THAT(died.err, AllOf(HasSubstr("the stream to " + server.address() + " ended"), HasSubstr("have no result")));
+  EXPECT_THAT(died.err,
+              AllOf(HasSubstr("no pixeltrack-server answers at " + server.address()), HasSubstr("have no result")));
+}
+
+TEST(Replay, PassesOnItsFlagsAndSumsUpAsJson) {
+  const Sample sample(1);
+  const MockServer server([](const v1::ReconstructRequest& request) {
+    return request.event() == 2 ? MockServer::Act::kFail : MockServer::Act::kAnswer;
+  });
+  const Outcome outcome = run(replay_command(server.address(), sample.path(),
+                                             {"--events", "5", "--run", "7", "--lumi", "8", "--preset", "tight",
+                                              "--time-budget", "900", "--beam-spot", "-1,2,3", "--json"}));
+
+  EXPECT_EQ(outcome.status, 1);
+  const Json summary = Json::parse(outcome.out);
+  const Json expected = {
+      {"sent", 5},
+      {"resent", 0},
+      {"validated", nullptr},
+      {"events", {{"ok", 4}, {"failed", 1}, {"invalid", 0}, {"too_busy", 0}, {"expired", 0}, {"no_conditions", 0}}},
+      {"servers", {{server.address(), 5}}},
+      {"conditions", Json::array({{{"name", "mock"}, {"hash", "c0ffee"}, {"events", 5}}})}};
+  for (const auto& field : expected.items()) EXPECT_EQ(summary.at(field.key()), field.value());
+  EXPECT_GT(summary.at("latency_ms").at("p50"), 0);
+  EXPECT_THAT(summary.at("errors").dump(), HasSubstr("1 of the 5 events"));
+  const v1::ReconstructRequest request = server.seen().at(4);
+  EXPECT_EQ(
+      std::tuple(request.event(), request.run(), request.lumisection(), request.preset(), request.beam_spot().x()),
+      std::tuple(5U, 7U, 8U, "tight", -1.F));
+  EXPECT_THAT(request.time_budget_us(), AllOf(testing::Gt(800e6), testing::Le(900e6)));
+}
+
+TEST(Replay, KeepsToItsRateAndCountsLatencyFromTheSchedule) {
+  const Sample sample(1);
+  // The first event holds up all the others, which are quick once they are sent.
+  const MockServer server([](const v1::ReconstructRequest& request) {
+    if (request.event() == 1) std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    return MockServer::Act::kAnswer;
+  });
+  const auto summary_of = [&](const Words& flags) {
+    return Json::parse(run(replay_command(server.address(), sample.path(), flags)).out);
+  };
+
+  const Json held_up = summary_of({"--json", "--in-flight", "1", "--rate", "100", "--events", "11"});
+  EXPECT_GE(held_up.at("latency_ms").at("p50"), 200);
+  const Json paced = summary_of({"--json", "--rate", "20", "--events", "11"});
+  EXPECT_GE(paced.at("seconds"), 0.5);
+  const Json cut_off = summary_of({"--json", "--in-flight", "1", "--rate", "1000", "--duration", "0.1"});
+  EXPECT_LE(cut_off.at("sent"), 2);
+  EXPECT_EQ(cut_off.at("sent").get<int>() + cut_off.at("unsent").get<int>(), 100);
+}
+
+TEST(Replay, GoesRoundTheFileForItsDurationOnSeveralStreams) {
+  const Sample sample(1, 0);
+  const ServerProcess server(sample.path());
+  const Outcome outcome = run(
+      replay_command(server.address(), sample.path(), {"--duration", "1", "--streams", "3", "--validation", "--json"}));
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const Json summary = Json::parse(outcome.out);
+  EXPECT_GE(summary.at("seconds"), 1);
+  EXPECT_GT(summary.at("sent"), 1);
+  EXPECT_EQ(summary.at("validated"), server.metric(events_series("ok")));
+}
+
+TEST(Replay, DoesNotRunFarAheadOfAnEventThatItsTablesWaitFor) {
+  const Sample sample(1, 0);
+  bool held = false;
+  const MockServer server([&](const v1::ReconstructRequest& /*request*/) {
+    return std::exchange(held, true) ? MockServer::Act::kAnswer : MockServer::Act::kHold;
+  });
+  const TemporaryFolder output;
+  const Outcome outcome = run(replay_command(server.address(), sample.path(),
+                                             {"--events", "400", "--timeout", "1.5", "--output", output.path()}));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(count_rows(output / "events.csv"), 400);
+  const auto seen = server.seen();
+  const auto resent = std::ranges::find(seen.begin() + 1, seen.end(), 1, &v1::ReconstructRequest::event);
+  EXPECT_LT(resent - seen.begin(), 300);
 }
 
 TEST(Replay, RefusesBadFlags) {
@@ -151,11 +234,23 @@ TEST(Replay, RefusesBadFlags) {
                                                {"--lumi", "x"},
                                                {"--timeout", "0"},
                                                {"--timeout", "nan"},
+                                               {"--outage-timeout", "nan"},
+                                               {"--rate", "0"},
+                                               {"--rate", "nan"},
+                                               {"--duration", "nan"},
+                                               {"--duration", "inf"},
+                                               {"--streams", "0"},
+                                               {"--time-budget", "0"},
+                                               {"--time-budget", "nan"},
+                                               {"--beam-spot", "0,nan,0"},
+                                               {"--beam-spot", "0,0"},
+                                               {"--tls-cert", "alone.pem"},
                                                {"--validate"}}) {
     const Outcome outcome = run(replay_command(port.address(), "sample", flags));
     EXPECT_EQ(outcome.status, 2) << flags.back();
     EXPECT_THAT(outcome.err, HasSubstr(flags.front()));
   }
+  EXPECT_EQ(run(replay_command("localhost", "sample")).status, 2);
   EXPECT_EQ(run({program("client")}).status, 2);
 }
 
@@ -169,7 +264,7 @@ TEST(Help, HasAnExample) {
 }
 
 TEST(Latencies, PercentilesAreAtMostHalfAPercentHigh) {
-  Latencies latencies;
+  client::Latencies latencies;
   for (int milliseconds = 1000; milliseconds > 0; --milliseconds)
     latencies.add(std::chrono::milliseconds(milliseconds));
   for (const int percent : {1, 50, 90, 99}) {

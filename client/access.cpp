@@ -1,0 +1,86 @@
+#include "client/access.h"
+
+#include <fmt/core.h>
+#include <grpcpp/client_context.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+
+#include "engine/io/binary_file.h"
+#include "proto/transport.h"
+
+namespace pixeltrack::client {
+namespace {
+
+std::string read_text(InputFile& file) {
+  constexpr std::size_t kMaxBytes = 4 << 20;
+  std::string text;
+  while (!file.at_end()) {
+    if (text.size() == kMaxBytes) file.fail("it is larger than 4 MiB.");
+    text += file.read<char>("text");
+  }
+  return text;
+}
+
+/// gRPC would take an empty text for "use the default".
+std::string read_pem(const std::filesystem::path& path, const std::string& label) {
+  if (path.empty()) return "";
+  InputFile file(path);
+  std::string text = read_text(file);
+  if (text.find(label + "-----") == std::string::npos) file.fail(fmt::format("it holds no {} in PEM form.", label));
+  // OpenSSL would ask for the password on the terminal.
+  if (text.find("ENCRYPTED") != std::string::npos) file.fail("the key is encrypted.");
+  return text;
+}
+
+std::string read_token(const std::filesystem::path& path) {
+  if (path.empty()) return "";
+  constexpr const char* kSpace = " \t\r\n\f\v";
+  InputFile file(path);
+  std::string token = read_text(file);
+  token.erase(token.find_last_not_of(kSpace) + 1);
+  token.erase(0, token.find_first_not_of(kSpace));
+  // gRPC would log any other value, and then abort.
+  if (token.empty() || !std::ranges::all_of(token, [](char c) { return c >= ' ' && c <= '~'; })) {
+    file.fail("a token must be one line of printable ASCII.");
+  }
+  return token;
+}
+
+}  // namespace
+
+Access::Access(const Client::Options& options)
+    : tls_(options.tls || !options.tls_ca.empty() || !options.tls_cert.empty() || !options.tls_server_name.empty()),
+      authorities_(read_pem(options.tls_ca, "CERTIFICATE")),
+      certificate_(read_pem(options.tls_cert, "CERTIFICATE")),
+      key_(read_pem(options.tls_key, "PRIVATE KEY")),
+      server_name_(options.tls_server_name),
+      token_(read_token(options.token_file)) {
+  if (certificate_.empty() != key_.empty()) throw Error("mutual TLS needs both a certificate and its key.");
+  turn_off_lock_tracking();
+}
+
+std::shared_ptr<grpc::Channel> Access::connect(const Target& target) const {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  // $http_proxy is meant for downloads, and gRPC would apply it even to loopback.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // A shared connection would bring along gRPC's own back-off, which grows to two minutes.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // gRPC must not resend events behind our back.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  if (tls_) arguments.SetSslTargetNameOverride(server_name_.empty() ? target.host : server_name_);
+  const auto credentials =
+      tls_ ? grpc::SslCredentials(
+                 {.pem_root_certs = authorities_, .pem_private_key = key_, .pem_cert_chain = certificate_})
+           : grpc::InsecureChannelCredentials();
+  const char* scheme = target.address.starts_with('[') ? "ipv6:" : "ipv4:";
+  return grpc::CreateCustomChannel(scheme + target.address, credentials, arguments);
+}
+
+void Access::add_token(grpc::ClientContext& call) const {
+  if (!token_.empty()) call.AddMetadata("authorization", "Bearer " + token_);
+}
+
+}  // namespace pixeltrack::client

@@ -1,0 +1,29 @@
+// What the end of a call says about the server, and about the events that were in flight.
+#pragma once
+
+#include <string>
+
+namespace grpc {
+class Status;
+}
+
+namespace pixeltrack::client {
+
+struct Ending {
+  enum Kind {
+    kUnneeded,     ///< the client ended it
+    kTurnedAway,   ///< the server is full or stopping
+    kUnreachable,  ///< no server was reached
+    kHungUp,       ///< something took the connection and dropped it, as when the ends disagree about TLS
+    kRejected,     ///< no retry mends it
+    kDeath,        ///< the server died or hung, and the events in flight are to blame for all we know
+  };
+
+  Kind kind = kUnneeded;
+  std::string cause = {};
+};
+
+/// `reached` says whether the server had answered anything on this connection.
+Ending explain(const grpc::Status& status, bool reached);
+
+}  // namespace pixeltrack::client

@@ -1,0 +1,220 @@
+#include "client/farm.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace pixeltrack::client {
+namespace {
+
+constexpr Seconds kShortestPause(0.05);
+constexpr Seconds kLongestPause(2);
+constexpr int kMaxFailedReplies = 3;
+
+}  // namespace
+
+bool Farm::Server::open() const {
+  return std::ranges::any_of(links, &Link::open);
+}
+
+std::size_t Farm::Server::load() const {
+  std::size_t events = 0;
+  for (const Link& link : links) events += link.load();
+  return events;
+}
+
+void Farm::Server::retire() {
+  for (Link& link : links) link.retire();
+}
+
+Farm::Farm(const Client::Options& options, Poller& poller, Notify notify)
+    : options_(options), poller_(poller), notify_(std::move(notify)) {}
+
+void Farm::update(const ServerList::Resolved& resolved) {
+  if (name_problems_ != resolved.problems) {
+    for (const Problem& problem : resolved.problems) notify_(problem.text());
+  }
+  name_problems_ = resolved.problems;
+  for (Server& server : servers_) {
+    server.listed = std::ranges::count(resolved.targets, server.target) > 0;
+    if (!server.listed) {
+      server.retire();
+    } else if (options_.streams > 1 && std::ranges::count_if(server.links, &Link::open) == options_.streams) {
+      // A proxy gives a new server only new streams.
+      std::ranges::find_if(server.links, &Link::open)->retire();
+    }
+  }
+  for (const Target& target : resolved.targets) {
+    if (std::ranges::count(servers_, target, &Server::target) == 0) servers_.push_back({.target = target});
+  }
+  watch(Clock::now());
+}
+
+void Farm::watch(Clock::time_point now) {
+  for (Server& server : servers_) {
+    for (Link& link : server.links) link.watch(now);
+    if (server.listed && now - server.troubled_at >= server.pause) open_links(server);
+  }
+}
+
+void Farm::open_links(Server& server) {
+  // A link that is closing and idle is about to say why, and that may call for a pause.
+  const auto counts = [](const Link& link) { return !link.closing() || link.load() == 0; };
+  auto missing = options_.streams - std::ranges::count_if(server.links, counts);
+  if (missing <= 0) return;
+  try {
+    const Access access(options_);
+    while (missing-- > 0) server.links.emplace_back(poller_, access, server.target, options_.reply_timeout);
+  } catch (const Error& error) {
+    // The files were good at the start, so they may just be being replaced.
+    note_trouble(server, {Ending::kUnreachable, error.what()});
+  }
+}
+
+Farm::Returns Farm::collect() {
+  const Clock::time_point now = Clock::now();
+  Returns returns;
+  for (Server& server : servers_) {
+    for (Link& link : server.links) {
+      note_life(server, link, now);
+      take_answered(server, link, returns);
+    }
+    server.links.remove_if([&](Link& link) {
+      const Ending* ending = link.ending();
+      if (ending == nullptr) return false;
+      returns.unanswered.splice(returns.unanswered.end(), link.take_unanswered());
+      if (ending->kind != Ending::kUnneeded) note_trouble(server, *ending);
+      // The other streams may lead to the same dead server, whose death must not be counted again for one event.
+      if (ending->kind == Ending::kDeath) server.retire();
+      return true;
+    });
+  }
+  servers_.remove_if([](const Server& server) { return !server.listed && server.links.empty(); });
+  return returns;
+}
+
+void Farm::note_life(Server& server, const Link& link, Clock::time_point now) {
+  if (!link.open()) return;
+  ever_opened_ = true;
+  if (!link.proven()) return;
+  last_served_ = now;
+  if (!server.trouble || link.started() < server.troubled_at) return;
+  notify_(fmt::format("{}: it serves again", server.target.address));
+  server.trouble.reset();
+  server.pause = {};
+}
+
+void Farm::note_trouble(Server& server, const Ending& ending) {
+  const Clock::time_point now = Clock::now();
+  if (!server.trouble || server.trouble->kind != ending.kind) {
+    notify_(fmt::format("{}: {}", server.target.address, ending.cause));
+  }
+  if (!server.trouble) server.first_cause = ending.cause;
+  server.trouble = ending;
+  // Streams that fail together lengthen the pause once. Chance keeps a farm's clients from coming back together.
+  if (now - server.troubled_at >= server.pause) {
+    server.pause = std::clamp(2 * server.pause, kShortestPause, kLongestPause) *
+                   std::uniform_real_distribution(0.75, 1.0)(random_);
+  }
+  server.troubled_at = now;
+}
+
+void Farm::take_answered(Server& server, Link& link, Returns& returns) {
+  const bool has_choice = servers_.size() > 1 || options_.streams > 1;
+  for (Jobs jobs = link.take_answered(); !jobs.empty();) {
+    Job& job = jobs.front();
+    const bool failed = has_choice && job.reply.status() == v1::STATUS_FAILED;
+    if (failed) {
+      // A server that fails every event answers fast, so as the least loaded it would draw them all.
+      note_trouble(server, {Ending::kTurnedAway, "it fails events: " + job.reply.message()});
+      server.retire();
+    }
+    Jobs& list = failed && ++job.progress.failures < kMaxFailedReplies ? returns.unanswered : returns.answered;
+    list.splice(list.end(), jobs, jobs.begin());
+  }
+}
+
+void Farm::send(Jobs& ordinary, Jobs& suspects) {
+  Server* reserved = quarantine(!suspects.empty());
+  if (reserved != nullptr && reserved->load() == 0) std::ranges::find_if(reserved->links, &Link::open)->send(suspects);
+  while (!ordinary.empty()) {
+    Link* link = least_loaded(reserved);
+    if (link == nullptr) return;
+    link->send(ordinary);
+  }
+}
+
+/// A whole address, since any two of a proxy's streams may end at one server.
+Farm::Server* Farm::quarantine(bool suspects_wait) {
+  Server* best = nullptr;
+  for (Server& server : servers_) {
+    if (std::ranges::any_of(server.links, &Link::holds_suspect)) return &server;
+    if (suspects_wait && server.open() && (best == nullptr || server.load() < best->load())) best = &server;
+  }
+  return best;
+}
+
+Link* Farm::least_loaded(const Server* barred) {
+  // Equals take turns.
+  const auto rank = [](const Link& link) {
+    return std::tuple(static_cast<double>(link.load()) / static_cast<double>(link.capacity()), link.last_used());
+  };
+  Link* best = nullptr;
+  for (Server& server : servers_) {
+    if (&server == barred) continue;
+    for (Link& link : server.links) {
+      if (link.open() && link.load() < link.capacity() && (best == nullptr || rank(link) < rank(*best))) best = &link;
+    }
+  }
+  return best;
+}
+
+void Farm::close() {
+  for (Server& server : servers_) {
+    server.listed = false;
+    for (Link& link : server.links) link.abort({Ending::kUnneeded});
+  }
+}
+
+bool Farm::open() const {
+  return std::ranges::any_of(servers_, &Server::open);
+}
+
+std::size_t Farm::capacity() const {
+  std::size_t events = 0;
+  for (const Server& server : servers_) {
+    for (const Link& link : server.links) events += link.open() ? link.capacity() : link.load();
+  }
+  return events;
+}
+
+bool Farm::absent() const {
+  return name_problems_ && !open() && std::ranges::all_of(servers_, [](const Server& server) {
+           return server.trouble && server.trouble->kind != Ending::kTurnedAway;
+         });
+}
+
+bool Farm::hopeless(Clock::time_point now) const {
+  // A server that is dying hangs up too, so that counts only while these options have never been seen to work.
+  const auto rejects = [this](const Server& server) {
+    return server.trouble &&
+           (server.trouble->kind == Ending::kRejected || (server.trouble->kind == Ending::kHungUp && !ever_opened_));
+  };
+  if (open()) return false;
+  return now - last_served_ > options_.outage_timeout || (!servers_.empty() && std::ranges::all_of(servers_, rejects));
+}
+
+std::string Farm::trouble() const {
+  std::vector<Problem> problems = name_problems_.value_or(std::vector<Problem>());
+  for (const Server& server : servers_) {
+    std::string cause = server.trouble ? server.first_cause : "no answer yet";
+    if (server.trouble && server.trouble->cause != cause) cause += ", and then " + server.trouble->cause;
+    problems.push_back({server.target.address, cause});
+  }
+  if (problems.empty()) problems.push_back({options_.servers, "no address yet"});
+  return no_answer(problems);
+}
+
+}  // namespace pixeltrack::client

@@ -1,0 +1,80 @@
+// The links to all servers: which to open, when to try again, and which takes the next event.
+#pragma once
+
+#include <list>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "client/link.h"
+
+namespace pixeltrack::client {
+
+/// Not thread-safe.
+class Farm {
+ public:
+  /// What the links have given back.
+  struct Returns {
+    Jobs answered;
+    Jobs unanswered;
+  };
+  using Notify = std::function<void(std::string)>;
+
+  Farm(const Client::Options& options, Poller& poller, Notify notify);
+
+  /// A server that is no longer listed still answers the events that it has.
+  void update(const ServerList::Resolved& resolved);
+  /// Times the links, and opens those that are missing. Call it every now and then.
+  void watch(Clock::time_point now);
+  /// Also buries the links that have ended.
+  Returns collect();
+  /// Sends from the fronts of the lists while there is room. A suspect has an address to itself, one at a time.
+  void send(Jobs& ordinary, Jobs& suspects);
+  /// Ends every link, for good.
+  void close();
+
+  bool empty() const { return servers_.empty(); }
+  bool open() const;
+  /// How many events the servers take at a time.
+  std::size_t capacity() const;
+  /// Whether every address has been tried, and is unreachable or worse.
+  bool absent() const;
+  /// Whether events should wait no longer for a server.
+  bool hopeless(Clock::time_point now) const;
+  /// A sentence that says what is wrong with each address.
+  std::string trouble() const;
+
+ private:
+  struct Server {
+    Target target;
+    bool listed = true;
+    std::list<Link> links = {};          ///< oldest first
+    std::optional<Ending> trouble = {};  ///< the latest, until a newer link has proven itself
+    std::string first_cause = {};        ///< of that spell of trouble
+    Clock::time_point troubled_at = {};
+    Seconds pause = {};  ///< after `troubled_at`
+
+    bool open() const;
+    std::size_t load() const;
+    void retire();
+  };
+
+  void open_links(Server& server);
+  void note_trouble(Server& server, const Ending& ending);
+  void note_life(Server& server, const Link& link, Clock::time_point now);
+  void take_answered(Server& server, Link& link, Returns& returns);
+  Server* quarantine(bool suspects_wait);
+  Link* least_loaded(const Server* barred);
+
+  const Client::Options& options_;
+  Poller& poller_;
+  Notify notify_;
+  std::list<Server> servers_;
+  std::optional<std::vector<Problem>> name_problems_;  ///< empty until the names have been resolved
+  Clock::time_point last_served_ = Clock::now();
+  bool ever_opened_ = false;
+  std::minstd_rand random_{std::random_device()()};
+};
+
+}  // namespace pixeltrack::client

@@ -1,0 +1,110 @@
+// The client library: sends events to a farm of pixeltrack servers, and gives exactly one reply for each.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "pixeltrack/error.h"
+#include "pixeltrack/event.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack {
+
+/// Any number of threads may share one. Later releases may add fields at the ends of these structs, and values to
+/// `Failure`.
+class PIXELTRACK_API Client {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
+
+  struct Options {
+    /// HOST:PORT, or several with commas between them. A name stands for all of its addresses.
+    std::string servers = "127.0.0.1:50051";
+    /// To each address. Behind a proxy, use at least as many as it has servers.
+    int streams = 1;
+    /// Events submitted whose callbacks have not returned. 0 for as many as the servers take at the time.
+    int window = 0;
+
+    /// A server that owes a reply for this long counts as dead.
+    Seconds reply_timeout = Seconds(30);
+    /// Once there has been no server for this long, events fail without waiting until there is one again.
+    Seconds outage_timeout = Seconds(30);
+    /// How often to look for new servers.
+    Seconds refresh_interval = Seconds(10);
+
+    /// Each of the next four implies it. The files are PEM, and are read for each new connection.
+    bool tls = false;
+    std::filesystem::path tls_ca = {};    ///< the authorities to trust; empty for the system's
+    std::filesystem::path tls_cert = {};  ///< with `tls_key`, for mutual TLS
+    std::filesystem::path tls_key = {};
+    std::string tls_server_name = {};  ///< what the servers' certificates must name; empty for the HOST in `servers`
+    std::filesystem::path token_file = {};
+
+    /// Is told when a server is lost and when it is back, in words for a log. It is called as a `Callback` is.
+    std::function<void(const std::string&)> on_notice = {};
+  };
+
+  struct Request {
+    Event event;
+    std::uint32_t run = 0;  ///< with `lumisection`, chooses the conditions
+    std::uint32_t lumisection = 0;
+    std::uint64_t event_number = 0;
+    /// Counted from the call of `submit`. If it runs out before work begins, the status is `kExpired`.
+    std::optional<Seconds> time_budget = std::nullopt;
+    std::string preset = {};  ///< empty for the server's default
+  };
+
+  /// Why the client itself gave an event the status `kFailed`.
+  enum class Failure : std::uint8_t {
+    kNone,
+    kNoServer,  ///< none came within `outage_timeout`, or all refuse the certificate or the token
+    kDeadly,    ///< it was in flight at three deaths of servers, the last time alone; do not send it again
+    kClosed,    ///< the client was destroyed
+  };
+
+  struct Reply {
+    Result result;
+    Failure failure = Failure::kNone;
+    std::string conditions;  ///< the name of the set that the server chose; empty if it chose none
+    std::string conditions_hash;
+    std::string server;           ///< the address that answered; empty if none did
+    int attempts = 0;             ///< how often the event was sent
+    Clock::time_point submitted;  ///< when it entered the window
+    Clock::time_point finished;   ///< when its reply arrived, or the client gave up
+  };
+
+  /// Callbacks run one at a time, on a thread of the client. One may move from its reply and call `submit`, which
+  /// then does not wait for the window. It must not throw or destroy the client.
+  using Callback = std::function<void(Reply&)>;
+
+  /// Starts to connect, and does not wait for it. Throws `Error` if an option or a file is unusable.
+  explicit Client(const Options& options);
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  /// Gives each event that has no reply yet `Failure::kClosed`. Every callback has run when it returns.
+  ~Client();
+
+  /// For programs that should not start without a server. Waits until one answers, or throws `Error` as soon as each
+  /// has failed to.
+  void wait_for_server();
+
+  /// Copies the event, waits for room in the window, and returns. `done` is then called exactly once. Throws `Error`,
+  /// and never calls `done`, if it is empty or the time budget is not a number.
+  void submit(const Request& request, Callback done);
+  std::future<Reply> submit(const Request& request);
+
+  /// Waits until the callbacks of all events have returned. Throws `Error` if a callback calls it.
+  void wait();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pixeltrack

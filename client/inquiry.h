@@ -1,0 +1,24 @@
+// Asks every server of a list the same question, all at once.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pixeltrack/client.h"
+#include "pixeltrack/v1/reconstruction.pb.h"
+
+namespace pixeltrack::client {
+
+template <class Reply>
+struct Answer {
+  std::string server;
+  std::optional<Reply> reply = {};
+  std::string error = {};  ///< why there is no reply
+};
+
+/// One for each address, and for each name that has none. They throw `Error` if an option is unusable.
+std::vector<Answer<v1::GetInfoReply>> ask_for_info(const Client::Options& options);
+std::vector<Answer<v1::GetStatusReply>> ask_for_status(const Client::Options& options);
+
+}  // namespace pixeltrack::client

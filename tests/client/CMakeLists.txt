@@ -1,0 +1,9 @@
+pixeltrack_tests(client
+  SOURCES failover_test.cpp library_test.cpp mock_server.cpp program_test.cpp proxy.cpp
+          recovery_test.cpp ../service/fixtures.cpp
+  USES pixeltrack_client
+  PROGRAMS client server sim standalone)
+add_dependencies(client_tests pixeltrack_client_shared pixeltrack)
+target_compile_definitions(client_tests PRIVATE
+  PIXELTRACK_CMAKE="${CMAKE_COMMAND}" PIXELTRACK_GENERATOR="${CMAKE_GENERATOR}"
+  PIXELTRACK_SANITIZE="${PIXELTRACK_SANITIZE}")
