@@ -63,41 +63,73 @@ std::vector<int> chosen_devices(const std::string& name, int count, const Settin
   return chosen;
 }
 
-void add_named(const std::string& name, const Conditions& conditions, const Settings& settings, Backends& backends) {
-  if (std::find(kBackendNames.begin(), kBackendNames.end(), name) == kBackendNames.end()) {
-    throw Error(fmt::format("there is no back end `{}`. Give `auto` alone, or any of: {}.", name,
-                            fmt::join(kBackendNames, ", ")));
-  }
-  if (name == "cpu") return backends.push_back(cpu::make_backend(conditions, settings));
-  const Availability found = find_devices(name);
-  if (found.devices.empty()) throw Error(fmt::format("the {} back end is unavailable: {}", name, found.reason));
-  for (const int index : chosen_devices(name, static_cast<int>(found.devices.size()), settings)) {
-    backends.push_back(make_device_backend(name, runtime_of(name), index, conditions, settings));
-  }
-}
-
 /// Loading these two runtimes takes a while, which is saved where the kernel shows no GPU for them.
 bool may_have_gpu(const std::string& name) {
   return name == "cuda" || std::filesystem::exists(name == "hip" ? "/dev/kfd" : "/dev/dri");
 }
 
-void add_usable_gpus(const Conditions& conditions, const Settings& settings, const Note& note, Backends& backends) {
-  for (const std::string name : {"cuda", "hip", "sycl"}) {
+/// Opens the devices that the settings name, and stops at `most`.
+class Opener {
+ public:
+  Opener(const Conditions* conditions, const Settings& settings, const Note& note, std::size_t most)
+      : conditions_(conditions), settings_(settings), note_(note ? note : [](const std::string&) {}), most_(most) {}
+
+  Backends open() && {
+    check_runtime_settings(settings_.runtime);
+    if (settings_.runtime.backend == "auto") {
+      add_best();
+    } else {
+      for (const std::string& name : split_list(settings_.runtime.backend, "back ends")) add_named(name);
+    }
+    return std::move(backends_);
+  }
+
+ private:
+  void add_named(const std::string& name) {
+    if (backends_.size() == most_) return;
+    if (name == "cpu") return backends_.push_back(cpu::make_backend(conditions_, settings_));
+    const Availability found = find_devices(name);
+    if (found.devices.empty()) throw Error(fmt::format("the {} back end is unavailable: {}", name, found.reason));
+    for (const int index : chosen_devices(name, static_cast<int>(found.devices.size()), settings_))
+      add_device(name, index);
+  }
+
+  void add_device(const std::string& name, int index) {
+    if (backends_.size() == most_) return;
+    backends_.push_back(make_device_backend(name, runtime_of(name), index, conditions_, settings_));
+  }
+
+  void add_best() {
+    for (const std::string name : {"cuda", "hip", "sycl"}) add_usable_gpus(name);
+    if (!backends_.empty())
+      return note_(fmt::format("auto chose the usable GPUs, of which there are {}", backends_.size()));
+    if (settings_.runtime.devices != "all")
+      throw Error("devices were named, but there is no usable GPU; `--list-backends` says why.");
+    note_("auto chose cpu, since there is no usable GPU; `--list-backends` says why");
+    add_named("cpu");
+  }
+
+  void add_usable_gpus(const std::string& name) {
     // SYCL may offer the cards of the other two again.
-    if (!may_have_gpu(name) || (name == "sycl" && !backends.empty()) || find_devices(name).devices.empty()) continue;
-    Runtime& runtime = runtime_of(name);
-    const std::vector<DeviceInfo> devices = runtime.devices();
-    if (!devices.front().is_gpu) continue;
-    for (const int index : chosen_devices(name, static_cast<int>(devices.size()), settings)) {
+    if (!may_have_gpu(name) || (name == "sycl" && !backends_.empty()) || find_devices(name).devices.empty()) return;
+    const std::vector<DeviceInfo> devices = runtime_of(name).devices();
+    if (!devices.front().is_gpu) return;
+    for (const int index : chosen_devices(name, static_cast<int>(devices.size()), settings_)) {
       try {
-        backends.push_back(make_device_backend(name, runtime, index, conditions, settings));
+        add_device(name, index);
       } catch (const Error& error) {
-        if (settings.runtime.devices != "all") throw;
-        note(error.what());
+        if (settings_.runtime.devices != "all") throw;
+        note_(error.what());
       }
     }
   }
-}
+
+  const Conditions* conditions_;
+  const Settings& settings_;
+  Note note_;
+  std::size_t most_;
+  Backends backends_;
+};
 
 }  // namespace
 
@@ -125,31 +157,28 @@ std::string list_backends() {
   return lines;
 }
 
-Backends make_backends(const Conditions& conditions, const Settings& settings, const Note& note) {
-  // A mistake in these is one on every machine.
-  parse_allocator_mode(settings.runtime.allocator);
-  const bool devices_named = parse_devices(settings.runtime.devices).has_value();
+void check_runtime_settings(const RuntimeSettings& settings) {
+  parse_allocator_mode(settings.allocator);
+  parse_devices(settings.devices);
+  if (settings.backend == "auto") return;
+  for (const std::string& name : split_list(settings.backend, "back ends")) {
+    if (std::find(kBackendNames.begin(), kBackendNames.end(), name) == kBackendNames.end()) {
+      throw Error(fmt::format("there is no back end `{}`. Give `auto` alone, or any of: {}.", name,
+                              fmt::join(kBackendNames, ", ")));
+    }
+  }
+}
 
-  Backends backends;
-  if (settings.runtime.backend != "auto") {
-    for (const std::string& name : split_list(settings.runtime.backend, "back ends"))
-      add_named(name, conditions, settings, backends);
-    return backends;
-  }
-  const Note tell = note ? note : [](const std::string&) {};
-  add_usable_gpus(conditions, settings, tell, backends);
-  if (!backends.empty()) {
-    tell(fmt::format("auto chose the usable GPUs, of which there are {}", backends.size()));
-    return backends;
-  }
-  if (devices_named) throw Error("devices were named, but there is no usable GPU; `--list-backends` says why.");
-  tell("auto chose cpu, since there is no usable GPU; `--list-backends` says why");
-  add_named("cpu", conditions, settings, backends);
-  return backends;
+Backends make_backends(const Conditions& conditions, const Settings& settings, const Note& note) {
+  return Opener(&conditions, settings, note, SIZE_MAX).open();
+}
+
+Backends open_backends(const Settings& settings, const Note& note) {
+  return Opener(nullptr, settings, note, SIZE_MAX).open();
 }
 
 std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings) {
-  return std::move(make_backends(conditions, settings).front());
+  return std::move(Opener(&conditions, settings, nullptr, 1).open().front());
 }
 
 }  // namespace pixeltrack

@@ -30,7 +30,13 @@ std::string list_backends();
 Backends make_backends(const Conditions& conditions, const Settings& settings,
                        const std::function<void(const std::string&)>& note = nullptr);
 
-/// The first of those.
+/// The same without conditions of their own: each job brings its `Setup`.
+Backends open_backends(const Settings& settings, const std::function<void(const std::string&)>& note = nullptr);
+
+/// Throws `Error` for what is a mistake on any machine, and opens no device.
+void check_runtime_settings(const RuntimeSettings& settings);
+
+/// The first of `make_backends`; the others are not opened.
 std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings);
 
 }  // namespace pixeltrack

@@ -7,4 +7,5 @@ pixeltrack_library(server
 
 pixeltrack_program(server SOURCES main.cpp USES pixeltrack_server pixeltrack_backends pixeltrack_program)
 
+add_subdirectory(conditions)
 add_subdirectory(standalone)

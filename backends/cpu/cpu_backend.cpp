@@ -4,6 +4,8 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
 
 #include "backends/cpu/context.h"
 #include "engine/runtime/limits.h"
@@ -41,56 +43,142 @@ InstructionSet choose_instruction_set(const std::string& name) {
                           fmt::join(supported_instruction_sets(), ", ")));
 }
 
-class CpuWorker : public Worker {
+/// Of all arenas of a back end. Memory is live while it holds tables or an event. A hit is an event that needed no
+/// more.
+struct ArenaCounts {
+  std::atomic<std::int64_t> live_bytes = 0;
+  std::atomic<std::int64_t> cached_bytes = 0;
+  std::atomic<std::int64_t> hits = 0;
+  std::atomic<std::int64_t> misses = 0;
+};
+
+struct CpuPrepared : Prepared {
+  template <class... Arguments>
+  explicit CpuPrepared(const Arguments&... arguments) : tables(arguments...) {}
+
+  Tables tables;
+};
+
+/// One set of conditions with each preset. The first owns the arrays.
+class PreparedSet {
  public:
-  CpuWorker(const Tables& tables, Pipeline* pipeline, StageTimes& times)
-      : tables_(tables), pipeline_(pipeline), times_(times) {}
+  PreparedSet(const Conditions& conditions, std::span<const ReconstructionSettings> presets, const Limits& limits,
+              ArenaCounts& counts)
+      : counts_(counts) {
+    const Tables& owner = each_.emplace_back(conditions, presets.front(), limits).tables;
+    for (const ReconstructionSettings& preset : presets.subspan(1)) each_.emplace_back(owner, preset);
+    counts_.live_bytes += bytes();
+  }
+  ~PreparedSet() { counts_.live_bytes -= bytes(); }
+
+  const Prepared* of_preset(std::size_t index) const { return &each_[index]; }
 
  private:
+  std::int64_t bytes() const { return static_cast<std::int64_t>(each_.front().tables.memory.mapped_bytes()); }
+
+  ArenaCounts& counts_;
+  std::deque<CpuPrepared> each_;
+};
+
+class CpuWorker : public Worker {
+ public:
+  CpuWorker(const Prepared* own, Pipeline* pipeline, StageTimes& times, ArenaCounts& counts)
+      : own_(own), pipeline_(pipeline), times_(times), counts_(counts) {}
+  ~CpuWorker() override { counts_.cached_bytes -= mapped_bytes(); }
+
+ private:
+  /// Counts the arenas as live for the time of one event.
+  class InUse {
+   public:
+    explicit InUse(CpuWorker& worker) : worker_(worker), bytes_(worker.mapped_bytes()) {
+      worker_.counts_.cached_bytes -= bytes_;
+      worker_.counts_.live_bytes += bytes_;
+    }
+    ~InUse() {
+      worker_.counts_.live_bytes -= bytes_;
+      worker_.counts_.cached_bytes += worker_.mapped_bytes();
+    }
+
+    void count_hit_or_miss() const {
+      ++(worker_.mapped_bytes() > bytes_ ? worker_.counts_.misses : worker_.counts_.hits);
+    }
+
+   private:
+    CpuWorker& worker_;
+    std::int64_t bytes_;
+  };
+
   void run(std::span<const Work> batch) override {
+    const Prepared* const prepared = batch.front().prepared != nullptr ? batch.front().prepared : own_;
+    if (prepared == nullptr) return refuse_for_lack_of_conditions(batch);
+    const Tables& tables = static_cast<const CpuPrepared*>(prepared)->tables;
     for (const Work& work : batch) {
+      const InUse in_use(*this);
       try {
         Stopwatch stopwatch(times_);
-        pipeline_({tables_, arena_, scratch_, stopwatch}, *work.event, *work.result);
+        pipeline_({tables, arena_, scratch_, stopwatch}, *work.event, *work.result);
+        in_use.count_hit_or_miss();
         arena_.reset();
         scratch_.reset();
       } catch (const TooBusy& cause) {
-        release_memory();
+        in_use.count_hit_or_miss();
+        release_memory(*work.result);
         refuse(*work.result, Status::kTooBusy, cause.what());
       } catch (...) {
-        release_memory();
+        release_memory(*work.result);
         throw;
       }
     }
   }
 
-  void release_memory() {
-    arena_.release();
-    scratch_.release();
+  std::int64_t mapped_bytes() const {
+    return static_cast<std::int64_t>(arena_.mapped_bytes() + scratch_.mapped_bytes());
   }
 
-  const Tables& tables_;
+  void release_memory(Result& unfinished) {
+    arena_.release();
+    scratch_.release();
+    unfinished = {};
+  }
+
+  const Prepared* own_;
   Pipeline* pipeline_;
   StageTimes& times_;
+  ArenaCounts& counts_;
   Arena arena_;
   Arena scratch_;
 };
 
-class CpuBackend : public Backend {
+class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Conditions& conditions, const Settings& settings)
-      : instruction_set_(choose_instruction_set(settings.runtime.instruction_set)),
-        tables_(conditions, settings.reconstruction, settings.limits) {}
+  CpuBackend(const Conditions* conditions, const Settings& settings)
+      : instruction_set_(choose_instruction_set(settings.runtime.instruction_set)), limits_(settings.limits) {
+    if (conditions != nullptr) own_ = CpuBackend::prepare(*conditions, {&settings.reconstruction, 1}).front();
+  }
 
   std::string name() const override { return "cpu"; }
   std::string device() const override { return describe_device(instruction_set_.name); }
+
+  PreparedList prepare(const Conditions& conditions, std::span<const ReconstructionSettings> presets) const override {
+    const auto set = std::make_shared<PreparedSet>(conditions, presets, limits_, counts_);
+    PreparedList prepared;
+    for (std::size_t i = 0; i < presets.size(); ++i) prepared.emplace_back(set, set->of_preset(i));
+    return prepared;
+  }
+
   std::unique_ptr<Worker> make_worker() const override {
-    return std::make_unique<CpuWorker>(tables_, instruction_set_.pipeline, stage_times());
+    return std::make_unique<CpuWorker>(own_.get(), instruction_set_.pipeline, stage_times(), counts_);
+  }
+
+  std::vector<MemoryUse> memory_use() const override {
+    return {{"host", counts_.live_bytes, counts_.cached_bytes, counts_.hits, counts_.misses}};
   }
 
  private:
   InstructionSet instruction_set_;
-  Tables tables_;
+  Limits limits_;
+  mutable ArenaCounts counts_;
+  std::shared_ptr<const Prepared> own_;
 };
 
 }  // namespace
@@ -105,7 +193,7 @@ std::string describe_device(const std::string& instruction_set) {
   return "x86-64, " + instruction_set;
 }
 
-std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings) {
+std::unique_ptr<Backend> make_backend(const Conditions* conditions, const Settings& settings) {
   return std::make_unique<CpuBackend>(conditions, settings);
 }
 

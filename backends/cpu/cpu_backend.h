@@ -16,7 +16,7 @@ std::vector<std::string> supported_instruction_sets();
 
 std::string describe_device(const std::string& instruction_set);
 
-/// Throws `Error` if the settings ask for any other instruction set.
-std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings);
+/// `conditions` may be null. Throws `Error` if the settings ask for any other instruction set.
+std::unique_ptr<Backend> make_backend(const Conditions* conditions, const Settings& settings);
 
 }  // namespace pixeltrack::cpu

@@ -53,7 +53,7 @@ Allocator::Block Allocator::allocate(std::size_t bytes, Queue& queue) {
   ++(hit ? use_.hits : use_.misses);
   if (memory == nullptr) throw std::bad_alloc();
   use_.live_bytes += static_cast<std::int64_t>(bytes);
-  return {memory, {this, &queue, bytes}};
+  return {memory, {this, &queue, bytes, true}};
 }
 
 std::byte* Allocator::take_cached(std::size_t bytes, const Queue& queue) {
@@ -69,7 +69,9 @@ std::byte* Allocator::take_cached(std::size_t bytes, const Queue& queue) {
   return memory;
 }
 
-void Allocator::release(std::byte* memory, std::size_t bytes, Queue& queue) noexcept {
+void Allocator::release(std::byte* memory, const Release& block) noexcept {
+  const std::size_t bytes = block.bytes;
+  Queue& queue = *block.queue;
   {
     const std::lock_guard lock(mutex_);
     use_.live_bytes -= static_cast<std::int64_t>(bytes);
@@ -77,9 +79,13 @@ void Allocator::release(std::byte* memory, std::size_t bytes, Queue& queue) noex
   if (in_order_) return queue.free_in_order(memory);
   try {
     std::unique_ptr<Marker> last_use = queue.mark();
+    // One that is larger than the whole cache does not push the others out.
+    if (!block.worth_caching || bytes > cache_bytes_) {
+      if (last_use) last_use->wait();
+      return device_.free(kind_, memory);
+    }
     const std::lock_guard lock(mutex_);
-    // One that is larger than the whole cache goes first, and does not push the others out.
-    cache_.insert(bytes > cache_bytes_ ? cache_.end() : cache_.begin(), {memory, bytes, &queue, std::move(last_use)});
+    cache_.push_front({memory, bytes, &queue, std::move(last_use)});
     use_.cached_bytes += static_cast<std::int64_t>(bytes);
   } catch (const std::exception&) {
     // The runtime has failed, and runs nothing any more. Its next call reports that.

@@ -27,7 +27,8 @@ class Allocator {
     Allocator* allocator;
     Queue* queue;
     std::size_t bytes;
-    void operator()(std::byte* memory) const noexcept { allocator->release(memory, bytes, *queue); }
+    bool worth_caching;
+    void operator()(std::byte* memory) const noexcept { allocator->release(memory, *this); }
   };
 
  public:
@@ -43,6 +44,9 @@ class Allocator {
   /// For work on `queue`. If memory runs out it frees the cache and tries again, and then throws `std::bad_alloc`.
   Block allocate(std::size_t bytes, Queue& queue);
 
+  /// The block will go back to the runtime, not to the cache.
+  static void keep_out_of_cache(Block& block) { block.get_deleter().worth_caching = false; }
+
   MemoryUse use() const;
 
   /// Four to each power of two, so that under a fifth of a block is waste.
@@ -57,7 +61,7 @@ class Allocator {
   };
 
   std::byte* take_cached(std::size_t bytes, const Queue& queue);
-  void release(std::byte* memory, std::size_t bytes, Queue& queue) noexcept;
+  void release(std::byte* memory, const Release& block) noexcept;
   /// Frees the blocks that have lain longest.
   void shrink_cache(std::size_t bytes) noexcept;
 

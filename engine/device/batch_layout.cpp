@@ -9,6 +9,10 @@ namespace {
 using namespace kernels;
 using Int = std::int32_t;
 
+/// Well above what pile-up 200 has.
+constexpr double kMostOrdinaryWords = 1e6;
+constexpr double kMostOrdinaryLinks = 1e6;
+
 class EventLayout {
  public:
   EventLayout(const EventPlan& plan, BatchLayout& layout)
@@ -101,10 +105,13 @@ EventPlan plan_event(int words, const Limits& limits, float scale) {
     return static_cast<int>(std::min(scale * estimate, static_cast<double>(limit)));
   };
   // A hit has about four words. True links grow with the words, and chance ones with their cube.
-  constexpr double kMostLinksAtFirst = 1e6;
   const double w = words;
-  const double links = std::min(2048 + w / 6 + 2.5e-11 * w * w * w, kMostLinksAtFirst);
+  const double links = std::min(2048 + w / 6 + 2.5e-11 * w * w * w, kMostOrdinaryLinks);
   return {words, room(256 + w / 3, limits.hits), room(links, limits.links), room(links, limits.ntuplets)};
+}
+
+bool is_outsized(const EventPlan& plan) {
+  return plan.words > kMostOrdinaryWords || std::max(plan.links, plan.ntuplets) > kMostOrdinaryLinks;
 }
 
 void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {

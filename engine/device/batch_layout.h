@@ -51,6 +51,9 @@ struct EventPlan {
 /// Enough for nearly every collision of this size, and never more than the limits allow.
 EventPlan plan_event(int words, const Limits& limits, float scale);
 
+/// True if it has more room than any collision needs.
+bool is_outsized(const EventPlan& plan);
+
 struct BatchLayout {
   Slab input;    ///< is copied to the device
   Slab zeroed;   ///< starts with the `summary_bytes` that come back first

@@ -6,46 +6,51 @@
 
 #include "engine/device/batch_layout.h"
 #include "engine/device/device_worker.h"
+#include "engine/runtime/detector_tables.h"
+#include "engine/runtime/warm_up.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
 
 struct ConstantsLayout {
-  explicit ConstantsLayout(std::byte* base) : slab(base) {}
+  ConstantsLayout(std::byte* base, std::size_t presets)
+      : slab(base), constants(slab.take<kernels::Constants>(static_cast<int>(presets))) {}
 
   Slab slab;
-  kernels::Span<kernels::Constants> constants = slab.take<kernels::Constants>(1);
-  /// The last address of the last FED lies one beyond the map.
-  kernels::Span<CablingSlot> cabling = slab.take<CablingSlot>(kCablingSlots + 1);
+  kernels::Span<kernels::Constants> constants;
+  kernels::Span<CablingSlot> cabling = slab.take<CablingSlot>(kPaddedCablingSlots);
   kernels::Span<GainCodes> gains = slab.take<GainCodes>(kModules * kGainsPerModule);
   kernels::Span<Sensor<float>> sensors = slab.take<Sensor<float>>(kModules);
 };
 
-class DeviceBackend : public Backend {
+/// One set of conditions on the device, with each preset.
+struct Resident {
+  std::unique_ptr<Queue> queue;  ///< its own, since any thread may upload it and any may free it
+  Allocator::Block memory = {nullptr, {}};
+  std::vector<DevicePrepared> presets = {};
+};
+
+class DeviceBackend final : public Backend {
  public:
-  DeviceBackend(std::string name, Runtime& runtime, int index, const Conditions& conditions, const Settings& settings)
+  DeviceBackend(std::string name, Runtime& runtime, int index, const Conditions* conditions, const Settings& settings)
       : name_(std::move(name)),
         index_(index),
         info_(runtime.devices().at(index)),
         settings_(settings),
         mode_(parse_allocator_mode(settings.runtime.allocator)),
         device_(runtime.open(index, settings)),
-        queue_(device_->make_queue()),
         memory_(*device_, false, mode_, settings.runtime.cache_bytes),
         pinned_(*device_, true, mode_, settings.runtime.cache_bytes),
-        context_{*device_,
-                 memory_,
-                 pinned_,
-                 stage_times(),
-                 settings_,
-                 make_fed_set(conditions.feds),
-                 conditions.beam_spot,
-                 static_cast<std::size_t>(chosen(settings.runtime.batch_size, 32, 4))} {
+        context_{*device_,      memory_,   pinned_,
+                 stage_times(), settings_, static_cast<std::size_t>(chosen(settings.runtime.batch_size, 32, 4))} {
     if (mode_ == AllocatorMode::kAsync && !device_->has_ordered_memory()) {
       throw Error("it has no stream-ordered memory, which `runtime.allocator = \"async\"` needs");
     }
-    upload(conditions);
+    // This loads the kernels, or compiles them where the runtime does that late.
+    WarmUp(*this).run(*make_device_worker(context_));
+    if (conditions != nullptr) own_ = DeviceBackend::prepare(*conditions, {&settings.reconstruction, 1}).front();
+    context_.own = own_.get();
   }
 
   std::string name() const override { return name_; }
@@ -55,34 +60,41 @@ class DeviceBackend : public Backend {
   int workers(int /*threads*/) const override { return chosen(settings_.runtime.streams, 4, 2); }
   std::vector<MemoryUse> memory_use() const override { return {memory_.use(), pinned_.use()}; }
 
+  PreparedList prepare(const Conditions& conditions, std::span<const ReconstructionSettings> presets) const override {
+    const auto resident = std::make_shared<Resident>(Resident{device_->make_queue()});
+    Queue& queue = *resident->queue;
+    const std::size_t bytes = ConstantsLayout(nullptr, presets.size()).slab.bytes();
+    resident->memory = memory_.allocate(bytes, queue);
+    Allocator::keep_out_of_cache(resident->memory);
+    Allocator::Block staging = pinned_.allocate(bytes, queue);
+    Allocator::keep_out_of_cache(staging);
+    const ConstantsLayout there(resident->memory.get(), presets.size());
+    const ConstantsLayout here(staging.get(), presets.size());
+
+    const std::vector<CablingSlot> cabling = padded_cabling(conditions);
+    std::copy(cabling.begin(), cabling.end(), here.cabling.data);
+    std::copy(conditions.gains.begin(), conditions.gains.end(), here.gains.data);
+    fill_sensors(conditions, here.sensors.data);
+    resident->presets.resize(presets.size());
+    PreparedList prepared;
+    for (int i = 0; i < here.constants.size; ++i) {
+      here.constants[i] = {
+          presets[i],    settings_.limits, conditions.gain_scale, conditions.sensors, make_pair_table(presets[i]),
+          there.cabling, there.gains,      there.sensors};
+      DevicePrepared& preset = resident->presets[i];
+      preset.feds = make_fed_set(conditions.feds);
+      preset.beam_spot = conditions.beam_spot;
+      preset.constants = there.constants.data + i;
+      prepared.emplace_back(resident, &preset);
+    }
+    queue.copy_to_device(resident->memory.get(), staging.get(), bytes);
+    queue.wait();
+    return prepared;
+  }
+
  private:
   int chosen(int setting, int on_gpu, int elsewhere) const {
     return setting > 0 ? setting : info_.is_gpu ? on_gpu : elsewhere;
-  }
-
-  void upload(const Conditions& conditions) {
-    const std::size_t bytes = ConstantsLayout(nullptr).slab.bytes();
-    resident_ = memory_.allocate(bytes, *queue_);
-    const Allocator::Block staging = pinned_.allocate(bytes, *queue_);
-    const ConstantsLayout there(resident_.get());
-    const ConstantsLayout here(staging.get());
-
-    here.constants[0] = {settings_.reconstruction,
-                         settings_.limits,
-                         conditions.gain_scale,
-                         conditions.sensors,
-                         make_pair_table(settings_.reconstruction),
-                         there.cabling,
-                         there.gains,
-                         there.sensors};
-    *std::copy(conditions.cabling.begin(), conditions.cabling.end(), here.cabling.data) = {};
-    std::copy(conditions.gains.begin(), conditions.gains.end(), here.gains.data);
-    for (int module = 0; module < kModules; ++module) {
-      here.sensors[module] = make_sensor(conditions.modules[module], layer_of_module(module), conditions.sensors);
-    }
-    queue_->copy_to_device(resident_.get(), staging.get(), bytes);
-    queue_->wait();
-    context_.constants = there.constants.data;
   }
 
   std::string name_;
@@ -91,39 +103,20 @@ class DeviceBackend : public Backend {
   Settings settings_;
   AllocatorMode mode_;
   std::unique_ptr<Device> device_;
-  std::unique_ptr<Queue> queue_;
-  Allocator memory_;
-  Allocator pinned_;
-  Allocator::Block resident_ = {nullptr, {}};
+  mutable Allocator memory_;
+  mutable Allocator pinned_;
+  std::shared_ptr<const Prepared> own_;
   DeviceContext context_;
 };
-
-/// Loads the kernels, or compiles them where the runtime does that late.
-void warm_up(const Backend& backend, const Conditions& conditions) {
-  // Two words of padding, for an event with none would leave the first kernels out.
-  const std::array<std::uint64_t, 3> words = {0x5ULL << 60, 0, 0xAULL << 60};
-  const Fragment fragment = {conditions.feds.empty() ? 0 : conditions.feds.front(), std::as_bytes(std::span(words))};
-  const Event event = {.fragments = {&fragment, 1}, .products = {.pixels = true}};
-  Result result;
-  backend.make_worker()->reconstruct(std::array{Work{&event, &result}});
-  if (result.status == Status::kFailed) throw Error(result.message);
-}
 
 }  // namespace
 
 std::unique_ptr<Backend> make_device_backend(const std::string& name, Runtime& runtime, int index,
-                                             const Conditions& conditions, const Settings& settings) {
-  const auto unusable = [&](const char* cause) {
-    return Error(fmt::format("device {} of the {} back end cannot be used: {}", index, name, cause));
-  };
+                                             const Conditions* conditions, const Settings& settings) {
   try {
-    auto backend = std::make_unique<DeviceBackend>(name, runtime, index, conditions, settings);
-    warm_up(*backend, conditions);
-    return backend;
-  } catch (const std::bad_alloc&) {
-    throw unusable("out of memory");
+    return std::make_unique<DeviceBackend>(name, runtime, index, conditions, settings);
   } catch (const std::exception& error) {
-    throw unusable(error.what());
+    throw Error(fmt::format("device {} of the {} back end cannot be used: {}", index, name, cause_of(error)));
   }
 }
 

@@ -10,8 +10,8 @@
 
 namespace pixeltrack {
 
-/// Uploads the conditions and runs every kernel once, so that a device that cannot be used throws `Error` here.
+/// Runs every kernel once, so that a device that cannot be used throws `Error` here. `conditions` may be null.
 std::unique_ptr<Backend> make_device_backend(const std::string& name, Runtime& runtime, int index,
-                                             const Conditions& conditions, const Settings& settings);
+                                             const Conditions* conditions, const Settings& settings);
 
 }  // namespace pixeltrack

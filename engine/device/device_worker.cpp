@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <iterator>
+#include <string_view>
 #include <utility>
 
 #include "engine/device/batch_layout.h"
@@ -15,6 +16,13 @@ namespace {
 using kernels::EventView;
 using kernels::Tally;
 using Block = Allocator::Block;
+
+template <class... Kernels>
+constexpr bool have_the_names_in_the_settings(kernels::KernelList<Kernels...> /*list*/) {
+  const std::array<std::string_view, sizeof...(Kernels)> names = {Kernels::kName...};
+  return std::equal(names.begin(), names.end(), kKernelNames.begin(), kKernelNames.end());
+}
+static_assert(have_the_names_in_the_settings(kernels::Pipeline()), "list the kernels in `kKernelNames` too");
 
 /// An event that has no result yet.
 struct Pending {
@@ -30,7 +38,7 @@ struct Pending {
 class BatchRun {
  public:
   /// Throws `std::bad_alloc`.
-  BatchRun(const DeviceContext& context, Queue& queue, std::span<Pending* const> events)
+  BatchRun(const DeviceContext& context, const DevicePrepared& prepared, Queue& queue, std::span<Pending* const> events)
       : context_(context), queue_(queue), events_(events), stopwatch_(context.stage_times) {
     std::vector<EventPlan> plans;
     for (const Pending* event : events) plans.push_back(event->plan);
@@ -42,7 +50,7 @@ class BatchRun {
     summary_ = context.pinned.allocate(layout_.summary_bytes, queue);
     layout_ = {Slab(input_.get()), Slab(zeroed_.get()), Slab(scratch_.get())};
     lay_out(plans, layout_);
-    layout_.batch.constants = context.constants;
+    layout_.batch.constants = prepared.constants;
   }
 
   /// Each event is then done, or has a larger plan.
@@ -56,6 +64,11 @@ class BatchRun {
     queue_.copy_to_host(summary_.get(), zeroed_.get(), layout_.summary_bytes);
     queue_.wait();
     download();
+    const auto is_ordinary = [](const Pending* event) {
+      return event->done && event->work.result->status == Status::kOk && !is_outsized(event->plan);
+    };
+    if (std::all_of(events_.begin(), events_.end(), is_ordinary)) return;
+    for (Block* block : {&input_, &zeroed_, &scratch_, &staging_, &output_}) Allocator::keep_out_of_cache(*block);
   }
 
  private:
@@ -90,10 +103,11 @@ class BatchRun {
   void launch_kernels() {
     // One enormous event does not give each of its neighbours that many idle teams.
     constexpr int kMostTeamsPerEvent = 1024;
+    const RuntimeSettings& runtime = context_.settings.runtime;
     for (int index = 0; index < kernels::Pipeline::kSize; ++index) {
       kernels::visit_kernel(index, [&]<class Kernel>(Kernel) {
-        const int team_size =
-            Kernel::kItems == kernels::Items::kEvents ? kMaxTeamSize : context_.settings.runtime.team_size;
+        const int usual = Kernel::kItems == kernels::Items::kEvents ? kMaxTeamSize : runtime.team_size;
+        const int team_size = runtime.team_sizes[index] > 0 ? runtime.team_sizes[index] : usual;
         const int items = layout_.most_items[static_cast<int>(Kernel::kItems)];
         if (items == 0) return;
         queue_.launch(
@@ -130,8 +144,8 @@ class BatchRun {
       }
       return slab.bytes();
     };
-    const Block output = context_.pinned.allocate(fetch_all(Slab()), queue_);
-    fetch_all(Slab(output.get()));
+    output_ = context_.pinned.allocate(fetch_all(Slab()), queue_);
+    fetch_all(Slab(output_.get()));
     queue_.wait();
     lap("download");
 
@@ -203,6 +217,7 @@ class BatchRun {
   Block scratch_ = {nullptr, {}};
   Block staging_ = {nullptr, {}};
   Block summary_ = {nullptr, {}};
+  Block output_ = {nullptr, {}};
 };
 
 class DeviceWorker : public Worker {
@@ -213,35 +228,38 @@ class DeviceWorker : public Worker {
 
  private:
   void run(std::span<const Work> batch) override {
+    const Prepared* const chosen = batch.front().prepared != nullptr ? batch.front().prepared : context_.own;
+    if (chosen == nullptr) return refuse_for_lack_of_conditions(batch);
+    const auto& prepared = static_cast<const DevicePrepared&>(*chosen);
     const Settings& settings = context_.settings;
     pending_.clear();
     pending_.reserve(batch.size());
     std::vector<Pending*> events;
     for (const Work& work : batch) {
       Pending& event = pending_.emplace_back(Pending{work});
-      event.payloads = find_payloads(work.event->fragments, context_.feds, event.frame_faults);
+      event.payloads = find_payloads(work.event->fragments, prepared.feds, event.frame_faults);
       if (event.payloads.words > settings.limits.words) {
         refuse(*work.result, Status::kTooBusy, too_busy_message(Limit::kWords, settings.limits));
         continue;
       }
       event.plan = plan_event(static_cast<int>(event.payloads.words), settings.limits, settings.checks.capacity_scale);
       event.plan.products = work.event->products;
-      event.plan.beam_spot = work.event->beam_spot.value_or(context_.beam_spot);
+      event.plan.beam_spot = work.event->beam_spot.value_or(prepared.beam_spot);
       events.push_back(&event);
     }
-    finish(events);
+    finish(prepared, events);
   }
 
   /// Runs the events until each has its result: again if it needs more room, and in halves if memory runs out.
-  void finish(std::vector<Pending*> events) {
+  void finish(const DevicePrepared& prepared, std::vector<Pending*> events) {
     while (!events.empty()) {
       try {
-        BatchRun(context_, *queue_, events).run();
+        BatchRun(context_, prepared, *queue_, events).run();
       } catch (const std::bad_alloc&) {
         const auto middle = events.begin() + static_cast<std::ptrdiff_t>(events.size() / 2);
         if (events.size() == 1) return refuse(*events[0]->work.result, Status::kFailed, "out of memory");
-        finish({events.begin(), middle});
-        return finish({middle, events.end()});
+        finish(prepared, {events.begin(), middle});
+        return finish(prepared, {middle, events.end()});
       }
       std::erase_if(events, [](const Pending* event) { return event->done; });
     }

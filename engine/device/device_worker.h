@@ -8,6 +8,12 @@
 
 namespace pixeltrack {
 
+struct DevicePrepared : Prepared {
+  FedSet feds;
+  BeamSpot beam_spot;
+  const kernels::Constants* constants = nullptr;  ///< on the device
+};
+
 /// What the workers of a device share. It outlives them.
 struct DeviceContext {
   Device& device;
@@ -15,10 +21,8 @@ struct DeviceContext {
   Allocator& pinned;
   StageTimes& stage_times;
   const Settings& settings;
-  FedSet feds;
-  BeamSpot beam_spot;
   std::size_t batch_size;
-  const kernels::Constants* constants = nullptr;  ///< on the device
+  const Prepared* own = nullptr;  ///< what the back end was made with
 };
 
 std::unique_ptr<Worker> make_device_worker(const DeviceContext& context);

@@ -17,8 +17,8 @@ std::string last_system_error() {
 
 }  // namespace
 
-InputFile::InputFile(std::filesystem::path path)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe"), &std::fclose) {
+InputFile::InputFile(std::filesystem::path path, ReadObserver observer)
+    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "rbe"), &std::fclose), observer_(std::move(observer)) {
   if (!file_) fail(fmt::format("cannot open it: {}.", last_system_error()));
 }
 
@@ -40,6 +40,7 @@ void InputFile::fail(std::string_view cause) const {
 void InputFile::read_bytes(std::span<std::byte> bytes, std::string_view what) {
   const std::size_t got = std::fread(bytes.data(), 1, bytes.size(), file_.get());
   position_ += got;
+  if (observer_) observer_(bytes.first(got));
   if (got == bytes.size()) return;
   check_for_read_error();
   fail(fmt::format("it ends after {} bytes, within {}. The file is cut short or corrupt; fetch it again.", position_,

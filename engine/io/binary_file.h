@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -17,10 +18,13 @@ static_assert(std::endian::native == std::endian::little, "files are read and wr
 
 using FileHandle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
+/// Is shown all bytes that are read, in order.
+using ReadObserver = std::function<void(std::span<const std::byte>)>;
+
 /// Every method throws `Error` on failure. `what` names the part of the file, for that error.
 class InputFile {
  public:
-  explicit InputFile(std::filesystem::path path);
+  explicit InputFile(std::filesystem::path path, ReadObserver observer = nullptr);
 
   template <class T>
   T read(std::string_view what) {
@@ -59,6 +63,7 @@ class InputFile {
 
   std::filesystem::path path_;
   FileHandle file_;
+  ReadObserver observer_;
   std::uint64_t position_ = 0;
 };
 

@@ -3,12 +3,13 @@
 
 #include <filesystem>
 
+#include "engine/io/binary_file.h"
 #include "engine/model/conditions.h"
 
 namespace pixeltrack {
 
 /// Checks every value that the reconstruction uses, and no other. Throws `Error`.
-Conditions read_conditions(const std::filesystem::path& folder);
+Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer = nullptr);
 
 /// Throws `Error`.
 void write_conditions(const std::filesystem::path& folder, const Conditions& conditions);

@@ -1,9 +1,12 @@
 #include "engine/io/program.h"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <exception>
 #include <iostream>
+
+#include "engine/io/settings_file.h"
 
 namespace pixeltrack {
 namespace {
@@ -38,6 +41,18 @@ void BackendFlags::apply(RuntimeSettings& settings) const {
   settings.devices = devices_.value_or(settings.devices);
   settings.streams = streams_.value_or(settings.streams);
   settings.batch_size = batch_size_.value_or(settings.batch_size);
+}
+
+SettingsFlags::SettingsFlags(CLI::App& app) {
+  app.add_option("--config", file, "A settings file, in TOML. PIXELTRACK_* variables override it, and flags those")
+      ->type_name("FILE");
+  app.add_flag("--check-config", check_only_, "Check the settings and the conditions, print the settings, and exit");
+}
+
+Settings SettingsFlags::read() const {
+  Settings settings = read_settings(file);
+  apply_environment(environ, settings);
+  return settings;
 }
 
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {

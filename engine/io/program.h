@@ -29,6 +29,25 @@ class BackendFlags {
   std::optional<int> batch_size_;
 };
 
+/// `--config` and `--check-config`.
+class SettingsFlags {
+ public:
+  explicit SettingsFlags(CLI::App& app);
+  SettingsFlags(const SettingsFlags&) = delete;
+  SettingsFlags& operator=(const SettingsFlags&) = delete;
+  ~SettingsFlags() = default;
+
+  /// The file as it is now, and then the PIXELTRACK_* variables. The caller applies its other flags last.
+  Settings read() const;
+  /// If so, the program prints `check_config` of server/conditions/check_config.h, and ends.
+  bool check_only() const { return check_only_; }
+
+  std::string file;
+
+ private:
+  bool check_only_ = false;
+};
+
 /// Adds `--version` to `app`, parses the flags and calls `body`, whose value is the exit status. A wrong flag gives
 /// a message and status 2; an exception from `body` gives a message and status 1.
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body);

@@ -170,13 +170,13 @@ void read_geometry(InputFile file, Conditions& conditions) {
 
 }  // namespace
 
-Conditions read_conditions(const std::filesystem::path& folder) {
+Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
   Conditions conditions;
-  conditions.feds = read_feds(InputFile(folder / kFedsFile));
-  conditions.beam_spot = read_beam_spot(InputFile(folder / kBeamSpotFile));
-  conditions.cabling = read_cabling(InputFile(folder / kCablingFile));
-  read_gains(InputFile(folder / kGainFile), conditions);
-  read_geometry(InputFile(folder / kGeometryFile), conditions);
+  conditions.feds = read_feds(InputFile(folder / kFedsFile, observer));
+  conditions.beam_spot = read_beam_spot(InputFile(folder / kBeamSpotFile, observer));
+  conditions.cabling = read_cabling(InputFile(folder / kCablingFile, observer));
+  read_gains(InputFile(folder / kGainFile, observer), conditions);
+  read_geometry(InputFile(folder / kGeometryFile, observer), conditions);
   return conditions;
 }
 

@@ -4,119 +4,155 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <numeric>
 #include <sstream>
 #include <type_traits>
+#include <utility>
 
 #include "engine/io/binary_file.h"
-#include "engine/io/setting_keys.h"
+#include "engine/io/setting_names.h"
+#include "engine/io/settings_lists.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
 
-/// Levenshtein's.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
+/// `origin` starts the message of a mistake.
+template <class T>
+void assign(T& value, const SettingKey& key, const toml::node& node, const std::string& origin) {
+  const auto require = [&](bool holds, std::string_view kind) {
+    if (!holds) throw Error(fmt::format("{}: `{}` must be {}.", origin, key.name, kind));
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    require(node.is_boolean(), "true or false");
+    value = node.as_boolean()->get();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    require(node.is_string(), "text in quotes");
+    value = node.as_string()->get();
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto names = choices(value);
+    const auto chosen = std::find(names.begin(), names.end(), node.value_or(std::string_view()));
+    require(chosen != names.end(), fmt::format("one of \"{}\"", fmt::join(names, "\", \"")));
+    value = static_cast<T>(chosen - names.begin());
+  } else {
+    const std::string kind =
+        fmt::format("a {}number from {} to {}", std::is_integral_v<T> ? "whole " : "", key.min, key.max);
+    require(std::is_integral_v<T> ? node.is_integer() : node.is_number(), kind);
+    const double number = node.is_integer() ? node.as_integer()->get() : node.as_floating_point()->get();
+    require(number >= key.min && number <= key.max, kind);
+    value = node.is_integer() ? static_cast<T>(node.as_integer()->get()) : static_cast<T>(number);
   }
-  return row.back();
 }
 
-class SettingsParser {
- public:
-  SettingsParser(const std::filesystem::path& file, Settings& settings)
-      : file_(file.string()), keys_(setting_keys(settings)) {}
-
-  void parse(std::string_view text) const {
+/// Text needs no quotes in a variable.
+template <class T>
+void assign_text(T& value, const SettingKey& key, const std::string& text, const std::string& origin) {
+  if constexpr (std::is_arithmetic_v<T>) {
     try {
-      apply(toml::parse(text), "");
+      const toml::table parsed = toml::parse("value = " + text);
+      if (parsed.size() == 1) return assign(value, key, *parsed.get("value"), origin);
+    } catch (const toml::parse_error&) {
+      // It is refused below, as the wrong kind of value.
+    }
+  }
+  assign(value, key, toml::value(text), origin);
+}
+
+class TomlFile {
+ public:
+  explicit TomlFile(const std::filesystem::path& path) : name_(path.string()) {
+    constexpr std::size_t kMaxBytes = 1 << 20;
+    InputFile input(path);
+    std::string text;
+    while (!input.at_end()) {
+      if (text.size() == kMaxBytes) input.fail("it is over 1 MiB, and cannot be a settings file.");
+      text += input.read<char>("the text");
+    }
+    try {
+      root_ = toml::parse(text);
     } catch (const toml::parse_error& error) {
       fail(error.source(), error.description());
     }
   }
 
+  /// Removes each entry of `[[list]]` after setting `keys` from it and calling `add`, whose errors get its line.
+  template <class Add>
+  void take_entries(const char* list, std::span<const SettingKey> keys, Add add) {
+    const toml::node* const node = root_.get(list);
+    if (node == nullptr) return;
+    if (!node->is_array() || !(node->as_array()->empty() || node->is_array_of_tables())) {
+      fail(node->source(), fmt::format("`{0}` is a list: start each entry with `[[{0}]]`.", list));
+    }
+    for (const toml::node& entry : *node->as_array()) {
+      apply(*entry.as_table(), "", keys);
+      try {
+        add();
+      } catch (const Error& error) {
+        fail(entry.source(), fmt::format("in this entry of `[[{}]]`, {}", list, error.what()));
+      }
+    }
+    root_.erase(list);
+  }
+
+  void apply(std::span<const SettingKey> keys) const { apply(root_, "", keys); }
+
  private:
-  void apply(const toml::table& table, const std::string& prefix) const {
+  void apply(const toml::table& table, const std::string& prefix, std::span<const SettingKey> keys) const {
     for (const auto& [key, node] : table) {
       const std::string name = prefix + std::string(key.str());
-      const auto known = std::find_if(keys_.begin(), keys_.end(), [&](const SettingKey& k) { return k.name == name; });
+      const auto known = std::find_if(keys.begin(), keys.end(), [&](const SettingKey& k) { return k.name == name; });
+      const auto lies_in_it = [&](const SettingKey& k) { return k.name.starts_with(name + "."); };
       const toml::node& given = node;
-      if (known != keys_.end()) {
-        std::visit([&](auto* value) { assign(*value, *known, given); }, known->value);
-      } else if (node.is_table() && (!node.as_table()->empty() || is_section(name))) {
-        apply(*node.as_table(), name + ".");
+      if (known != keys.end()) {
+        std::visit([&](auto* value) { assign(*value, *known, given, place(given.source())); }, known->value);
+      } else if (node.is_table() && (!node.as_table()->empty() || std::any_of(keys.begin(), keys.end(), lies_in_it))) {
+        apply(*node.as_table(), name + ".", keys);
+      } else if (node.is_array_of_tables()) {
+        fail(node.source(), fmt::format("there is no list `[[{}]]`, only `[[conditions]]` and `[[presets]]`.", name));
       } else {
-        fail(node.source(), fmt::format("there is no setting `{}`. The nearest is `{}`.", name, nearest(name)));
+        fail(node.source(),
+             fmt::format("there is no setting `{}`. The nearest is `{}`.", name, nearest_key(name, keys).name));
       }
     }
   }
 
-  template <class T>
-  void assign(T& value, const SettingKey& key, const toml::node& node) const {
-    const auto require = [&](bool holds, std::string_view kind) {
-      if (!holds) fail(node.source(), fmt::format("`{}` must be {}.", key.name, kind));
-    };
-    if constexpr (std::is_same_v<T, bool>) {
-      require(node.is_boolean(), "true or false");
-      value = node.as_boolean()->get();
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      require(node.is_string(), "text in quotes");
-      value = node.as_string()->get();
-    } else if constexpr (std::is_enum_v<T>) {
-      const auto names = choices(value);
-      const auto chosen = std::find(names.begin(), names.end(), node.value_or(std::string_view()));
-      require(chosen != names.end(), fmt::format("one of \"{}\"", fmt::join(names, "\", \"")));
-      value = static_cast<T>(chosen - names.begin());
-    } else {
-      const std::string kind =
-          fmt::format("a {}number from {} to {}", std::is_integral_v<T> ? "whole " : "", key.min, key.max);
-      require(std::is_integral_v<T> ? node.is_integer() : node.is_number(), kind);
-      const double number = node.is_integer() ? node.as_integer()->get() : node.as_floating_point()->get();
-      require(number >= key.min && number <= key.max, kind);
-      value = node.is_integer() ? static_cast<T>(node.as_integer()->get()) : static_cast<T>(number);
-    }
-  }
-
-  bool is_section(const std::string& name) const {
-    return std::any_of(keys_.begin(), keys_.end(), [&](const SettingKey& k) { return k.name.starts_with(name + "."); });
-  }
-
-  /// Also finds a key that lacks the sections in front of it.
-  std::string nearest(std::string_view name) const {
-    const auto distance = [&](std::string_view key) {
-      const std::string_view tail = key.substr(key.size() - std::min(key.size(), name.size()));
-      return std::min(edit_distance(name, key), edit_distance(name, tail) + 1);
-    };
-    const auto nearer = [&](const SettingKey& a, const SettingKey& b) { return distance(a.name) < distance(b.name); };
-    return std::min_element(keys_.begin(), keys_.end(), nearer)->name;
-  }
+  std::string place(const toml::source_region& where) const { return fmt::format("{}:{}", name_, where.begin.line); }
 
   [[noreturn]] void fail(const toml::source_region& where, std::string_view cause) const {
-    throw Error(fmt::format("{}:{}: {}", file_, where.begin.line, cause));
+    throw Error(fmt::format("{}: {}", place(where), cause));
   }
 
-  std::string file_;
-  std::vector<SettingKey> keys_;
+  std::string name_;
+  toml::table root_;
 };
 
-void check_ranges_are_ordered(const InputFile& file, const ReconstructionSettings& settings) {
+void check_ranges_are_ordered(const std::string& origin, const ReconstructionSettings& settings) {
   if (settings.calibration.min_charge > settings.calibration.max_charge) {
-    file.fail("in `reconstruction.calibration`, `min_charge` is above `max_charge`.");
+    throw Error(origin + ": in `reconstruction.calibration`, `min_charge` is above `max_charge`.");
   }
   for (const LayerPair& pair : settings.doublets.pairs) {
     if (pair.min_z > pair.max_z) {
-      file.fail(
-          fmt::format("in `reconstruction.doublets.pairs.{}-{}`, `min_z` is above `max_z`.", pair.inner, pair.outer));
+      throw Error(fmt::format("{}: in `reconstruction.doublets.pairs.{}-{}`, `min_z` is above `max_z`.", origin,
+                              pair.inner, pair.outer));
     }
   }
+}
+
+/// A preset's own presets are not followed, so no file can lead back to itself.
+Settings read_settings_file(const std::filesystem::path& path, bool follow_presets) {
+  Settings settings;
+  TomlFile file(path);
+  ConditionsEntry entry;
+  file.take_entries("conditions", entry.keys(),
+                    [&] { add_conditions(std::exchange(entry, {}), path.parent_path(), settings); });
+  Preset preset;
+  file.take_entries("presets", keys_of(preset), [&] {
+    add_preset(std::exchange(preset, {}), path.parent_path(), settings);
+    Preset& added = settings.presets.back();
+    if (follow_presets) added.reconstruction = read_settings_file(added.file, false).reconstruction;
+  });
+  file.apply(all_setting_keys(settings));
+  check_ranges_are_ordered(path.string(), settings.reconstruction);
+  return settings;
 }
 
 template <class T>
@@ -137,23 +173,40 @@ std::string as_toml(const std::string& value) {
 }  // namespace
 
 Settings read_settings(const std::filesystem::path& file) {
-  Settings settings;
-  if (file.empty()) return settings;
-  constexpr std::size_t kMaxBytes = 1 << 20;
-  InputFile input(file);
-  std::string text;
-  while (!input.at_end()) {
-    if (text.size() == kMaxBytes) input.fail("it is over 1 MiB, and cannot be a settings file.");
-    text += input.read<char>("the text");
+  return file.empty() ? Settings() : read_settings_file(file, true);
+}
+
+void apply_environment(const char* const* environment, Settings& settings) {
+  const std::vector<SettingKey> keys = all_setting_keys(settings);
+  std::vector<std::string_view> applied;
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    const std::string_view variable = entry.substr(0, entry.find('='));
+    const SettingKey* const key = key_of_variable(variable, keys);
+    if (key == nullptr) continue;
+    const std::string text(entry.substr(std::min(variable.size() + 1, entry.size())));
+    std::visit([&](auto* value) { assign_text(*value, *key, text, std::string(entry)); }, key->value);
+    applied.push_back(variable);
   }
-  SettingsParser(file, settings).parse(text);
-  check_ranges_are_ordered(input, settings.reconstruction);
-  return settings;
+  check_ranges_are_ordered(fmt::format("{}", fmt::join(applied, ", ")), settings.reconstruction);
 }
 
 std::string format_settings(Settings settings) {
+  std::string text = format_keys(all_setting_keys(settings));
+  for (const ConditionsSource& source : settings.conditions) {
+    text += "\n[[conditions]]\n" + format_keys(ConditionsEntry(source).keys());
+  }
+  for (Preset& preset : settings.presets) text += "\n[[presets]]\n" + format_keys(keys_of(preset));
+  return text;
+}
+
+void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys) {
+  TomlFile(file).apply(keys);
+}
+
+std::string format_keys(std::span<const SettingKey> keys) {
   std::string text;
-  for (const SettingKey& key : setting_keys(settings)) {
+  for (const SettingKey& key : keys) {
     text += key.name + " = " + std::visit([](const auto* value) { return as_toml(*value); }, key.value) + "\n";
   }
   return text;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 
+#include "engine/io/setting_keys.h"
 #include "engine/model/settings.h"
 
 namespace pixeltrack {
@@ -12,7 +14,15 @@ namespace pixeltrack {
 /// cause for an unknown key, a wrong type or a value out of range.
 Settings read_settings(const std::filesystem::path& file);
 
+/// Applies the PIXELTRACK_* entries of a list like `environ`. Throws `Error`, which names the variable. Only programs
+/// call this: a library leaves the environment to its user.
+void apply_environment(const char* const* environment, Settings& settings);
+
 /// Every setting, as TOML that `read_settings` turns back into the same values.
 std::string format_settings(Settings settings);
+
+/// The same two for any other list of keys.
+void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys);
+std::string format_keys(std::span<const SettingKey> keys);
 
 }  // namespace pixeltrack

@@ -1,8 +1,11 @@
 // Everything that users can set, with its default. config/default.toml explains each value.
 #pragma once
 
+#include <array>
+#include <compare>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "engine/model/reconstruction_settings.h"
 #include "engine/model/server_settings.h"
@@ -12,6 +15,13 @@ namespace pixeltrack {
 inline constexpr int kMaxStreams = 64;
 inline constexpr int kMaxBatchSize = 1024;
 inline constexpr int kMaxTeamSize = 256;
+
+/// In the order in which they run.
+inline constexpr std::array kKernelNames = {
+    "decode_words",   "index_pixels",  "join_pixels",   "chain_pixels", "keep_clusters", "number_hits",
+    "make_hits",      "list_pixels",   "bin_hits",      "sort_hits",    "find_links",    "find_doublets",
+    "kill_fishbones", "find_ntuplets", "fit_3_hits",    "fit_4_hits",   "fit_5_hits",    "claim_doublets",
+    "claim_hits",     "keep_tracks",   "number_tracks", "write_tracks", "find_vertices"};
 
 struct RuntimeSettings {
   std::string backend = "auto";          ///< names, separated by commas
@@ -25,6 +35,8 @@ struct RuntimeSettings {
   std::int32_t team_size = 128;
   std::string allocator = "caching";
   std::int64_t cache_bytes = std::int64_t{4} << 30;  ///< the most unused memory of each kind to keep, per device
+  /// By kernel. 0 for `team_size`, or for `kMaxTeamSize` where one team does a whole event.
+  std::array<std::int32_t, kKernelNames.size()> team_sizes = {};
 };
 
 /// For testing pixeltrack itself, on the `checked` back end. Internal: any release may change these.
@@ -36,12 +48,46 @@ struct CheckSettings {
   float capacity_scale = 1;          ///< of the room that an event gets at first, on any back end that batches
 };
 
+/// A moment of data taking.
+struct RunTime {
+  std::uint32_t run = 0;
+  std::uint32_t lumisection = 0;
+
+  auto operator<=>(const RunTime&) const = default;
+};
+
+/// An entry of `[[conditions]]`.
+struct ConditionsSource {
+  static constexpr RunTime kStart = {0, 0};
+  static constexpr RunTime kEnd = {UINT32_MAX, UINT32_MAX};
+
+  bool covers_every_run() const { return first == kStart && last == kEnd; }
+
+  std::string name;
+  std::string folder;
+  RunTime first = kStart;  ///< both ends are covered
+  RunTime last = kEnd;
+  std::string hash = {};  ///< that the content must have; empty for any
+};
+
+/// The name under which `Settings::reconstruction` is offered.
+inline constexpr const char* kDefaultPreset = "pixeltrack";
+
+/// An entry of `[[presets]]`.
+struct Preset {
+  std::string name;
+  std::string file;
+  ReconstructionSettings reconstruction = {};  ///< as the file had it
+};
+
 struct Settings {
   ReconstructionSettings reconstruction;
   Limits limits;
   RuntimeSettings runtime;
   ServerSettings server;
   CheckSettings checks;
+  std::vector<ConditionsSource> conditions;
+  std::vector<Preset> presets;  ///< besides the default one
 };
 
 }  // namespace pixeltrack

@@ -6,8 +6,8 @@
 #include <exception>
 #include <new>
 
-#include "engine/model/conditions.h"
 #include "engine/model/results.h"
+#include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
@@ -22,8 +22,30 @@ void fail_all(std::span<const Work> batch, std::string_view cause) {
 
 }  // namespace
 
+const char* cause_of(const std::exception& error) {
+  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+}
+
 std::string describe(const Backend& backend) {
   return fmt::format("{} {} ({})", backend.name(), backend.device_index(), backend.device());
+}
+
+std::vector<Setup> prepare_setups(const Backends& backends, const Conditions& conditions,
+                                  std::span<const ReconstructionSettings> presets) {
+  std::vector<Setup> setups(presets.size());
+  for (const auto& backend : backends) {
+    try {
+      const PreparedList prepared = backend->prepare(conditions, presets);
+      for (std::size_t i = 0; i < setups.size(); ++i) setups[i].on_backend.push_back(prepared[i]);
+    } catch (const std::exception& error) {
+      throw Error(fmt::format("{} cannot take the conditions: {}", describe(*backend), cause_of(error)));
+    }
+  }
+  return setups;
+}
+
+void refuse_for_lack_of_conditions(std::span<const Work> batch) {
+  for (const Work& work : batch) refuse(*work.result, Status::kNoConditions, "the event was given no conditions");
 }
 
 void Worker::reconstruct(std::span<const Work> batch) {
@@ -34,12 +56,15 @@ void Worker::reconstruct(std::span<const Work> batch) {
       batch = batch.subspan(1);
       continue;
     }
-    const std::span valid(batch.begin(), std::find_if(batch.begin(), batch.end(), has_unusable_beam_spot));
+    const auto must_wait = [&](const Work& work) {
+      return work.prepared != batch.front().prepared || has_unusable_beam_spot(work);
+    };
+    const std::span valid(batch.begin(), std::find_if(batch.begin(), batch.end(), must_wait));
     for (const Work& work : valid) reset(*work.result);
     try {
       if (fault_.empty()) run(valid);
-    } catch (const std::bad_alloc&) {
-      fail_all(valid, "out of memory");
+    } catch (const std::bad_alloc& error) {
+      fail_all(valid, cause_of(error));
     } catch (const std::exception& error) {
       fault_ = error.what();
     }

@@ -1,22 +1,37 @@
 // What a back end is, at run time.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/model/conditions.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/runtime/stage_times.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack {
 
+/// Conditions and reconstruction settings, in the form and the memory in which one back end uses them. It never
+/// changes, and must not outlive that back end.
+class Prepared {
+ public:
+  virtual ~Prepared() = default;
+};
+using PreparedList = std::vector<std::shared_ptr<const Prepared>>;
+
 /// An event, and where its result goes.
 struct Work {
   const Event* event = nullptr;
   Result* result = nullptr;
+  const Prepared* prepared = nullptr;  ///< null for what the back end was made with
 };
+
+/// For a back end that was made without conditions, and events that bring none.
+void refuse_for_lack_of_conditions(std::span<const Work> batch);
 
 /// Owns a workspace, and is used by one thread at a time.
 class Worker {
@@ -33,7 +48,7 @@ class Worker {
   const std::string& fault() const { return fault_; }
 
  private:
-  /// Gets valid events and empty results. Any exception but `std::bad_alloc` is a fault.
+  /// Gets valid events with one `prepared`, and empty results. Any exception but `std::bad_alloc` is a fault.
   virtual void run(std::span<const Work> batch) = 0;
 
   std::string fault_;
@@ -41,14 +56,14 @@ class Worker {
 
 /// Of one allocator.
 struct MemoryUse {
-  std::string kind;  ///< "device" or "pinned"
+  std::string kind;  ///< "device", "pinned", or "host" for the cpu back end
   std::int64_t live_bytes = 0;
   std::int64_t cached_bytes = 0;
   std::int64_t hits = 0;
   std::int64_t misses = 0;
 };
 
-/// Owns a device, and the conditions and settings on it. It outlives its workers.
+/// Owns a device, its allocators and the limits on an event. It outlives its workers.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -59,6 +74,14 @@ class Backend {
   virtual std::string device() const = 0;
   /// As `--device` takes it.
   virtual int device_index() const { return 0; }
+
+  /// One for each of `presets`, which is not empty; they share the large tables. Any thread may call it, also while
+  /// workers run. Throws if the device fails or is full. By default they are null, which suits a back end that reads no
+  /// conditions.
+  virtual PreparedList prepare(const Conditions& /*conditions*/,
+                               std::span<const ReconstructionSettings> presets) const {
+    return PreparedList(presets.size());
+  }
 
   virtual std::unique_ptr<Worker> make_worker() const = 0;
   /// How many workers it takes to keep the device busy, given the threads that the user allows for reconstruction.
@@ -71,9 +94,21 @@ class Backend {
   mutable StageTimes stage_times_;
 };
 
+/// Its message, or "out of memory".
+const char* cause_of(const std::exception& error);
+
 /// Such as "cuda 0 (NVIDIA H100)".
 std::string describe(const Backend& backend);
 
 using Backends = std::vector<std::unique_ptr<Backend>>;
+
+/// One set of conditions with one preset, ready on each of some back ends. It must not outlive them.
+struct Setup {
+  PreparedList on_backend;
+};
+
+/// One for each of `presets`. Throws `Error`, which names the back end.
+std::vector<Setup> prepare_setups(const Backends& backends, const Conditions& conditions,
+                                  std::span<const ReconstructionSettings> presets);
 
 }  // namespace pixeltrack

@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "engine/model/results.h"
+#include "engine/runtime/warm_up.h"
+#include "pixeltrack/error.h"
 
 namespace pixeltrack {
 
@@ -22,6 +24,7 @@ class Scheduler::State {
   State(const Backends& backends, Options options) : options_(std::move(options)), pools_(backends.size()) {
     for (std::size_t b = 0; b < backends.size(); ++b) {
       Pool& pool = pools_[b];
+      pool.backend = backends[b].get();
       pool.name = backends[b]->name();
       pool.lanes.resize(backends[b]->workers(options_.threads > 0 ? options_.threads : available_cores()));
       for (Lane& lane : pool.lanes) {
@@ -37,19 +40,37 @@ class Scheduler::State {
     arena_.initialize(threads_, 0);
   }
 
+  void warm_up() {
+    for (Pool& pool : pools_) {
+      try {
+        const WarmUp exercise(*pool.backend);
+        for (Lane& lane : pool.lanes) exercise.run(*lane.worker);
+      } catch (const std::exception& error) {
+        throw Error(describe(*pool.backend) + " fails its warm-up: " + cause_of(error));
+      }
+    }
+  }
+
   void submit(Job& job) {
-    job.submitted_ = std::chrono::steady_clock::now();
+    job.submitted_ = Job::Clock::now();
     job.next_ = nullptr;
     const std::lock_guard lock(mutex_);
     (head_ == nullptr ? head_ : tail_->next_) = &job;
     tail_ = &job;
     ++queued_;
+    queued_bytes_ += job.bytes;
+    if (job.deadline != Job::Clock::time_point::max()) batch_full_.notify_all();
     wake_lanes();
   }
 
   void wait() {
     std::unique_lock lock(mutex_);
     all_idle_.wait(lock, [this] { return awake_ == 0; });
+  }
+
+  Queued queued() {
+    const std::lock_guard lock(mutex_);
+    return {queued_, queued_bytes_};
   }
 
   int threads() const { return threads_; }
@@ -61,13 +82,15 @@ class Scheduler::State {
     std::size_t pool = 0;
     std::vector<Job*> jobs;
     std::vector<Work> batch;
-    std::string fault;  ///< its pool's, when it took the batch
+    std::vector<Job*> unwanted;  ///< cancelled or expired
+    std::string fault;           ///< its pool's, when it took the batch
   };
 
   /// The workers of one back end.
   struct Pool {
     double load() const { return 1 - static_cast<double>(idle.size()) / static_cast<double>(lanes.size()); }
 
+    const Backend* backend = nullptr;
     std::string name;
     std::vector<Lane> lanes;
     std::vector<Lane*> idle;
@@ -77,6 +100,13 @@ class Scheduler::State {
 
   void drain(Lane& lane) {
     for (bool first = true; take_batch_or_rest(lane, first); first = false) {
+      for (Job* job : lane.unwanted) {
+        refuse(
+            job->result, Status::kExpired,
+            job->is_cancelled() ? "it was cancelled before work began" : "its time budget ran out before work began");
+        job->finish();
+      }
+      if (lane.jobs.empty()) continue;
       if (lane.fault.empty()) {
         lane.worker->reconstruct(lane.batch);
         if (options_.on_batch) options_.on_batch(lane.pool, lane.batch.size());
@@ -92,28 +122,61 @@ class Scheduler::State {
   bool take_batch_or_rest(Lane& lane, bool promised) {
     lane.jobs.clear();
     lane.batch.clear();
+    lane.unwanted.clear();
     Pool& pool = pools_[lane.pool];
     const std::size_t room = lane.worker->batch_size();
     std::unique_lock lock(mutex_);
     if (!promised) promised_ += room;
     const auto wait = std::chrono::duration<double, std::milli>(options_.batch_wait_ms);
-    while (queued_ > 0 && queued_ < room && takes_work(pool) &&
-           std::chrono::steady_clock::now() - head_->submitted_ < wait) {
+    while (queued_ > 0 && queued_ < room && takes_work(pool) && Job::Clock::now() - head_->submitted_ < wait &&
+           all_can_wait(wait)) {
       smallest_awaited_ = std::min(smallest_awaited_, room);
       batch_full_.wait_until(lock, head_->submitted_ + wait);
     }
     promised_ -= room;
-    for (; head_ != nullptr && lane.jobs.size() < room && takes_work(pool); head_ = head_->next_, --queued_) {
-      head_->backend = lane.pool;
-      lane.jobs.push_back(head_);
-      lane.batch.push_back({&head_->event, &head_->result});
-    }
+    if (takes_work(pool)) fill(lane, room);
     lane.fault = pool.fault;
     wake_lanes();
-    if (!lane.jobs.empty()) return true;
+    if (!lane.jobs.empty() || !lane.unwanted.empty()) return true;
     pool.idle.push_back(&lane);
     if (--awake_ == 0) all_idle_.notify_all();
     return false;
+  }
+
+  /// No job is to expire for the sake of a fuller batch.
+  bool all_can_wait(std::chrono::duration<double, std::milli> wait) const {
+    for (const Job* job = head_; job != nullptr; job = job->next_) {
+      if (job->deadline - job->submitted_ < 2 * wait) return false;
+    }
+    return true;
+  }
+
+  void fill(Lane& lane, std::size_t room) {
+    // This bounds both the search and how far a job can jump the queue.
+    constexpr std::size_t kBatchesSearched = 8;
+    const auto now = Job::Clock::now();
+    std::size_t passed_over = 0;
+    Job* previous = nullptr;
+    for (Job* job = head_; job != nullptr && lane.jobs.size() < room && passed_over < kBatchesSearched * room;
+         job = job->next_) {
+      if (now >= job->deadline || job->is_cancelled()) {
+        lane.unwanted.push_back(job);
+      } else if (lane.jobs.empty() || job->setup == lane.jobs.front()->setup) {
+        lane.jobs.push_back(job);
+        lane.batch.push_back(
+            {&job->event, &job->result, job->setup ? job->setup->on_backend[lane.pool].get() : nullptr});
+      } else {
+        previous = job;
+        ++passed_over;
+        continue;
+      }
+      (previous == nullptr ? head_ : previous->next_) = job->next_;
+      if (job == tail_) tail_ = previous;
+      --queued_;
+      queued_bytes_ -= job->bytes;
+      job->backend = lane.pool;
+      job->waited = now - job->submitted_;
+    }
   }
 
   /// Returns true if the lane's events have gone back to the queue, for another back end.
@@ -142,6 +205,7 @@ class Scheduler::State {
       if (head_ == nullptr) tail_ = *job;
       (*job)->next_ = head_;
       head_ = *job;
+      queued_bytes_ += head_->bytes;
     }
     return true;
   }
@@ -185,6 +249,7 @@ class Scheduler::State {
   Job* head_ = nullptr;
   Job* tail_ = nullptr;
   std::size_t queued_ = 0;
+  std::size_t queued_bytes_ = 0;
   std::size_t promised_ = 0;                 ///< room in the lanes that are about to take a batch
   std::size_t smallest_awaited_ = SIZE_MAX;  ///< of the batches that lanes are waiting to fill
   int awake_ = 0;
@@ -199,6 +264,14 @@ Scheduler::Scheduler(const Backends& backends, Options options)
 
 Scheduler::~Scheduler() {
   wait();
+}
+
+void Scheduler::warm_up() {
+  state_->warm_up();
+}
+
+Scheduler::Queued Scheduler::queued() const {
+  return state_->queued();
 }
 
 void Scheduler::submit(Job& job) {

@@ -1,3 +1,3 @@
 pixeltrack_program(standalone
   SOURCES event_loop.cpp histograms.cpp main.cpp standalone.cpp
-  USES pixeltrack_backends pixeltrack_program)
+  USES pixeltrack_backends pixeltrack_conditions pixeltrack_program)

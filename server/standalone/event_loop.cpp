@@ -24,7 +24,7 @@ class EventLoop {
  private:
   /// One event after another.
   struct Stream : Job {
-    explicit Stream(EventLoop& owner) : loop(owner) {}
+    explicit Stream(EventLoop& owner) : loop(owner) { setup = loop.plan_.setup; }
     void finish() override { loop.advance(*this); }
 
     EventLoop& loop;
@@ -40,7 +40,7 @@ class EventLoop {
         error_ = std::current_exception();
       }
       if (error_ || started_ == plan_.events || std::chrono::steady_clock::now() - start_ >= plan_.duration) return;
-      stream.event = {.fragments = events_[started_ % events_.size()].fragments(), .products = plan_.products};
+      stream.event = {events_[started_ % events_.size()].fragments(), plan_.beam_spot, plan_.products};
       stream.number = ++started_;
     }
     scheduler_.submit(stream);

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,6 +20,8 @@ struct LoopPlan {
   std::chrono::duration<double> duration = std::chrono::duration<double>::max();
   int in_flight = 1;
   Products products = {};
+  std::optional<BeamSpot> beam_spot = std::nullopt;
+  std::shared_ptr<const Setup> setup = nullptr;
 };
 
 /// Gets the event's number, from 1, and its result. Calls come from any thread, but never overlap.

@@ -1,8 +1,11 @@
 #include <cmath>
+#include <iostream>
 
 #include "backends/registry.h"
 #include "engine/io/program.h"
-#include "engine/io/settings_file.h"
+#include "server/conditions/catalogue.h"
+#include "server/conditions/check_config.h"
+#include "server/conditions/saved_event.h"
 #include "server/standalone/standalone.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
@@ -13,7 +16,16 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
 
   StandaloneOptions options;
   const CLI::Range all_or_count(std::int64_t{-1}, std::int64_t{1} << 60);
-  app.add_option("--data", options.data, "The data-set folder (default: 'data' beside this program)");
+  auto* data = app.add_option("--data", options.data, "The data-set folder (default: 'data' beside this program)");
+  app.add_option("--conditions", options.conditions,
+                 "A folder of conditions (default: the set that the settings list for --run, else --data)");
+  auto* run =
+      app.add_option("--run", options.time.run, "The events' run, which chooses among the settings' conditions");
+  auto* lumisection = app.add_option("--lumisection", options.time.lumisection, "Their lumisection (default: 1)");
+  auto* preset = app.add_option("--preset", options.preset, "One of the settings' presets");
+  std::string beam_spot;
+  auto* beam_spot_flag =
+      app.add_option("--beam-spot", beam_spot, "In cm, in place of the conditions' own")->type_name("X,Y,Z");
   app.add_option("--numberOfThreads", options.threads, "Threads; 0 for all cores (default: 1)")
       ->check(CLI::Range(0, kMaxThreads));
   app.add_option("--numberOfStreams", options.streams,
@@ -33,8 +45,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   app.add_flag("--empty", options.empty, "Reconstruct nothing, to measure the rest")
       ->excludes(validation, histogram, output);
   app.add_flag("--profile", options.profile, "Print the time of each stage; timing them slows the run");
-  std::filesystem::path config;
-  app.add_option("--config", config, "A settings file");
+  SettingsFlags settings_flags(app);
+  app.add_option("--replay", options.replay, "The folder of an event that a server has saved")
+      ->excludes(data, run, lumisection, preset, beam_spot_flag, app.get_option("--config"));
   const BackendFlags backend_flags(app, list_backends);
 
   return run_program(app, argc, argv, [&] {
@@ -42,9 +55,29 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
       throw CLI::ValidationError("--runForMinutes", "must be -1, or a number that is not negative");
     }
     if (options.minutes >= 0 && options.max_events >= 0) throw CLI::ExcludesError("--runForMinutes", "--maxEvents");
-    if (options.data.empty()) options.data = std::filesystem::canonical("/proc/self/exe").parent_path() / "data";
-    Settings settings = read_settings(config);
+    if (beam_spot_flag->count() > 0 && !(options.beam_spot = parse_beam_spot(beam_spot))) {
+      throw CLI::ValidationError("--beam-spot", "must be three numbers, such as 0.01,0.04,-0.1");
+    }
+    if (!options.replay.empty()) {
+      const SavedEvent saved = read_saved_event(options.replay);
+      options.data = options.replay;
+      options.time = saved.time;
+      options.beam_spot = saved.beam_spot;
+      options.products = saved.products;
+      settings_flags.file = options.replay / kSavedSettingsFile;
+    }
+    Settings settings = settings_flags.read();
     backend_flags.apply(settings.runtime);
-    return run_standalone(options, settings);
+    if (settings_flags.check_only()) {
+      const bool folder_named = !options.data.empty() || !options.conditions.empty();
+      std::cout << check_config(folder_named ? with_conditions(options, settings) : settings);
+      return 0;
+    }
+    if (options.data.empty()) options.data = std::filesystem::canonical("/proc/self/exe").parent_path() / "data";
+    settings = with_conditions(options, settings);
+    if (run->count() == 0 && options.replay.empty() && !settings.conditions.front().covers_every_run()) {
+      throw CLI::ValidationError("--run", "is needed, to choose among the conditions that the settings list");
+    }
+    return run_standalone(options, narrow_settings(settings, options.preset, options.time));
   });
 }

@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "backends/registry.h"
-#include "engine/io/conditions_files.h"
 #include "engine/io/event_files.h"
 #include "engine/io/result_tables.h"
 #include "engine/model/results.h"
+#include "server/conditions/catalogue.h"
 #include "server/standalone/event_loop.h"
 #include "server/standalone/histograms.h"
 
@@ -39,8 +39,13 @@ class Outputs {
     if (options.histogram) histograms_.emplace();
   }
 
-  Products products() const {
-    Products wanted = tables_ ? ResultTables::kProducts : Products{};
+  /// `wanted` and what the outputs need.
+  Products products(Products wanted) const {
+    if (tables_) {
+      wanted.hits |= ResultTables::kProducts.hits;
+      wanted.pixels |= ResultTables::kProducts.pixels;
+      wanted.rejected_tracks |= ResultTables::kProducts.rejected_tracks;
+    }
     if (histograms_) wanted.hits = wanted.pixels = true;
     return wanted;
   }
@@ -98,13 +103,25 @@ void print_profile(const Backends& backends, std::uint64_t events) {
 
 }  // namespace
 
+Settings with_conditions(const StandaloneOptions& options, Settings settings) {
+  if (!options.conditions.empty()) {
+    // Another copy of a saved event's conditions is still held to their hash.
+    const std::string hash =
+        options.replay.empty() || settings.conditions.empty() ? "" : settings.conditions.front().hash;
+    settings.conditions = {covering_every_run(options.conditions)};
+    settings.conditions[0].hash = hash;
+  }
+  if (settings.conditions.empty()) settings.conditions = {covering_every_run(options.data)};
+  return settings;
+}
+
 int run_standalone(const StandaloneOptions& options, const Settings& settings) {
-  Backends backends =
-      make_backends(read_conditions(options.data), settings, [](const std::string& note) { fmt::print("{}\n", note); });
+  Backends backends = open_backends(settings, [](const std::string& note) { fmt::print("{}\n", note); });
   if (options.empty) {
     backends.clear();
     backends.push_back(std::make_unique<EmptyBackend>());
   }
+  const std::shared_ptr<const Selection> selection = Catalogue(backends, settings).find(0, options.time);
   const std::vector<RawEvent> events =
       read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
   Outputs outputs(options, events.size());
@@ -119,8 +136,11 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
       {.threads = options.threads, .batch_wait_ms = settings.runtime.batch_wait_ms, .on_fault = report_fault});
   LoopPlan plan = {.events = events.empty() ? 0 : static_cast<std::uint64_t>(options.warmup_events),
                    .in_flight = options.streams > 0 ? options.streams : scheduler.capacity(),
-                   .products = outputs.products()};
+                   .products = outputs.products(options.products),
+                   .beam_spot = options.beam_spot,
+                   .setup = selection};
   for (const auto& backend : backends) fmt::print("Back end {}\n", describe(*backend));
+  fmt::print("Conditions {} with the hash {}\n", selection->conditions.name, selection->conditions.hash);
   fmt::print("{} threads, {} concurrent events, {} events in memory\n", scheduler.threads(), plan.in_flight,
              events.size());
   std::fflush(stdout);

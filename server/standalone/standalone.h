@@ -3,13 +3,22 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "engine/model/settings.h"
+#include "pixeltrack/event.h"
 
 namespace pixeltrack {
 
 struct StandaloneOptions {
   std::filesystem::path data;
+  std::filesystem::path conditions;  ///< in place of those of the settings or of `data`
+  std::filesystem::path replay;
+  std::string preset;
+  RunTime time = {0, 1};
+  std::optional<BeamSpot> beam_spot;
+  Products products;  ///< besides those that the outputs need
   std::filesystem::path output;
   int threads = 1;
   int streams = 0;
@@ -22,7 +31,10 @@ struct StandaloneOptions {
   bool profile = false;
 };
 
-/// Returns the exit status, or throws `Error`.
+/// `settings` with the conditions that the options name, if they name any or `settings` list none.
+Settings with_conditions(const StandaloneOptions& options, Settings settings);
+
+/// `settings` are those of `narrow_settings`. Returns the exit status, or throws `Error`.
 int run_standalone(const StandaloneOptions& options, const Settings& settings);
 
 }  // namespace pixeltrack

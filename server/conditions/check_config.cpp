@@ -1,0 +1,22 @@
+#include "server/conditions/check_config.h"
+
+#include <fmt/core.h>
+
+#include "backends/registry.h"
+#include "engine/io/settings_file.h"
+#include "server/conditions/catalogue.h"
+
+namespace pixeltrack {
+
+std::string check_config(const Settings& settings) {
+  check_runtime_settings(settings.runtime);
+  std::string text = format_settings(settings) + "\n";
+  if (settings.conditions.empty()) return text + "# No conditions were named, so none were checked.\n";
+  const Catalogue catalogue({}, settings);
+  for (const ConditionsSet& set : catalogue.sets()) {
+    text += fmt::format("# The conditions {} have the hash {}, and cover: {}\n", set.name, set.hash, set.covers);
+  }
+  return text;
+}
+
+}  // namespace pixeltrack
