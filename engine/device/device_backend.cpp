@@ -49,6 +49,7 @@ class DeviceBackend final : public Backend {
     }
     // This loads the kernels, or compiles them where the runtime does that late.
     WarmUp(*this).run(*make_device_worker(context_));
+    context_.launches_every_kernel = false;
     if (conditions != nullptr) own_ = DeviceBackend::prepare(*conditions, {&settings.reconstruction, 1}).front();
     context_.own = own_.get();
   }
@@ -84,6 +85,7 @@ class DeviceBackend final : public Backend {
       DevicePrepared& preset = resident->presets[i];
       preset.feds = make_fed_set(conditions.feds);
       preset.beam_spot = conditions.beam_spot;
+      preset.settings = presets[i];
       preset.constants = there.constants.data + i;
       prepared.emplace_back(resident, &preset);
     }

@@ -17,12 +17,15 @@ using kernels::EventView;
 using kernels::Tally;
 using Block = Allocator::Block;
 
-template <class... Kernels>
-constexpr bool have_the_names_in_the_settings(kernels::KernelList<Kernels...> /*list*/) {
-  const std::array<std::string_view, sizeof...(Kernels)> names = {Kernels::kName...};
-  return std::equal(names.begin(), names.end(), kKernelNames.begin(), kKernelNames.end());
+/// The two fits share their names, as only one of them runs.
+template <class Kernel>
+int team_size_of(const RuntimeSettings& runtime) {
+  constexpr std::size_t kPlace =
+      std::find(kKernelNames.begin(), kKernelNames.end(), std::string_view(Kernel::kName)) - kKernelNames.begin();
+  static_assert(kPlace < kKernelNames.size(), "list the kernel in `kKernelNames`");
+  if (runtime.team_sizes[kPlace] > 0) return runtime.team_sizes[kPlace];
+  return Kernel::kItems == kernels::Items::kEvents ? kMaxTeamSize : runtime.team_size;
 }
-static_assert(have_the_names_in_the_settings(kernels::Pipeline()), "list the kernels in `kKernelNames` too");
 
 /// An event that has no result yet.
 struct Pending {
@@ -39,7 +42,7 @@ class BatchRun {
  public:
   /// Throws `std::bad_alloc`.
   BatchRun(const DeviceContext& context, const DevicePrepared& prepared, Queue& queue, std::span<Pending* const> events)
-      : context_(context), queue_(queue), events_(events), stopwatch_(context.stage_times) {
+      : context_(context), prepared_(prepared), queue_(queue), events_(events), stopwatch_(context.stage_times) {
     std::vector<EventPlan> plans;
     for (const Pending* event : events) plans.push_back(event->plan);
     lay_out(plans, layout_);
@@ -103,11 +106,10 @@ class BatchRun {
   void launch_kernels() {
     // One enormous event does not give each of its neighbours that many idle teams.
     constexpr int kMostTeamsPerEvent = 1024;
-    const RuntimeSettings& runtime = context_.settings.runtime;
     for (int index = 0; index < kernels::Pipeline::kSize; ++index) {
       kernels::visit_kernel(index, [&]<class Kernel>(Kernel) {
-        const int usual = Kernel::kItems == kernels::Items::kEvents ? kMaxTeamSize : runtime.team_size;
-        const int team_size = runtime.team_sizes[index] > 0 ? runtime.team_sizes[index] : usual;
+        if (!context_.launches_every_kernel && !kernels::is_needed<Kernel>(prepared_.settings)) return;
+        const int team_size = team_size_of<Kernel>(context_.settings.runtime);
         const int items = layout_.most_items[static_cast<int>(Kernel::kItems)];
         if (items == 0) return;
         queue_.launch(
@@ -208,6 +210,7 @@ class BatchRun {
   }
 
   const DeviceContext& context_;
+  const DevicePrepared& prepared_;
   Queue& queue_;
   std::span<Pending* const> events_;
   Stopwatch stopwatch_;

@@ -11,6 +11,7 @@ namespace pixeltrack {
 struct DevicePrepared : Prepared {
   FedSet feds;
   BeamSpot beam_spot;
+  ReconstructionSettings settings;
   const kernels::Constants* constants = nullptr;  ///< on the device
 };
 
@@ -22,7 +23,8 @@ struct DeviceContext {
   StageTimes& stage_times;
   const Settings& settings;
   std::size_t batch_size;
-  const Prepared* own = nullptr;  ///< what the back end was made with
+  const Prepared* own = nullptr;      ///< what the back end was made with
+  bool launches_every_kernel = true;  ///< even those that the settings leave idle
 };
 
 std::unique_ptr<Worker> make_device_worker(const DeviceContext& context);
