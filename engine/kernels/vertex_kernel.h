@@ -30,10 +30,15 @@ struct FindVertices : ForEachEvent {
       arrays.cluster_start[i] = 0;
     });
     team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
+      const Closeness closeness = neighbourhood(settings);
       int neighbours = 0;
-      const auto add = [&](int, bool is_neighbour) PIXELTRACK_LAMBDA { neighbours += is_neighbour ? 1 : 0; };
-      for_each_in_reach(tracks.data, count, i, -1, neighbourhood(settings), add);
-      for_each_in_reach(tracks.data, count, i, 1, neighbourhood(settings), add);
+      for (int step = -1; step <= 1; step += 2) {
+        for (int j = i + step; j >= 0 && j < count; j += step) {
+          const float distance = abs(tracks[j].z - tracks[i].z);
+          if (!closeness.reaches(distance)) break;
+          neighbours += closeness.accepts(distance, tracks[i].variance, tracks[j].variance) ? 1 : 0;
+        }
+      }
       arrays.density[i] = density_of(neighbours, tracks[i].variance, settings);
     });
     team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {

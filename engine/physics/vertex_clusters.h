@@ -49,19 +49,6 @@ PIXELTRACK_HD Closeness neighbourhood(const VertexSettings& settings) {
           settings.method == VertexMethod::kDbscan ? __builtin_inff() : settings.max_distance_chi2};
 }
 
-/// Calls `visit` with each track in reach of track `i`, and whether it is a neighbour. `step` is 1 for those above it,
-/// and -1 for those below.
-template <class Visit>
-PIXELTRACK_HD void for_each_in_reach(const VertexTrack* tracks, int count, int i, int step, Closeness neighbours,
-                                     Visit visit) {
-  const VertexTrack own = tracks[i];
-  for (int j = i + step; step > 0 ? j < count : j >= 0; j += step) {
-    const float distance = step > 0 ? tracks[j].z - own.z : own.z - tracks[j].z;
-    if (!neighbours.reaches(distance)) break;
-    visit(j, neighbours.accepts(distance, own.variance, tracks[j].variance));
-  }
-}
-
 /// A track that is measured too poorly has density 0.
 PIXELTRACK_HD std::int32_t density_of(std::int32_t neighbours, float variance, const VertexSettings& settings) {
   return variance > square(settings.max_seed_sigma) ? 0 : neighbours;
@@ -110,14 +97,20 @@ PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* den
   });
 }
 
-/// If track `i` is a core, calls `join` with each of its neighbours above it that is one too.
+/// If track `i` is a core, calls `join` with enough of the cores above it to connect it to all that are its neighbours.
 template <class Join>
 PIXELTRACK_HD void for_each_core_above(const VertexTrack* tracks, const std::int32_t* density, int count, int i,
                                        const VertexSettings& settings, Join join) {
   if (!is_core(density[i], settings)) return;
-  for_each_in_reach(tracks, count, i, 1, neighbourhood(settings), [&](int j, bool is_neighbour) PIXELTRACK_LAMBDA {
-    if (is_neighbour && is_core(density[j], settings)) join(j);
-  });
+  const Closeness neighbours = neighbourhood(settings);
+  const VertexTrack own = tracks[i];
+  for (int j = i + 1; j < count && neighbours.reaches(tracks[j].z - own.z); ++j) {
+    if (!is_core(density[j], settings) || !neighbours.accepts(tracks[j].z - own.z, own.variance, tracks[j].variance))
+      continue;
+    join(j);
+    // The remaining neighbours are nearer to j, so with no smaller an error it has them all too.
+    if (tracks[j].variance >= own.variance) return;
+  }
 }
 
 }  // namespace pixeltrack
