@@ -39,6 +39,15 @@ TEST_P(EveryBackend, SimulatedEventsGiveTheSameBits) {
   expect_the_same_bits(nominal(), settings, events);
 }
 
+TEST_P(EveryBackend, TheOtherMethodsGiveTheSameBits) {
+  const std::array events = {simulate({.pileup = 25}), RawEvent(), quiet_event(1)};
+  settings.reconstruction.fit = {.method = FitMethod::kRiemann, .max_hits = 5};
+  for (const VertexMethod method : {VertexMethod::kDbscan, VertexMethod::kIterative}) {
+    settings.reconstruction.vertices.method = method;
+    expect_the_same_bits(nominal(), settings, events);
+  }
+}
+
 TEST_P(EveryBackend, ReferenceEventsGiveTheSameBits) {
   PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
   for (const char* name : {"cms", "faults", "masked"}) {

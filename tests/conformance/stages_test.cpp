@@ -138,33 +138,69 @@ void expect_fit_near(const Track& track, const reference::Fit& expected) {
   EXPECT_NEAR(track.chi2, expected.chi2, 0.01 + 0.01 * expected.chi2);
 }
 
+void expect_fits_of_reference(const Result& result, const ReconstructionSettings& settings) {
+  const int max_hits = settings.fit.max_hits;
+  std::array<int, 6> tracks_with = {};
+  for (const Track& track : result.tracks) {
+    if (track.quality != Quality::kGood) continue;
+    std::vector<Hit> hits;
+    for (int i = 0; i < std::min<int>(track.hit_count, max_hits); ++i) hits.push_back(result.hits[track.hits[i]]);
+    SCOPED_TRACE(testing::Message() << hits.size() << " hits, pT " << track.pt());
+    expect_fit_near(track, reference::fit_track(hits, nominal(), settings));
+    ++tracks_with[hits.size()];
+  }
+  for (int count = 3; count <= max_hits; ++count) EXPECT_GT(tracks_with[count], 0);
+}
+
 TEST_P(EveryBackend, FitsAgreeWithOneInDoublePrecision) {
   const RawEvent event = simulate({.pileup = 10, .gun = {.muons = 200, .min_pt = 1, .max_pt = 200}});
   for (const int max_hits : {4, 5}) {
     settings.reconstruction.fit.max_hits = max_hits;
     settings.reconstruction.field *= max_hits == 4 ? 1.F : 0.9F;
-    const Result result = engine()(event);
-    std::array<int, 6> tracks_with = {};
-    for (const Track& track : result.tracks) {
-      if (track.quality != Quality::kGood) continue;
-      std::vector<Hit> hits;
-      for (int i = 0; i < std::min<int>(track.hit_count, max_hits); ++i) hits.push_back(result.hits[track.hits[i]]);
-      SCOPED_TRACE(testing::Message() << hits.size() << " hits, pT " << track.pt());
-      expect_fit_near(track, reference::fit_track(hits, nominal(), settings.reconstruction));
-      ++tracks_with[hits.size()];
+    for (const FitMethod method : {FitMethod::kBrokenLine, FitMethod::kRiemann}) {
+      SCOPED_TRACE(static_cast<int>(method));
+      settings.reconstruction.fit.method = method;
+      expect_fits_of_reference(engine()(event), settings.reconstruction);
     }
-    for (int count = 3; count <= max_hits; ++count) EXPECT_GT(tracks_with[count], 0);
+  }
+}
+
+TEST_P(EveryBackend, TheRiemannFitKeepsItsPrecisionFromTheSoftestTracksToStraightOnes) {
+  ReconstructionSettings& wide = settings.reconstruction;
+  wide.fit = {.method = FitMethod::kRiemann, .max_hits = 5};
+  wide.doublets.min_radius = 20;
+  for (LayerPair& pair : wide.doublets.pairs) pair.max_delta_iphi = 2000;
+  wide.links = {.min_pt = 0.2F, .max_curvature = 0.05F};
+  wide.selection.triplets.min_pt = wide.selection.longer.min_pt = 0;
+  const Engine reconstruct = engine();
+  for (const double pt : {0.3, 10'000.}) {
+    const Result result = reconstruct(
+        simulate({.pileup = 0, .hard_collision = false, .gun = {.muons = 200, .min_pt = pt, .max_pt = pt}}));
+    EXPECT_GT(result.counts.tracks, 150);
+    expect_fits_of_reference(result, wide);
   }
 }
 
 TEST_P(EveryBackend, SelectionFollowsItsRules) {
-  const Result result = engine()(simulate({.pileup = 30}));
-  std::vector<Quality> quality;
-  for (const Track& track : result.tracks) quality.push_back(track.quality);
-  EXPECT_TRUE(quality == reference::select_tracks(result.tracks, settings.reconstruction));
-  EXPECT_EQ(result.counts.tracks, std::count(quality.begin(), quality.end(), Quality::kGood));
-  EXPECT_GT(result.counts.tracks, 200);
-  EXPECT_GT(std::count(quality.begin(), quality.end(), Quality::kBad), 20);
+  const RawEvent event = simulate({.pileup = 30});
+  for (const FitMethod method : {FitMethod::kBrokenLine, FitMethod::kRiemann}) {
+    settings.reconstruction.fit.method = method;
+    const Result result = engine()(event);
+    std::vector<Quality> quality;
+    for (const Track& track : result.tracks) quality.push_back(track.quality);
+    EXPECT_TRUE(quality == reference::select_tracks(result.tracks, settings.reconstruction));
+    EXPECT_EQ(result.counts.tracks, std::count(quality.begin(), quality.end(), Quality::kGood));
+    EXPECT_GT(result.counts.tracks, 200);
+    EXPECT_GT(std::count(quality.begin(), quality.end(), Quality::kBad), 20);
+  }
+}
+
+TEST_P(EveryBackend, EachFitHasItsOwnLimitOnChi2) {
+  const RawEvent event = quiet_event(1);
+  settings.reconstruction.selection.riemann_chi2_scale = 0;
+  EXPECT_GT(engine()(event).counts.tracks, 50);
+  settings.reconstruction.fit.method = FitMethod::kRiemann;
+  EXPECT_EQ(engine()(event).counts.tracks, 0);
 }
 
 void expect_vertices_of_reference(const Result& result, const VertexSettings& settings) {
@@ -197,6 +233,25 @@ TEST_P(EveryBackend, VerticesAreClusteredFittedAndSplit) {
   const Result eager = engine()(event);
   expect_vertices_of_reference(eager, vertices);
   EXPECT_GT(eager.counts.vertices, by_default.counts.vertices + 5);
+}
+
+TEST_P(EveryBackend, CoresThatAreNeighboursShareAVertex) {
+  const RawEvent event = simulate({.seed = 4, .pileup = 40});
+  VertexSettings& vertices = settings.reconstruction.vertices;
+  // In the second, many tracks are no cores, and many in reach are not close.
+  for (const VertexSettings& start : {VertexSettings(), {.min_hits = 3, .max_distance_chi2 = 1, .min_density = 5}}) {
+    vertices = start;
+    std::vector<Result> earlier = {engine()(event)};
+    for (const VertexMethod method : {VertexMethod::kDbscan, VertexMethod::kIterative}) {
+      SCOPED_TRACE(static_cast<int>(method));
+      vertices.method = method;
+      const Result result = engine()(event);
+      expect_vertices_of_reference(result, vertices);
+      EXPECT_GT(result.counts.vertices, 10);
+      for (const Result& other : earlier) EXPECT_FALSE(identical(result, other));
+      earlier.push_back(result);
+    }
+  }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <numeric>
 #include <set>
 
 #include "data/simulator.h"
@@ -23,6 +24,13 @@ class Sample {
   double median() { return quantile(0.5); }
   /// The sigma of a Gaussian with the same central 68 %.
   double width() { return (quantile(0.84) - quantile(0.16)) / 2; }
+
+  double mean() const { return std::accumulate(values_.begin(), values_.end(), 0.) / static_cast<double>(size()); }
+  /// Unlike `width`, this sees the tails.
+  double standard_deviation() const {
+    const double squares = std::inner_product(values_.begin(), values_.end(), values_.begin(), 0.);
+    return std::sqrt(squares / static_cast<double>(size()) - mean() * mean());
+  }
 
   double quantile(double fraction) {
     std::ranges::sort(values_);
@@ -66,7 +74,9 @@ struct Study {
 
   Study(const Conditions& conditions, const SimulationSettings& settings, int events) {
     const Simulator simulator(conditions, settings);
-    const Engine engine(conditions);
+    Settings same = cpu_settings();
+    same.reconstruction = settings.reconstruction;
+    const Engine engine(conditions, same);
     for (int number = 1; number <= events; ++number) {
       const SimulatedEvent event = simulator.simulate(number);
       add(engine(event.raw, {.hits = true, .pixels = true}), event.truth, conditions.sensors);
@@ -158,17 +168,41 @@ TEST(Simulator, MuonsAreFoundAsTheyAreInTheRealDetector) {
   expect_muons_are_found_as_they_are(read_conditions(reference_data() / "cms"));
 }
 
-TEST(Simulator, PullsAreStandardWithTheFitsOwnMaterial) {
-  Study study(nominal(), muons(Material::kFitModel), 250);
+Study muons_in_the_fits_material(FitMethod method) {
+  SimulationSettings settings = muons(Material::kFitModel);
+  settings.gun = {.muons = 20, .min_pt = 1, .max_pt = 10, .min_eta = -2.5, .max_eta = 2.5};
+  settings.reconstruction.fit.method = method;
+  return {nominal(), settings, 250};
+}
+
+void expect_standard_pulls(const std::vector<Match>& matches) {
+  ASSERT_GT(matches.size(), 0.9 * 5000);
+  for (int parameter = 0; parameter < 5; ++parameter) {
+    SCOPED_TRACE(parameter);
+    Sample pulls;
+    for (const Match& match : matches) pulls.add(pull(match, parameter));
+    EXPECT_NEAR(pulls.mean(), 0, 0.1);
+    EXPECT_NEAR(pulls.median(), 0, 0.1);
+    EXPECT_NEAR(pulls.standard_deviation(), 1, 0.2);
+    EXPECT_NEAR(pulls.width(), 1, 0.2);
+  }
+}
+
+TEST(Pulls, OfHitsAndOfTheBrokenLineFitAreStandard) {
+  Study study = muons_in_the_fits_material(FitMethod::kBrokenLine);
   for (auto& region : study.hit_pulls) {
     for (Sample& pulls : region) EXPECT_NEAR(pulls.width(), 1, 0.2);
   }
-  for (int parameter = 0; parameter < 5; ++parameter) {
-    Sample pulls;
-    for (const Match& match : study.matches) pulls.add(pull(match, parameter));
-    EXPECT_NEAR(pulls.median(), 0, 0.1) << "parameter " << parameter;
-    EXPECT_NEAR(pulls.width(), 1, 0.2) << "parameter " << parameter;
-  }
+  // This fit mirrors cot theta for about one such muon in 10,000 (docs/method.md), which is a pull of thousands.
+  const auto is_mirrored = [](const Match& match) {
+    return std::abs(match.particle.eta) > 0.1 && match.track.cot_theta * match.particle.eta < 0;
+  };
+  EXPECT_LE(std::erase_if(study.matches, is_mirrored), 3);
+  expect_standard_pulls(study.matches);
+}
+
+TEST(Pulls, OfTheRiemannFitAreStandard) {
+  expect_standard_pulls(muons_in_the_fits_material(FitMethod::kRiemann).matches);
 }
 
 // One test, because these events take a while under the sanitizers.
