@@ -31,7 +31,7 @@ Array<LinkEnd> sort_ends_by_outer_hit(Arena& arena, int hits, Array<Link> links)
 
 Graph make_graph(const Context& context, const Hits& hits, Array<Link> links) {
   const Arena::Scope scope(context.scratch);
-  const Array<LinkEnd> ends = sort_ends_by_outer_hit(context.scratch, hits.points.size, links);
+  const Array<LinkEnd> ends = sort_ends_by_outer_hit(context.scratch, hits.stored.size, links);
   Graph graph = {.links = links,
                  .inner_hit = context.arena.array<std::int32_t>(ends.size),
                  .outer_hit = context.arena.array<std::int32_t>(ends.size),
@@ -39,7 +39,7 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links) {
                  .linked = context.arena.array<std::int32_t>(ends.size)};
 
   // An end is a doublet that is known already if its inner hit's latest doublet has the same outer hit.
-  const Array<int> latest = context.scratch.filled<int>(hits.points.size, -1);
+  const Array<int> latest = context.scratch.filled<int>(hits.stored.size, -1);
   int doublets = 0;
   int first_of_outer = 0;
   int outer = -1;

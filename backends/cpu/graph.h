@@ -31,7 +31,9 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
 struct Ntuplets {
   /// By their count of hits. If rejected tracks are wanted, those that a longer one contains in part follow in memory.
   Array<Ntuplet> to_fit;
-  int count = 0;
+  int triplets = 0;  ///< of those to fit
+  int up_to_four_hits = 0;
+  int count = 0;  ///< of all
 };
 
 /// Throws `TooBusy`.

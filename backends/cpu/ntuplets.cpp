@@ -76,7 +76,7 @@ class PathFinder {
 };
 
 Array<std::uint8_t> layer_of_each(Arena& arena, const Hits& hits) {
-  const Array<std::uint8_t> layers = arena.array<std::uint8_t>(hits.points.size);
+  const Array<std::uint8_t> layers = arena.array<std::uint8_t>(hits.stored.size);
   for (int layer = 0; layer < kLayers; ++layer) {
     std::fill(&layers[hits.layer_start(layer)], &layers[hits.layer_start(layer + 1)], layer);
   }
@@ -124,26 +124,34 @@ Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& gr
   const int count = starts.triplets.size + finder.of_four().size + finder.of_five().size;
   const Array<Ntuplet> listed = context.arena.array<Ntuplet>(count);
   int size = 0;
-  const auto list_where_contained_is = [&](bool wanted) {
+  const auto list_triplets = [&](bool contained) {
     for (const int link : starts.triplets) {
       const Link& of = graph.links[link];
       const int first = graph.linked[2 * link];
       const int second = graph.linked[2 * link + 1];
       listed[size] = {{of.inner, of.middle, of.outer, -1, -1}, {first, second, -1, -1}, 3};
-      size += static_cast<int>(((most_hits[first] | most_hits[second]) > 3) == wanted);
+      size += static_cast<int>(((most_hits[first] | most_hits[second]) > 3) == contained);
     }
+    return size;
+  };
+  const auto list_quadruplets = [&](bool contained) {
     for (const Ntuplet& path : finder.of_four()) {
       listed[size] = path;
       const int most =
           std::max({most_hits[path.doublets[0]], most_hits[path.doublets[1]], most_hits[path.doublets[2]]});
-      size += static_cast<int>((most > 4) == wanted);
+      size += static_cast<int>((most > 4) == contained);
     }
+    return size;
   };
-  list_where_contained_is(false);
+  const int triplets = list_triplets(false);
+  const int up_to_four_hits = list_quadruplets(false);
   for (const Ntuplet& path : finder.of_five()) listed[size++] = path;
   const int to_fit = size;
-  if (list_contained) list_where_contained_is(true);
-  return {{listed.data, to_fit}, count};
+  if (list_contained) {
+    list_triplets(true);
+    list_quadruplets(true);
+  }
+  return {{listed.data, to_fit}, triplets, up_to_four_hits, count};
 }
 
 }  // namespace pixeltrack::cpu

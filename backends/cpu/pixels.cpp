@@ -1,7 +1,9 @@
 #include "backends/cpu/pixels.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "engine/physics/calibration.h"
 #include "engine/physics/fragment.h"
 
 namespace pixeltrack::cpu {
@@ -41,35 +43,53 @@ Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults) {
   return {pixels.data, kept};
 }
 
-Array<int> number_hits(const Context& context, const Clusters& clusters) {
-  const Array<int> numbers = context.scratch.array<int>(clusters.count);
-  const Arena::Scope scope(context.scratch);
-  const Array<int> next = context.scratch.zeros<int>(kModules);
-  for (int i = 0; i < clusters.count; ++i) ++next[clusters.modules[i]];
-  running_sums(next);
-  const Array<int> first = context.scratch.array<int>(kModules);
-  std::copy(next.begin(), next.end(), first.begin());
+KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, Array<Cluster> clusters,
+                           const ModuleTally& tally) {
+  const auto column = [&] { return context.scratch.array<std::int32_t>(clusters.size + 1).data; };
+  std::int32_t* const kept = column();
+  std::int32_t* const modules = column();
+  std::int32_t* const ranks = column();
+  // These two count from 1, so that 0 can end a chain.
+  std::int32_t* const addresses = column();
+  std::int32_t* const earlier_in_module = column();
+  addresses[0] = -1;
 
-  // An insertion sort in each module, in which only clusters that start in the same column can be out of place.
-  const Array<int> cluster_of = context.scratch.array<int>(clusters.count);
-  const Array<int> last_address = context.scratch.filled<int>(kModules, -1);
-  for (int i = 0; i < clusters.count; ++i) {
-    const int module = clusters.modules[i];
-    const std::int32_t address = clusters.first_addresses[i];
-    int number = next[module]++;
-    if (address > last_address[module]) {
-      last_address[module] = address;
-    } else {
-      for (; number > first[module] && clusters.first_addresses[cluster_of[number - 1]] > address; --number) {
-        numbers[cluster_of[number] = cluster_of[number - 1]] = number;
-      }
-    }
-    numbers[cluster_of[number] = i] = number;
+  const ClusterSettings settings = context.tables.settings.clusters;
+  const std::int32_t* const group_modules = group.modules.data();
+  bool* const lit = tally.lit.data;
+  std::ptrdiff_t count = 0;
+  for (int i = 0; i < clusters.size; ++i) {
+    const std::int32_t address = clusters[i].first_address();
+    const int module = group_modules[PixelAddress::module_in_group(address)];
+    lit[module] = true;
+    kept[count] = i;
+    modules[count] = module;
+    addresses[count + 1] = address;
+    count += static_cast<int>(has_enough_charge(clusters[i].charge(), module, settings));
   }
-  return numbers;
+
+  int* const hits = tally.hits.data;
+  int* const latest = tally.latest.data;
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    const std::int32_t address = addresses[i + 1];
+    int rank = hits[modules[i]]++;
+    int other = earlier_in_module[i + 1] = std::exchange(latest[modules[i]], static_cast<int>(i + 1));
+    // Only clusters that start in the same column can be out of order.
+    for (; PixelAddress::column(addresses[other] ^ address) == 0; other = earlier_in_module[other]) {
+      const int is_later = static_cast<int>(addresses[other] > address);
+      ranks[other - 1] += is_later;
+      rank -= is_later;
+    }
+    ranks[i] = rank;
+  }
+  return {{kept, static_cast<int>(count)}, modules, ranks};
 }
 
-void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, Array<int> place_of, Result& result) {
+void report_pixels(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
+                   const KeptClusters& kept, int first_hit, Result& result) {
+  const Arena::Scope scope(scratch);
+  const Array<int> hit_of_label = scratch.filled<int>(pixels.size, -1);
+  for (int i = 0; i < kept.cluster.size; ++i) hit_of_label[kept.cluster[i]] = first_hit + i;
   for (int i = 0; i < pixels.size; ++i) {
     const PackedPixel pixel = pixels[i];
     result.pixels.push_back(
@@ -78,11 +98,15 @@ void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, 
          .row = static_cast<std::uint8_t>(PixelAddress::row(pixel.address)),
          .adc = static_cast<std::uint8_t>(pixel.adc()),
          .charge = static_cast<std::uint16_t>(pixel.charge()),
-         .hit = place_of[labels[i]] < place_of[labels[i] + 1] ? place_of[labels[i]] : -1});
+         .hit = hit_of_label[labels[i]]});
   }
 }
 
-void finish_pixels(Array<int> numbers, Result& result) {
+void renumber_hits(Arena& scratch, Array<int> numbers, Result& result) {
+  const Arena::Scope scope(scratch);
+  const Array<Hit> unsorted = scratch.array<Hit>(static_cast<int>(result.hits.size()));
+  std::copy(result.hits.begin(), result.hits.end(), unsorted.begin());
+  for (int i = 0; i < unsorted.size; ++i) result.hits[numbers[i]] = unsorted[i];
   for (Pixel& pixel : result.pixels) pixel.hit = pixel.hit < 0 ? -1 : numbers[pixel.hit];
   sort_pixels(result);
 }

@@ -50,20 +50,56 @@ struct PackedPixel {
 
 using Pixels = Array<PackedPixel>;
 
-/// The four entries are for the lowest and highest row, and the lowest and highest column.
-struct Cluster {
-  std::array<std::int32_t, 4> edges;  ///< the line or column bits of an address, inverted for the two lowest
-  std::array<std::int32_t, 4> charges;
+/// The words of a readout group, one FED after another, and where each points.
+struct LocatedWords {
+  LocatedWords(Arena& arena, int capacity)
+      : words(arena.array<std::int32_t>(capacity).data),
+        addresses(arena.array<std::int32_t>(capacity).data),
+        gain_indices(arena.zeros<std::int32_t>(capacity).data) {}
+
+  std::int32_t* words;
+  std::int32_t* addresses;
+  std::int32_t* gain_indices;  ///< all are valid, even beyond `count`
+  int count = 0;
 };
 
-/// Those that become hits. In each module they are in the order of their first columns.
-struct Clusters {
-  Cluster* edges;
-  std::uint64_t* charges;
-  std::int32_t* first_addresses;
-  std::int32_t* modules;
-  int count = 0;
-  int lit_modules = 0;
+/// A cluster in the making. Each lane keeps the maximum of some bits of its pixels' addresses, and sums some bits of
+/// the charges of the pixels at that maximum. So one update serves the lowest and highest row, the lowest and highest
+/// column, the first pixel and the total.
+struct Cluster {
+  static constexpr int kWidth = 8;
+  static constexpr std::int32_t kRow = PixelAddress::kLineBits;
+  static constexpr std::int32_t kColumn = PixelAddress::kColumnBits;
+  using Lanes = std::array<std::int32_t, kWidth>;
+  static constexpr Lanes kAddressBits = {kRow, kRow, kColumn, kColumn, INT32_MAX};
+  static constexpr Lanes kInverted = {kRow, 0, kColumn, 0, INT32_MAX};
+  /// The total is in two parts, each of which fits 32 bits.
+  static constexpr Lanes kChargeBits = {0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF, 0, 0x7FFF, 0x8000};
+
+  PIXELTRACK_HD std::int32_t first_address() const { return maxima[4] ^ INT32_MAX; }
+  PIXELTRACK_HD std::uint64_t charge() const {
+    return std::uint64_t{static_cast<std::uint32_t>(charges[5])} + static_cast<std::uint32_t>(charges[6]);
+  }
+
+  Lanes maxima;
+  Lanes charges;
+};
+
+/// Those of a group's clusters that become hits.
+struct KeptClusters {
+  Array<std::int32_t> cluster;
+  std::int32_t* module;
+  std::int32_t* rank;  ///< in the module, by the column and row of the first pixel
+};
+
+/// What an event's clusters have come to so far, by module.
+struct ModuleTally {
+  explicit ModuleTally(Arena& arena)
+      : lit(arena.zeros<bool>(kModules)), hits(arena.zeros<int>(kModules)), latest(arena.zeros<int>(kModules)) {}
+
+  Array<bool> lit;
+  Array<int> hits;
+  Array<int> latest;  ///< one more than the place of its latest hit among those of its group
 };
 
 /// Counts the faults of words that gave no pixel.
@@ -72,14 +108,15 @@ void account_for_dropped_words(const Context& context, Pixels dropped, FaultCoun
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults);
 
-/// The number that each cluster has as a hit of the result. They live in `context.scratch`.
-Array<int> number_hits(const Context& context, const Clusters& clusters);
+/// The clusters must be in the order of their first columns. The lists live in `context.scratch`.
+KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, Array<Cluster> clusters,
+                           const ModuleTally& tally);
 
-/// Appends a group's pixels to the result, each with the index of its cluster in place of a hit. Label i has the
-/// index `place_of[i]`, unless the next label has that too.
-void report_pixels(const ReadoutGroup& group, Pixels pixels, Array<int> labels, Array<int> place_of, Result& result);
+/// Appends a group's pixels to the result. Their hits count on from `first_hit`, in the order of `kept`.
+void report_pixels(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
+                   const KeptClusters& kept, int first_hit, Result& result);
 
-/// Replaces those indices by hits, and sorts the result's pixels.
-void finish_pixels(Array<int> numbers, Result& result);
+/// Moves the result's hit i to `numbers[i]`, renumbers the hits of its pixels likewise, and sorts the pixels.
+void renumber_hits(Arena& scratch, Array<int> numbers, Result& result);
 
 }  // namespace pixeltrack::cpu

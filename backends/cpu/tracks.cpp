@@ -9,18 +9,18 @@ namespace {
 
 /// With the hits' numbers in the result.
 Ntuplet numbered(Ntuplet ntuplet, const Hits& hits) {
-  for (int i = 0; i < ntuplet.hit_count; ++i) ntuplet.hits[i] = hits.number[ntuplet.hits[i]];
+  for (int i = 0; i < ntuplet.hit_count; ++i) ntuplet.hits[i] = hits.number(hits.stored[ntuplet.hits[i]]);
   return ntuplet;
 }
 
-Array<int> list_good(Arena& arena, const Fits& fits) {
-  Array<int> good = arena.array<int>(fits.quality.size);
-  good.size = 0;
-  for (int i = 0; i < fits.quality.size; ++i) {
-    good[good.size] = i;
-    good.size += static_cast<int>(fits.quality[i] == Quality::kGood);
-  }
-  return good;
+/// Calls `visit(track, ntuplet, hit_count)`. Nearly all are triplets, and for those the count is a constant.
+template <class Visit>
+void for_each_track(Array<int> tracks, const Ntuplets& ntuplets, Visit visit) {
+  const Ntuplet* const all = ntuplets.to_fit.data;
+  const int* const longer = std::lower_bound(tracks.begin(), tracks.end(), ntuplets.triplets);
+  const int* track = tracks.begin();
+  for (; track != longer; ++track) visit(*track, all[*track], 3);
+  for (; track != tracks.end(); ++track) visit(*track, all[*track], all[*track].hit_count);
 }
 
 /// Keeps the best of the tracks that claim each doublet, or each hit.
@@ -57,60 +57,79 @@ class Contest {
   Array<float> tips_;
 };
 
-void settle_shared_doublets(Arena& scratch, int doublets, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits) {
-  const Arena::Scope scope(scratch);
-  const Array<int> good = list_good(scratch, fits);
-  const Contest contest(scratch, doublets, hits, ntuplets, fits);
-  for (const int track : good) {
-    for (int i = 0; i < ntuplets[track].hit_count - 1; ++i) contest.claim(ntuplets[track].doublets[i], track);
-  }
-  for (const int track : good) {
+Array<int> settle_shared_doublets(const Contest& contest, const Ntuplets& ntuplets, Array<int> tracks, int* winners) {
+  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
+#pragma GCC unroll 3
+    for (int i = 0; i < hit_count - 1; ++i) contest.claim(ntuplet.doublets[i], track);
+  });
+  int count = 0;
+  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
     bool wins = true;
-    for (int i = 0; i < ntuplets[track].hit_count - 1; ++i)
-      wins &= contest.is_won_by(ntuplets[track].doublets[i], track);
-    fits.quality[track] = wins ? Quality::kGood : Quality::kDuplicate;
-  }
+#pragma GCC unroll 3
+    for (int i = 0; i < hit_count - 1; ++i) wins &= contest.is_won_by(ntuplet.doublets[i], track);
+    winners[count] = track;
+    count += static_cast<int>(wins);
+  });
+  return {winners, count};
 }
 
-void settle_shared_hits(Arena& scratch, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits) {
-  const Arena::Scope scope(scratch);
-  const Array<int> good = list_good(scratch, fits);
-  const Contest contest(scratch, hits.points.size, hits, ntuplets, fits);
-  const Array<std::uint8_t> most_hits = scratch.zeros<std::uint8_t>(hits.points.size);
-  for (const int track : good) {
-    const Ntuplet& ntuplet = ntuplets[track];
-    for (int i = 0; i < ntuplet.hit_count; ++i) {
-      most_hits[ntuplet.hits[i]] = std::max<int>(most_hits[ntuplet.hits[i]], ntuplet.hit_count);
-      if (ntuplet.hit_count == 3) contest.claim(ntuplet.hits[i], track);
+/// Moves the winners to the front. `most_hits` is by hit, and starts at 3.
+Array<int> settle_shared_hits(const Contest& contest, const Ntuplets& ntuplets, Array<int> tracks,
+                              std::uint8_t* most_hits) {
+  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
+#pragma GCC unroll 3
+    for (int i = 0; i < hit_count; ++i) {
+      const int hit = ntuplet.hits[i];
+      if (hit_count == 3) {
+        contest.claim(hit, track);
+      } else {
+        most_hits[hit] = std::max<int>(most_hits[hit], hit_count);
+      }
     }
-  }
-  for (const int track : good) {
-    const Ntuplet& ntuplet = ntuplets[track];
+  });
+  int count = 0;
+  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
     bool loses = false;
-    for (int i = 0; i < ntuplet.hit_count; ++i) {
-      loses |= loses_at_hit(ntuplet.hit_count, most_hits[ntuplet.hits[i]], contest.is_won_by(ntuplet.hits[i], track));
+#pragma GCC unroll 3
+    for (int i = 0; i < hit_count; ++i) {
+      loses |= loses_at_hit(hit_count, most_hits[ntuplet.hits[i]], contest.is_won_by(ntuplet.hits[i], track));
     }
-    fits.quality[track] = loses ? Quality::kDuplicate : Quality::kGood;
-  }
+    tracks[count] = track;
+    count += static_cast<int>(!loses);
+  });
+  return {tracks.data, count};
 }
 
 }  // namespace
 
-void reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, Array<Ntuplet> ntuplets,
-                       const Fits& fits) {
-  settle_shared_doublets(context.scratch, graph.dead.size, hits, ntuplets, fits);
-  settle_shared_hits(context.scratch, hits, ntuplets, fits);
+Array<int> reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, const Ntuplets& ntuplets,
+                             const Fits& fits) {
+  Arena& scratch = context.scratch;
+  Array<int> winners = context.arena.array<int>(fits.good.size);
+  {
+    const Arena::Scope scope(scratch);
+    winners = settle_shared_doublets({scratch, graph.dead.size, hits, ntuplets.to_fit, fits}, ntuplets, fits.good,
+                                     winners.data);
+  }
+  const Arena::Scope scope(scratch);
+  return settle_shared_hits({scratch, hits.stored.size, hits, ntuplets.to_fit, fits}, ntuplets, winners,
+                            scratch.filled<std::uint8_t>(hits.stored.size, 3).data);
 }
 
 void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
-                   bool with_rejected, Result& result) {
+                   Array<int> winners, bool with_rejected, Result& result) {
   Arena& scratch = context.scratch;
   const Arena::Scope scope(scratch);
-  Array<int> chosen = list_good(scratch, fits);
-  result.counts.tracks = chosen.size;
+  result.counts.tracks = winners.size;
+  Array<int> chosen = winners;
+  Array<Quality> quality;
   if (with_rejected) {
     chosen = scratch.array<int>(ntuplets.count);
     std::iota(chosen.begin(), chosen.end(), 0);
+    quality = scratch.filled<Quality>(ntuplets.count, static_cast<int>(Quality::kDuplicate));
+    std::fill_n(quality.data, ntuplets.to_fit.size, Quality::kBad);
+    for (const int i : fits.good) quality[i] = Quality::kDuplicate;
+    for (const int i : winners) quality[i] = Quality::kGood;
   }
 
   // A counting sort by the first hit, into about two ranges per track, leaves little to compare.
@@ -119,11 +138,16 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
     int index;
   };
   const Ntuplet* const all = ntuplets.to_fit.data;
-  const int shift = std::bit_width(static_cast<unsigned>(hits.points.size / (4 * chosen.size + 1)));
-  const Array<int> next = scratch.zeros<int>((hits.points.size >> shift) + 1);
-  for (const int i : chosen) ++next[hits.number[all[i].hits[0]] >> shift];
+  const int shift = std::bit_width(static_cast<unsigned>(hits.stored.size / (4 * chosen.size + 1)));
+  const Array<int> next = scratch.zeros<int>((hits.stored.size >> shift) + 1);
+  const Array<Entry> unsorted = scratch.array<Entry>(chosen.size);
+  for (int i = 0; i < chosen.size; ++i) {
+    if (chosen[i] < fits.fit.size) __builtin_prefetch(&fits.fit[chosen[i]], 0, 2);
+    unsorted[i] = {numbered(all[chosen[i]], hits), chosen[i]};
+  }
+  for (const Entry& entry : unsorted) ++next[entry.ntuplet.hits[0] >> shift];
   const Array<Entry> sorted = scratch.array<Entry>(running_sums(next));
-  for (const int i : chosen) sorted[next[hits.number[all[i].hits[0]] >> shift]++] = {numbered(all[i], hits), i};
+  for (const Entry& entry : unsorted) sorted[next[entry.ntuplet.hits[0] >> shift]++] = entry;
   const auto by_hits = [](const Entry& a, const Entry& b) { return comes_before(a.ntuplet.hits, b.ntuplet.hits); };
   int begin = 0;
   for (const int end : next) {
@@ -134,7 +158,7 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
   for (const auto& [ntuplet, i] : sorted) {
     const bool fitted = i < ntuplets.to_fit.size;
-    result.tracks.push_back(make_track(ntuplet, fitted ? fits.quality[i] : Quality::kDuplicate,
+    result.tracks.push_back(make_track(ntuplet, with_rejected ? quality[i] : Quality::kGood,
                                        fitted ? &fits.fit[i] : nullptr, context.tables.settings.fit));
   }
 }

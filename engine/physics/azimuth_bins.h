@@ -19,12 +19,14 @@ struct AzimuthBins {
   static PIXELTRACK_HD int first_key(int layer) { return layer * kCount; }
 
   /// The bins that hold all within `max_delta` of `iphi`. The end may lie in the next turn.
+  template <class Int>
   struct Window {
-    int first;
-    int end;
+    Int first;
+    Int end;
   };
-  static PIXELTRACK_HD Window window(std::int32_t iphi, std::int32_t max_delta) {
-    const int start = (iphi - max_delta) & 0xFFFF;
+  template <class Int>
+  static PIXELTRACK_HD Window<Int> window(Int iphi, std::int32_t max_delta) {
+    const Int start = (iphi - max_delta) & 0xFFFF;
     return {start >> kShift, ((start + 2 * max_delta) >> kShift) + 1};
   }
 };

@@ -20,21 +20,26 @@ PIXELTRACK_HD Mask<Real> is_straight_in_rz(RZ<Real> a, RZ<Real> b, RZ<Real> c, R
   return twice_area * (min_pt * sqrt(length2)) <= theta * length2 * dr;
 }
 
-/// For doublets (a, b) and (b, c).
 template <class Real>
-PIXELTRACK_HD Mask<Real> is_link(const Position<Real>& a, const Position<Real>& b, const Position<Real>& c,
-                                 Mask<Real> a_in_layer0, Mask<Real> b_in_barrel, const LinkSettings& settings) {
+PIXELTRACK_HD Mask<Real> is_prompt_in_xy(const Position<Real>& a, const Position<Real>& b, const Position<Real>& c,
+                                         Mask<Real> a_in_layer0, const LinkSettings& settings) {
   const Circle<Real> circle = circle_through<Real>({a.x, a.y}, {b.x, b.y}, {c.x, c.y});
   const Real curvature = settings.two_sided_curvature ? abs(circle.curvature) : circle.curvature;
   const Real max_dca = select(a_in_layer0, Real(settings.layer0_max_dca), Real(settings.max_dca));
-  const Real theta = link_theta<Real>(b_in_barrel, settings);
-  return is_straight_in_rz<Real>({a.r, a.z}, {b.r, b.z}, {c.r, c.z}, theta, settings.min_pt) &&
-         curvature <= settings.max_curvature && passes_origin_within(circle, max_dca);
+  return curvature <= settings.max_curvature && passes_origin_within(circle, max_dca);
 }
 
+template <class Real>
+PIXELTRACK_HD Mask<Real> is_straight_in_rz(const SpacePoint<Real>& a, const SpacePoint<Real>& b,
+                                           const SpacePoint<Real>& c, const LinkSettings& settings) {
+  const Real theta = link_theta<Real>(b.layer < kBarrelLayers, settings);
+  return is_straight_in_rz(in_rz(a), in_rz(b), in_rz(c), theta, settings.min_pt);
+}
+
+/// For doublets (a, b) and (b, c).
 PIXELTRACK_HD bool is_link(const SpacePoint<float>& a, const SpacePoint<float>& b, const SpacePoint<float>& c,
                            const LinkSettings& settings) {
-  return is_link(a.at, b.at, c.at, a.layer == 0, b.layer < kBarrelLayers, settings);
+  return is_straight_in_rz(a, b, c, settings) && is_prompt_in_xy(a.at, b.at, c.at, a.layer == 0, settings);
 }
 
 /// A doublet as a vector, for the fishbone.

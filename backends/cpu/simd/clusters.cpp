@@ -1,10 +1,8 @@
-// From pixels to clusters, one readout group at a time so that its pixels stay in the first-level cache.
+// From the pixels of one readout group to its clusters.
 //
 // A sweep over the columns remembers the latest pixel in each row. A pixel's earlier neighbours are then among three
 // of those, whatever the order within a column. It joins one of them, and only where it bridges two is there a merge.
 #include "backends/cpu/simd/stages.h"
-
-#include "engine/physics/calibration.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
@@ -114,101 +112,40 @@ int number_clusters(Arena& scratch, Array<int> labels) {
   return root_count;
 }
 
-/// A cluster in the making. Each lane keeps the maximum of some bits of its pixels' addresses, and sums some bits of
-/// the charges of the pixels at that maximum. So one update serves the four edges, the first pixel and the total.
-struct Sums {
-  static constexpr int kWidth = 8;
-  static constexpr std::int32_t kRow = PixelAddress::kLineBits;
-  static constexpr std::int32_t kColumn = PixelAddress::kColumnBits;
-  using Lanes = std::array<std::int32_t, kWidth>;
-  static constexpr Lanes kAddressBits = {kRow, kRow, kColumn, kColumn, INT32_MAX};
-  static constexpr Lanes kInverted = {kRow, 0, kColumn, 0, INT32_MAX};
-  /// The total is in two parts, each of which fits 32 bits.
-  static constexpr Lanes kChargeBits = {0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF, 0, 0x7FFF, 0x8000};
-
-  std::int32_t first_address() const { return maxima[4] ^ INT32_MAX; }
-  std::uint64_t charge() const {
-    return std::uint64_t{static_cast<std::uint32_t>(charges[5])} + static_cast<std::uint32_t>(charges[6]);
-  }
-
-  Lanes maxima;
-  Lanes charges;
-};
-
-void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Sums> clusters) {
+void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Cluster> clusters, const GainCodes* gains,
+                  const std::int32_t* upcoming) {
   const PackedPixel* const pixel = pixels.data;
   const std::ptrdiff_t count = pixels.size;
 #pragma GCC unroll 2
   for (std::ptrdiff_t i = 0; i < count; ++i) {
-    Sums& cluster = clusters[labels[i]];
+    // The gains are too many for the cache. This loop is slow enough for memory to keep up with it.
+    __builtin_prefetch(gains + upcoming[i], 0, 2);
+    Cluster& cluster = clusters[labels[i]];
     const Ints address = pixel[i].address;
     const Ints signal = pixel[i].signal;
     PIXELTRACK_UNROLL
-    for (int lane = 0; lane < Sums::kWidth; lane += kLanes) {
-      const Ints own = (address & load(&Sums::kAddressBits[lane])) ^ load(&Sums::kInverted[lane]);
+    for (int lane = 0; lane < Cluster::kWidth; lane += kLanes) {
+      const Ints own = (address & load(&Cluster::kAddressBits[lane])) ^ load(&Cluster::kInverted[lane]);
       const Ints before = load(&cluster.maxima[lane]);
       const Ints maxima = max(own, before);
       const Ints charges = zero_unless(before == maxima, load(&cluster.charges[lane])) +
-                           zero_unless(own == maxima, signal & load(&Sums::kChargeBits[lane]));
+                           zero_unless(own == maxima, signal & load(&Cluster::kChargeBits[lane]));
       store(maxima, &cluster.maxima[lane]);
       store(charges, &cluster.charges[lane]);
     }
   }
 }
 
-/// Marks the clusters' modules as lit, and adds those that become hits. `place_of` gets how many had been kept
-/// before each, and then the total.
-[[gnu::noinline]] void keep_clusters(const Context& context, const ReadoutGroup& group, Array<Sums> found,
-                                     Array<bool> lit, Array<int> place_of, Clusters& clusters) {
-  const ClusterSettings settings = context.tables.settings.clusters;
-  const std::int32_t* const modules = group.modules.data();
-  const Clusters to = clusters;
-  std::ptrdiff_t kept = clusters.count;
-  for (int i = 0; i < found.size; ++i) {
-    const Sums& sums = found[i];
-    const std::int32_t first = sums.first_address();
-    const int module = modules[PixelAddress::module_in_group(first)];
-    const std::uint64_t charge = sums.charge();
-    lit[module] = true;
-    std::memcpy(to.edges[kept].edges.data(), sums.maxima.data(), sizeof(Cluster::edges));
-    std::memcpy(to.edges[kept].charges.data(), sums.charges.data(), sizeof(Cluster::charges));
-    to.charges[kept] = charge;
-    to.first_addresses[kept] = first;
-    to.modules[kept] = module;
-    place_of[i] = static_cast<int>(kept);
-    kept += static_cast<int>(has_enough_charge(charge, module, settings));
-  }
-  place_of[found.size] = clusters.count = static_cast<int>(kept);
-}
-
 }  // namespace
 
-Clusters find_clusters(const Context& context, const Payloads& payloads, FaultCounts& faults, Result* pixels_to) {
+Array<Cluster> find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,
+                             const LocatedWords& upcoming, FaultCounts& faults) {
   Arena& scratch = context.scratch;
-  const int words = static_cast<int>(payloads.words);
-  Clusters clusters = {scratch.array<Cluster>(words).data, scratch.array<std::uint64_t>(words).data,
-                       scratch.array<std::int32_t>(words).data, scratch.array<std::int32_t>(words).data};
-  const Arena::Scope scope(scratch);
-  const Array<bool> lit = scratch.zeros<bool>(kModules);
-
-  for (const ReadoutGroup& group : context.tables.groups) {
-    const Arena::Scope group_scope(scratch);
-    Pixels pixels = unpack(context, group, payloads, faults);
-    if (&group != &context.tables.groups.back()) prefetch_group(context.tables, *(&group + 1), payloads);
-    context.stopwatch.lap("unpack");
-    Array<int> labels = scratch.array<int>(pixels.size);
-    while (!find_parents(scratch, pixels, static_cast<int>(group.modules.size()), labels)) {
-      pixels = drop_repeated_pixels(pixels, faults);
-      labels.size = pixels.size;
-    }
-    const Array<Sums> found = scratch.zeros<Sums>(number_clusters(scratch, labels));
-    sum_clusters(pixels, labels, found);
-    const Array<int> place_of = scratch.array<int>(found.size + 1);
-    keep_clusters(context, group, found, lit, place_of, clusters);
-    if (pixels_to != nullptr) report_pixels(group, pixels, labels, place_of, *pixels_to);
-    context.stopwatch.lap("clusters");
+  while (!find_parents(scratch, pixels, static_cast<int>(group.modules.size()), labels)) {
+    pixels = drop_repeated_pixels(pixels, faults);
   }
-  for (const bool is_lit : lit) clusters.lit_modules += static_cast<int>(is_lit);
+  const Array<Cluster> clusters = scratch.zeros<Cluster>(number_clusters(scratch, {labels.data, pixels.size}));
+  sum_clusters(pixels, labels, clusters, context.tables.gains.data, upcoming.gain_indices);
   return clusters;
 }
 

@@ -13,15 +13,17 @@ struct BoneColumns {
         y(arena.array<float>(count).data),
         z(arena.array<float>(count).data),
         length2(arena.array<float>(count).data),
-        module(arena.array<std::int32_t>(count).data) {}
+        name(arena.array<std::int32_t>(count).data) {}
 
   PIXELTRACK_HD Bone<Floats> at(int i) const { return {load(x + i), load(y + i), load(z + i), load(length2 + i)}; }
+
+  PIXELTRACK_HD Ints module(int i) const { return StoredHit<Floats>::module_of(load(name + i)); }
 
   float* x;
   float* y;
   float* z;
   float* length2;
-  std::int32_t* module;  ///< of the inner hit
+  std::int32_t* name;  ///< of the inner hit
 };
 
 }  // namespace
@@ -33,29 +35,28 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
   pad_indices(graph.inner_hit.data, count);
   pad_indices(graph.outer_hit.data, count);
   for (int i = 0; i < count; i += kLanes) {
-    const auto inner = gather<SpacePoint<Floats>>(hits.points.data, &graph.inner_hit[i]);
-    const Bone<Floats> bone = make_bone(inner.at, gather<Position<Floats>>(hits.points.data, &graph.outer_hit[i]));
+    const auto inner = gather<StoredHit<Floats>>(hits.stored.data, &graph.inner_hit[i]);
+    const Bone<Floats> bone = make_bone(inner.at, gather<Position<Floats>>(hits.stored.data, &graph.outer_hit[i]));
     store(bone.x, bones.x + i);
     store(bone.y, bones.y + i);
     store(bone.z, bones.z + i);
     store(bone.length2, bones.length2 + i);
-    store(inner.module, bones.module + i);
+    store(inner.name, bones.name + i);
   }
 
   const LinkSettings settings = context.tables.settings.links;
   for (int i = 0; i < count; i += kLanes) {
     const Bone<Floats> bone = bones.at(i);
-    const Ints module = load(bones.module + i);
+    const Ints module = bones.module(i);
     const Ints outer_hit = load(&graph.outer_hit[i]);
     for (int j = i + 1;; ++j) {
       const unsigned same_hit = lane_bits(load(&graph.outer_hit[j]) == outer_hit) & first_lanes(count - j);
       if (same_hit == 0) break;
-      const Masks twins = are_parallel(bone, bones.at(j), settings) && !(load(bones.module + j) == module);
+      const Masks twins = are_parallel(bone, bones.at(j), settings) && !(bones.module(j) == module);
       for (unsigned lanes = lane_bits(twins) & same_hit; lanes != 0; lanes &= lanes - 1) {
         const int a = i + __builtin_ctz(lanes);
         const int b = j + __builtin_ctz(lanes);
-        const bool a_dies = dies_in_fishbone(bones.length2[a], hits.number[graph.inner_hit[a]], bones.length2[b],
-                                             hits.number[graph.inner_hit[b]]);
+        const bool a_dies = dies_in_fishbone(bones.length2[a], bones.name[a], bones.length2[b], bones.name[b]);
         graph.dead[a_dies ? a : b] = true;
       }
     }

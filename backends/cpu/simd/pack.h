@@ -82,8 +82,9 @@ PIXELTRACK_HD Floats sqrt(Floats a) { return hn::Sqrt(a.raw); }
 // Highway's one-lane minimum and maximum treat NaN differently from x86's.
 PIXELTRACK_HD Floats min(Floats a, Floats b) { return kLanes > 1 ? hn::Min(a.raw, b.raw) : select(a < b, a, b); }
 PIXELTRACK_HD Floats max(Floats a, Floats b) { return kLanes > 1 ? hn::Max(a.raw, b.raw) : select(a > b, a, b); }
-/// a * b + c, rounded once or twice by instruction set: only for filters that have a margin.
+/// a * b + c and a * b - c, rounded once or twice by instruction set: only for filters that have a margin.
 PIXELTRACK_HD Floats rough_multiply_add(Floats a, Floats b, Floats c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
+PIXELTRACK_HD Floats rough_multiply_subtract(Floats a, Floats b, Floats c) { return hn::MulSub(a.raw, b.raw, c.raw); }
 
 PIXELTRACK_HD Ints operator+(Ints a, Ints b) { return hn::Add(a.raw, b.raw); }
 PIXELTRACK_HD Ints operator-(Ints a, Ints b) { return hn::Sub(a.raw, b.raw); }
@@ -112,6 +113,8 @@ PIXELTRACK_HD Floats load(const float* from) { return hn::LoadU(FloatTag(), from
 PIXELTRACK_HD Ints load(const std::int32_t* from) { return hn::LoadU(IntTag(), from); }
 PIXELTRACK_HD void store(Floats a, float* to) { hn::StoreU(a.raw, FloatTag(), to); }
 PIXELTRACK_HD void store(Ints a, std::int32_t* to) { hn::StoreU(a.raw, IntTag(), to); }
+PIXELTRACK_HD Ints look_up(const std::int32_t* table, Ints at) { std::array<int,kLanes> l; store(at,l.data());
+_Pragma("GCC unroll 8") for(int&x:l) x=table[x]; return load(l.data()); }
 PIXELTRACK_HD Ints lane_numbers() { return hn::Iota(IntTag(), 0); }
 // clang-format on
 

@@ -15,28 +15,60 @@ PIXELTRACK_HD void store_as_shorts(Floats values, std::int16_t* to) {
   hn::StoreU(hn::DemoteTo(tag, truncate(values).raw), tag, to);
 }
 
-PIXELTRACK_HD Ints load_unsigned(const std::int16_t* from) {
-  return hn::PromoteTo(IntTag(),
-                       hn::LoadU(hn::Rebind<std::uint16_t, IntTag>(), reinterpret_cast<const std::uint16_t*>(from)));
-}
-
-/// Closed intervals.
+/// Closed intervals, within +-`kLargest`.
 struct Intervals {
+  static constexpr std::int16_t kLargest = INT16_MAX - 1;
   std::int16_t* low;
   std::int16_t* high;
 };
 
-/// Holds a pack of intervals against up to 16 others. Bit j of a lane is clear if it overlaps the j-th of those.
-PIXELTRACK_HD Shorts misses(const Intervals& pack, int first, const Intervals& others, int first_other, int count) {
-  const ShortTag tag;
-  const Shorts low = hn::LoadU(tag, pack.low + first);
-  const Shorts high = hn::LoadU(tag, pack.high + first);
-  Shorts missed = hn::Set(tag, -1);
-  for (std::ptrdiff_t j = first_other + count - 1; j >= first_other; --j) {
-    const auto apart = hn::Or(hn::Gt(low, hn::Set(tag, others.high[j])), hn::Gt(hn::Set(tag, others.low[j]), high));
-    missed = hn::Sub(hn::Add(missed, missed), hn::VecFromMask(tag, apart));
+/// Two packs of intervals, to be held against others.
+class IntervalBlock {
+ public:
+  static constexpr int kSize = 2 * kShortLanes;
+
+  /// Of those from `first` on, only `count` are real. The others overlap nothing.
+  PIXELTRACK_HD IntervalBlock(const Intervals& from, int first, int count) {
+    const ShortTag tag;
+    const Shorts real = hn::Set(tag, static_cast<std::int16_t>(min(count, kSize)));
+    PIXELTRACK_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const int start = half * kShortLanes;
+      low_[half] = hn::IfThenElse(hn::Gt(real, hn::Iota(tag, start)), hn::LoadU(tag, from.low + first + start),
+                                  hn::Set(tag, INT16_MAX));
+      high_[half] = hn::LoadU(tag, from.high + first + start);
+    }
   }
-  return missed;
-}
+
+  /// A set bit for each interval that misses this one; `member` says which. Bits from `kSize` on are clear.
+  PIXELTRACK_HD std::int32_t misses(std::int16_t low, std::int16_t high) const {
+    const ShortTag tag;
+    const auto apart = [&](int half) PIXELTRACK_LAMBDA {
+      return hn::VecFromMask(tag,
+                             hn::Or(hn::Gt(low_[half], hn::Set(tag, high)), hn::Gt(hn::Set(tag, low), high_[half])));
+    };
+#if HWY_TARGET == HWY_SCALAR
+    return (apart(0).raw & 1) | (apart(1).raw & 2);
+#else
+    const hn::Repartition<std::int8_t, ShortTag> bytes;
+    const auto even = hn::MaskFromVec(hn::BitCast(bytes, hn::Set(tag, 0xFF)));
+    const auto both = hn::IfThenElse(even, hn::BitCast(bytes, apart(0)), hn::BitCast(bytes, apart(1)));
+    std::array<std::uint8_t, 8> bits = {};
+    hn::StoreMaskBits(bytes, hn::MaskFromVec(both), bits.data());
+    std::int32_t word = 0;
+    std::memcpy(&word, bits.data(), sizeof(word));
+    return word;
+#endif
+  }
+
+  static constexpr auto kAllMiss = static_cast<std::int32_t>((std::uint64_t{1} << kSize) - 1);
+  static PIXELTRACK_HD Ints member(Ints bit) {
+    return (bit >> 1) + (-(bit & 1) & kShortLanes);
+  }
+
+ private:
+  std::array<Shorts, 2> low_;
+  std::array<Shorts, 2> high_;
+};
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

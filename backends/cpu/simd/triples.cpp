@@ -19,30 +19,32 @@ PIXELTRACK_HD int filter(Triples& triples, int count, Passes passes) {
 }  // namespace
 
 void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int count, List<Link>& links) {
-  const SpacePoint<float>* const points = hits.points.data;
+  const StoredHit<float>* const stored = hits.stored.data;
   const auto& [inner, middle, outer] = triples.column;
   const std::int32_t* const a = inner.data();
   const std::int32_t* const b = middle.data();
   const std::int32_t* const c = outer.data();
 
+  // The circle is what most triples fail, and it needs the least of each hit.
   const int layer1_start = hits.layer_start(1);
-  const int disks_start = hits.layer_start(kBarrelLayers);
   const LinkSettings link_settings = tables.settings.links;
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
-    return is_link(gather<Position<Floats>>(points, a + i), gather<Position<Floats>>(points, b + i),
-                   gather<Position<Floats>>(points, c + i), load(a + i) < layer1_start, load(b + i) < disks_start,
-                   link_settings);
+    return is_prompt_in_xy(gather<Position<Floats>>(stored, a + i), gather<Position<Floats>>(stored, b + i),
+                           gather<Position<Floats>>(stored, c + i), load(a + i) < layer1_start, link_settings);
   });
 
   const DoubletSettings& settings = tables.settings.doublets;
-  const auto are_doublets = [&](const std::int32_t* from, const std::int32_t* to) PIXELTRACK_LAMBDA {
-    const auto first = gather<SpacePoint<Floats>>(points, from);
-    const auto second = gather<SpacePoint<Floats>>(points, to);
-    const auto cuts = gather<PairCuts<Floats>>(tables.pairs.cuts.data(), pair_index(first.layer, second.layer));
-    return is_doublet(first, second, cuts, settings);
+  const auto are_doublets = [&](const SpacePoint<Floats>& from, const SpacePoint<Floats>& to) PIXELTRACK_LAMBDA {
+    const auto cuts = gather<PairCuts<Floats>>(tables.pairs.cuts.data(), pair_index(from.layer, to.layer));
+    return is_doublet(from, to, cuts, settings);
   };
-  count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA { return are_doublets(a + i, b + i); });
-  count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA { return are_doublets(b + i, c + i); });
+  count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
+    const SpacePoint<Floats> first = gather<StoredHit<Floats>>(stored, a + i).point();
+    const SpacePoint<Floats> second = gather<StoredHit<Floats>>(stored, b + i).point();
+    const SpacePoint<Floats> third = gather<StoredHit<Floats>>(stored, c + i).point();
+    return are_doublets(first, second) && are_doublets(second, third) &&
+           is_straight_in_rz(first, second, third, link_settings);
+  });
 
   check_limit(Limit::kLinks, links.size() + count, tables.limits);
   Link* const added = links.extend(count);

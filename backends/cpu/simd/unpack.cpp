@@ -13,13 +13,19 @@ PIXELTRACK_HD std::uint32_t column_of(const PackedPixel& pixel) {
   return PixelAddress::column(static_cast<std::uint32_t>(pixel.address));
 }
 
-/// Writes a pixel for each word.
-void decode_fed(const Context& context, int fed, const Payload& payload, PackedPixel* pixels) {
+/// For a word that gives no pixel.
+PIXELTRACK_HD Ints dropped_address(int fed) {
+  return PixelAddress::make(PixelAddress::kDroppedColumn, 0, fed);
+}
+
+/// Appends a FED's words.
+void locate_fed(const Context& context, int fed, const Payload& payload, LocatedWords& to) {
   const Arena::Scope scope(context.scratch);
-  const Conditions& conditions = context.tables.conditions;
   const int count = static_cast<int>(payload.words);
-  std::int32_t* const words = context.scratch.array<std::int32_t>(count).data;
-  std::int32_t* const addresses = context.scratch.array<std::int32_t>(count).data;
+  std::int32_t* const words = to.words + to.count;
+  std::int32_t* const addresses = to.addresses + to.count;
+  std::int32_t* const gain_indices = to.gain_indices + to.count;
+  to.count += count;
   const Array<std::int32_t> looked_up = context.scratch.array<std::int32_t>(count);
 
   const std::int32_t* const chips = context.tables.chips[fed].data();
@@ -30,9 +36,7 @@ void decode_fed(const Context& context, int fed, const Payload& payload, PackedP
   for (std::int32_t& entry : looked_up) entry = chips[entry];
   store(Ints(ChipEntry<Ints>::kNotRead), looked_up.end());
 
-  const GainCodes* const gains = context.tables.gains.data;
-  const Ints dropped = PixelAddress::make(PixelAddress::kDroppedColumn, 0, fed);
-  const Array<std::int32_t> gain_indices = context.scratch.array<std::int32_t>(count);
+  const Ints dropped = dropped_address(fed);
   for (int i = 0; i < count; i += kLanes) {
     const ChipEntry<Ints> chip = {load(&looked_up[i])};
     const RowColumn<Ints> in_chip = pixel_in_chip(load(words + i), chip.module() < kLayer0Modules);
@@ -41,15 +45,25 @@ void decode_fed(const Context& context, int fed, const Payload& payload, PackedP
     store(select(is_pixel, PixelAddress::make(pixel.column, chip.module_in_group(), pixel.row), dropped),
           addresses + i);
     store(select(is_pixel, gain_index(chip.module(), pixel.column, chip.place().half), Ints(0)), &gain_indices[i]);
-    // Neighbouring words mostly share a cache line.
-    PIXELTRACK_UNROLL
-    for (int lane = 0; lane < kLanes; lane += 2) __builtin_prefetch(gains + gain_indices[i + lane]);
   }
+}
 
+/// Writes a pixel for each of a FED's words, which are `count` from `first` on.
+void calibrate_fed(const Context& context, int fed, const LocatedWords& from, int first, int count,
+                   PackedPixel* pixels) {
+  const Arena::Scope scope(context.scratch);
+  const std::int32_t* const words = from.words + first;
+  const std::int32_t* const addresses = from.addresses + first;
+  const std::int32_t* const gain_indices = from.gain_indices + first;
+  const GainCodes* const gains = context.tables.gains.data;
+  const Array<std::int32_t> looked_up = context.scratch.array<std::int32_t>(count);
 #pragma GCC unroll 8
   for (std::ptrdiff_t i = 0; i < count; ++i) looked_up[i] = __builtin_bit_cast(std::uint16_t, gains[gain_indices[i]]);
 
-  const GainScale scale = conditions.gain_scale;
+  store(Ints(0), looked_up.end());
+
+  const Ints dropped = dropped_address(fed);
+  const GainScale scale = context.tables.conditions.gain_scale;
   const CalibrationSettings settings = context.tables.settings.calibration;
   for (int i = 0; i < count; i += kLanes) {
     const Ints word = load(words + i);
@@ -71,34 +85,47 @@ void prefetch_group(const Tables& tables, const ReadoutGroup& group, const Paylo
   const int fed = group.feds.front();
   const auto* const chips = reinterpret_cast<const std::byte*>(&tables.chips[fed]);
   for (std::size_t i = 0; i < sizeof(ChipEntries); i += kCacheLine) __builtin_prefetch(chips + i);
+  for (const int module : group.modules) {
+    __builtin_prefetch(&tables.sensors[module].x);
+    __builtin_prefetch(&tables.sensors[module].layer);
+  }
   constexpr std::size_t kMostBytes = 1024;  // the processor takes over from there
   const Payload& payload = payloads.of_fed[fed];
   const std::size_t bytes = std::min(payload.words * sizeof(std::int32_t), kMostBytes);
   for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(payload.bytes + i);
 }
 
-Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, FaultCounts& faults) {
-  int words = 0;
-  for (const int fed : group.feds) words += static_cast<int>(payloads.of_fed[fed].words);
+void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to) {
+  to.count = 0;
+  for (const int fed : group.feds) {
+    if (payloads.of_fed[fed].words > 0) locate_fed(context, fed, payloads.of_fed[fed], to);
+  }
+}
+
+Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, const LocatedWords& located,
+              FaultCounts& faults) {
+  const int words = located.count;
   const Array<PackedPixel> sorted = context.scratch.array<PackedPixel>(words);
   const Arena::Scope scope(context.scratch);
   const Pixels unsorted = context.scratch.array<PackedPixel>(words);
   int done = 0;
   for (const int fed : group.feds) {
-    const Payload& payload = payloads.of_fed[fed];
-    if (payload.words > 0) decode_fed(context, fed, payload, &unsorted[done]);
-    done += static_cast<int>(payload.words);
+    const int count = static_cast<int>(payloads.of_fed[fed].words);
+    calibrate_fed(context, fed, located, done, count, &unsorted[done]);
+    done += count;
   }
 
-  const Array<int> next = context.scratch.zeros<int>(kModuleColumns + 1);
+  // Neighbouring words often share a column, and so wait for each other's count. Here they do so once only.
+  const Array<int> start = context.scratch.zeros<int>(kModuleColumns + 1);
+  const Array<int> rank = context.scratch.array<int>(words);
 #pragma GCC unroll 4
-  for (const PackedPixel& pixel : unsorted) ++next[column_of(pixel)];
-  running_sums(next);
-  const int pixels = next[PixelAddress::kDroppedColumn];
+  for (std::ptrdiff_t i = 0; i < words; ++i) rank[i] = start[column_of(unsorted[i])]++;
+  running_sums(start);
+  const int pixels = start[PixelAddress::kDroppedColumn];
 #pragma GCC unroll 4
   for (std::ptrdiff_t i = 0; i < words; ++i) {
     const PackedPixel pixel = unsorted[i];
-    sorted[static_cast<unsigned>(next[column_of(pixel)]++)] = pixel;
+    sorted[static_cast<unsigned>(start[column_of(pixel)] + rank[i])] = pixel;
   }
   account_for_dropped_words(context, {sorted.data + pixels, words - pixels}, faults);
   return {sorted.data, pixels};
