@@ -144,17 +144,21 @@ void encode_request(const EventLabel& label, const Event& event, v1::Reconstruct
 }
 
 Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment>& fragments) {
+  const Piece whole = std::as_bytes(std::span(request.fragments().data()));
+  Copies none;
+  return decode_request(request, PieceReader({&whole, 1}), fragments, none);
+}
+
+Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
+                     Copies& copies) {
   const v1::Fragments& table = request.fragments();
   expect_length("Fragments.size", table.size_size(), table.fed_size());
-  std::span<const std::byte> rest = std::as_bytes(std::span(table.data()));
-  if (const std::size_t total = sum(table.size()); total != rest.size()) {
-    throw Error(fmt::format("Fragments.size adds up to {} bytes, but Fragments.data has {}", total, rest.size()));
+  if (const std::size_t total = sum(table.size()); total != data.left()) {
+    throw Error(fmt::format("Fragments.size adds up to {} bytes, but Fragments.data has {}", total, data.left()));
   }
   fragments.clear();
-  for (int i = 0; i < table.fed_size(); ++i) {
-    fragments.push_back({table.fed(i), rest.first(table.size(i))});
-    rest = rest.subspan(table.size(i));
-  }
+  copies.clear();
+  for (int i = 0; i < table.fed_size(); ++i) fragments.push_back({table.fed(i), data.view(table.size(i), copies)});
 
   const v1::Products& products = request.products();
   Event event = {.fragments = fragments, .products = {products.hits(), products.pixels(), products.rejected_tracks()}};

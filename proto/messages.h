@@ -7,6 +7,7 @@
 
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
+#include "proto/pieces.h"
 
 namespace pixeltrack {
 namespace v1 {
@@ -26,6 +27,10 @@ void encode_request(const EventLabel& label, const Event& event, v1::Reconstruct
 
 /// The event is a view of `request` and `fragments`. Throws `Error` if the columns disagree.
 Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment>& fragments);
+
+/// The same for a request whose `Fragments.data` lies apart. The event is also a view of that and of `copies`.
+Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
+                     Copies& copies);
 
 void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply);
 

@@ -1,9 +1,17 @@
+find_package(civetweb CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 
 pixeltrack_library(server
-  SOURCES address.cpp calls.cpp dispatcher.cpp grpc_server.cpp metrics.cpp
-  USES pixeltrack_api pixeltrack_io pixeltrack_runtime gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
+  SOURCES access.cpp address.cpp call.cpp calls.cpp dispatcher.cpp grpc_bytes.cpp grpc_server.cpp http_server.cpp
+          life_cycle.cpp listener.cpp log.cpp metrics.cpp native_codec.cpp
+  USES pixeltrack_api pixeltrack_conditions civetweb::civetweb gRPC::grpc++_reflection OpenSSL::SSL
+       prometheus-cpp::core spdlog::spdlog ZLIB::ZLIB)
+# Most of the time to compile goes to gRPC's headers.
+set_target_properties(pixeltrack_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(access.cpp call.cpp calls.cpp grpc_bytes.cpp grpc_server.cpp PROPERTIES UNITY_GROUP grpc)
 
 pixeltrack_program(server SOURCES main.cpp USES pixeltrack_server pixeltrack_backends pixeltrack_program)
 

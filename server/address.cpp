@@ -49,46 +49,61 @@ const addrinfo& prefer_ipv4(const addrinfo& first) {
   return first;
 }
 
-std::error_code try_to_bind(const addrinfo& entry) {
-  const int probe = socket(entry.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (probe < 0) return {errno, std::generic_category()};
-  // As both libraries do, so that the closed connections of an earlier server do not count.
-  const int on = 1;
-  setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  const int error = bind(probe, entry.ai_addr, entry.ai_addrlen) == 0 ? 0 : errno;
-  close(probe);
-  return {error, std::generic_category()};
+Error cannot_listen(std::string_view purpose, std::string_view address, std::string_view cause) {
+  return Error{fmt::format("cannot listen for {} on `{}`: {}.", purpose, address, cause)};
 }
 
 }  // namespace
 
-Address free_address(const std::string& host_and_port, std::string_view purpose) {
-  const auto failure = [&](std::string_view cause) {
-    return Error(fmt::format("cannot listen for {} on `{}`: {}.", purpose, host_and_port, cause));
-  };
-  const std::optional<Address> given = split(host_and_port);
-  if (!given) throw failure("it must be HOST:PORT, with a port from 0 to 65535");
+Socket::~Socket() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
+bool Address::is_loopback() const {
+  return host.starts_with("127.") || host.starts_with("[::ffff:127.") || host == "[::1]";
+}
+
+Address numeric_address(const sockaddr* address, socklen_t size) {
+  std::array<char, NI_MAXHOST> host = {};
+  std::array<char, NI_MAXSERV> port = {'0'};
+  getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
+  return {address->sa_family == AF_INET6 ? fmt::format("[{}]", host.data()) : host.data(), std::stoi(port.data())};
+}
+
+Address resolve_address(const std::string& host_and_port, std::string_view purpose) {
+  const std::optional<Address> given = split(host_and_port);
+  if (!given) throw cannot_listen(purpose, host_and_port, "it must be HOST:PORT, with a port from 0 to 65535");
   int code = 0;
   const AddressList found = resolve(*given, code);
-  if (!found) throw failure(gai_strerror(code));
+  if (!found) throw cannot_listen(purpose, host_and_port, gai_strerror(code));
   const addrinfo& entry = prefer_ipv4(*found);
-  if (const std::error_code error = try_to_bind(entry)) throw failure(error.message());
+  return numeric_address(entry.ai_addr, entry.ai_addrlen);
+}
 
-  std::array<char, NI_MAXHOST> host = {};
-  code = getnameinfo(entry.ai_addr, entry.ai_addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
-  if (code != 0) throw failure(gai_strerror(code));
-  return {entry.ai_family == AF_INET6 ? fmt::format("[{}]", host.data()) : host.data(), given->port};
+Socket listen_on(Address& address, std::string_view purpose) {
+  int code = 0;
+  const AddressList found = resolve(address, code);
+  if (!found) throw cannot_listen(purpose, address.text(), gai_strerror(code));
+  const auto check = [&](int outcome) {
+    if (outcome < 0) throw cannot_listen(purpose, address.text(), std::generic_category().message(errno));
+  };
+  Socket listener(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  check(listener.descriptor());
+  // So that the closed connections of an earlier server do not count.
+  listener.set(SOL_SOCKET, SO_REUSEADDR, 1);
+  check(bind(listener.descriptor(), found->ai_addr, found->ai_addrlen));
+  check(listen(listener.descriptor(), SOMAXCONN));
+  check(getsockname(listener.descriptor(), found->ai_addr, &found->ai_addrlen));
+  address = numeric_address(found->ai_addr, found->ai_addrlen);
+  return listener;
 }
 
 bool knock(const Address& address) {
   int code = 0;
   const AddressList found = resolve(address, code);
-  const int link = found ? socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
-  if (link < 0) return false;
-  const bool answered = connect(link, found->ai_addr, found->ai_addrlen) == 0;
-  close(link);
-  return answered;
+  if (!found) return false;
+  const Socket link(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  return connect(link.descriptor(), found->ai_addr, found->ai_addrlen) == 0;
 }
 
 }  // namespace pixeltrack

@@ -1,8 +1,11 @@
 // Where the server listens.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace pixeltrack {
 
@@ -11,14 +14,30 @@ struct Address {
   int port = 0;      ///< 0 lets the system choose
 
   std::string text() const { return host + ":" + std::to_string(port); }
+  bool is_loopback() const;
 };
 
-/// Turns HOST:PORT into one address on which a socket can listen now, or throws `Error` with the cause. `purpose`
-/// names the listener in that error.
-///
-/// The libraries cannot be left to do this: neither reports why it failed, and for a name with several addresses gRPC
-/// is content with any one of them, even if another server has the rest.
-Address free_address(const std::string& host_and_port, std::string_view purpose);
+/// Owns a descriptor, unless that is negative.
+class Socket {
+ public:
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  ~Socket();
+
+  int descriptor() const { return descriptor_; }
+  void set(int level, int option, int value) const { setsockopt(descriptor_, level, option, &value, sizeof(value)); }
+
+ private:
+  int descriptor_;
+};
+
+Address numeric_address(const sockaddr* address, socklen_t size);
+
+/// Turns HOST:PORT into one address, or throws `Error`. `purpose` names the listener in that error.
+Address resolve_address(const std::string& host_and_port, std::string_view purpose);
+
+/// A listening socket that does not block, or else throws `Error`. `address` gets the port that the system chose.
+Socket listen_on(Address& address, std::string_view purpose);
 
 /// Connects to one of this process's own listeners and hangs up. False if nothing listens there.
 bool knock(const Address& address);

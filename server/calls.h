@@ -1,59 +1,72 @@
-// The unary calls and streams in progress: their limits, their back-pressure and their end.
-// Requests arrive as bytes, because gRPC would end a stream at the first message that does not parse.
+// The calls that carry events: who gets a place, who has stalled, and their end.
+//
+// Each is a stream of bytes to gRPC, a unary one too. Otherwise gRPC would read a unary request before the call could
+// be refused, and would end a stream at the first message that does not parse.
 #pragma once
 
-#include <grpcpp/support/byte_buffer.h>
-#include <grpcpp/support/server_callback.h>
+#include <grpcpp/generic/async_generic_service.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <thread>
 #include <unordered_set>
 
+#include "server/budget.h"
 #include "server/dispatcher.h"
-#include "server/metrics.h"
+#include "server/listener.h"
 
 namespace pixeltrack {
 
-using StreamReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
-
-/// A call keeps its place until its last event has been worked on, even if its client has gone. So these limits bound
-/// the scheduler's queue.
-struct CallLimits {
-  int unary_calls = 0;
-  int streams = 0;
-  int events_per_stream = 0;
+struct Method {
+  const Codec& codec;
+  bool unary;
 };
 
-/// Must outlive the gRPC server. The reactors that it returns delete themselves.
+/// Must outlive the gRPC server.
 class Calls {
  public:
-  Calls(Dispatcher& dispatcher, Metrics& metrics, const CallLimits& limits)
-      : dispatcher_(dispatcher), metrics_(metrics), limits_(limits) {}
+  using Clock = std::chrono::steady_clock;
 
-  grpc::ServerUnaryReactor* start_unary(const grpc::ByteBuffer& request, grpc::ByteBuffer& reply);
-  StreamReactor* start_stream();
+  /// `settings.max_events_per_stream` must not be 0.
+  Calls(Dispatcher& dispatcher, Metrics& metrics, const ServerSettings& settings);
+
+  /// The reactor deletes itself.
+  grpc::ServerGenericBidiReactor* start(grpc::CallbackServerContext& context, const Method& method,
+                                        std::shared_ptr<Peer> peer);
 
   /// Refuses further events. Each stream ends with UNAVAILABLE once those that it has accepted are answered.
-  /// Returns when no call is left, or else after `limit`.
-  void drain(std::chrono::milliseconds limit);
+  /// Returns when no call is left, or else at `deadline`.
+  void drain(Clock::time_point deadline);
+
+  Clock::time_point last_reply() const { return last_reply_; }
 
  private:
-  class Unary;
-  class Stream;
+  class Call;
 
-  /// Whether a call may join `present` others of its kind. Needs the mutex.
-  grpc::Status admission(std::size_t present, std::size_t limit, const char* setting);
+  grpc::Status refuse_as_full(std::string_view setting);
+  /// Needs the mutex.
+  grpc::Status admission(bool unary, const Peer& peer);
+  /// Counts a call in or out. Needs the mutex.
+  void count(bool unary, Peer& peer, int change);
+  void remove(Call& call);
+  void cancel_stalled_calls(const std::stop_token& stopped);
 
   Dispatcher& dispatcher_;
   Metrics& metrics_;
-  CallLimits limits_;
+  ServerSettings settings_;
+  Budget budget_;
+  std::atomic<int> working_calls_ = 0;  ///< with events in the scheduler
+  std::atomic<Clock::time_point> last_reply_ = Clock::time_point();
 
-  std::mutex mutex_;  ///< taken before a stream's own
-  std::condition_variable call_ended_;
+  std::mutex mutex_;  ///< taken before a call's own
+  std::condition_variable_any emptied_;
   bool draining_ = false;
-  std::size_t unary_calls_ = 0;
-  std::unordered_set<Stream*> streams_;
+  int unary_calls_ = 0;
+  int streams_ = 0;
+  std::unordered_set<Call*> calls_;
+  std::jthread watch_;
 };
 
 }  // namespace pixeltrack

@@ -1,37 +1,22 @@
 #include "server/dispatcher.h"
 
 #include <fmt/core.h>
-#include <google/protobuf/io/zero_copy_stream.h>
 
+#include <algorithm>
 #include <chrono>
-#include <climits>
 #include <new>
 #include <utility>
 
 #include "engine/model/results.h"
 #include "pixeltrack/error.h"
-#include "pixeltrack/v1/reconstruction.pb.h"
+#include "server/log.h"
 
 namespace pixeltrack {
 namespace {
 
-using google::protobuf::io::ZeroCopyInputStream;
-using Clock = std::chrono::steady_clock;
-
-/// Buffers that served a larger request or reply are freed, so that one outsized event does not stay in memory.
-constexpr std::size_t kMaxKeptBytes = 4 << 20;
 constexpr std::size_t kSpareJobsPerThread = 8;
-
-/// Encoders write fields in the order of their numbers, so the id lies within this many bytes of the start.
-constexpr int kBytesWithId = 16;
-
-/// Empties `request` but for the buffers of its fragments, which Clear() would free.
-void clear_and_keep_buffers(v1::ReconstructRequest& request) {
-  v1::Fragments* fragments = request.release_fragments();
-  request.Clear();
-  if (fragments != nullptr) fragments->Clear();
-  request.set_allocated_fragments(fragments);
-}
+/// As good as no limit, and far from overflowing the clock.
+constexpr std::uint64_t kMaxTimeBudgetUs = std::uint64_t{1} << 50;
 
 }  // namespace
 
@@ -41,90 +26,166 @@ class Dispatcher::EventJob final : public Job {
   explicit EventJob(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
 
   /// False if the request cannot be reconstructed; `result` then says why.
-  bool accept(ZeroCopyInputStream& bytes, std::size_t size, Recipient& recipient) {
+  bool accept(Message message, const Codec& codec, Recipient& recipient) {
     accepted_ = Clock::now();
+    message_ = std::move(message);
+    codec_ = &codec;
     recipient_ = &recipient;
     backend = 0;
-    request_bytes_ = size;
-    clear_and_keep_buffers(request_);
+    bytes = dispatcher_.held_bytes(message_);
+    request_.label = {};
+    dispatcher_.metrics_.event_accepted(message_.size());
     try {
-      // Where parsing stops early, the fields before that point have been set.
-      if (size > dispatcher_.max_request_bytes_) {
-        request_.MergePartialFromBoundedZeroCopyStream(&bytes, kBytesWithId);
-        refuse(result, Status::kTooBusy,
-               fmt::format("the request has {} bytes, and server.max_request_bytes is {}", size,
-                           dispatcher_.max_request_bytes_));
-        return false;
-      }
-      if (!request_.MergeFromBoundedZeroCopyStream(&bytes, static_cast<int>(size))) {
-        throw Error("the request does not parse as a pixeltrack.v1.ReconstructRequest");
-      }
-      event = decode_request(request_, fragments_);
-      return true;
-    } catch (const Error& error) {
-      refuse(result, Status::kInvalid, error.what());
+      return decode() && choose_setup();
     } catch (const std::bad_alloc&) {
-      refuse(result, Status::kFailed, "out of memory");
+      return refused(Status::kFailed, "out of memory");
     }
-    return false;
   }
+
+  bool is_cancelled() const override { return recipient_->has_gone(); }
 
   void finish() override {
     std::unique_ptr<EventJob> self(this);
-    // One for each thread rather than each job, so that it stays in the cache.
-    thread_local v1::ReconstructReply reply;
-    const std::size_t reply_bytes = encode(reply);
-    // First, so that a client that has its reply finds it counted.
-    dispatcher_.metrics_.event_answered(backend, result, reply_bytes, Clock::now() - accepted_);
-
+    // Counted first, so that a client that has its reply finds it in the metrics.
+    std::optional<Reply> reply;
+    if (result.status == Status::kExpired && is_cancelled()) {
+      dispatcher_.metrics_.event_cancelled();
+    } else {
+      reply = answer();
+    }
     Recipient& recipient = *recipient_;
-    const bool outsized_reply = reply_bytes > kMaxKeptBytes;
-    const bool ordinary = result.status == Status::kOk && request_bytes_ <= kMaxKeptBytes && !outsized_reply;
-    if (ordinary) dispatcher_.keep_job(std::move(self));
-    recipient.deliver(reply);
-    if (outsized_reply) reply.Clear();
+    const std::size_t held = bytes;
+    message_ = {};
+    request_.copies.clear();
+    setup = nullptr;
+    if (result.status == Status::kOk && reply && std::max(held, reply->size) <= kMaxKeptBytes) {
+      dispatcher_.keep_job(std::move(self));
+    }
+    recipient.deliver(std::move(reply), held);
   }
 
  private:
-  /// Returns the size of the reply.
-  std::size_t encode(v1::ReconstructReply& reply) {
+  bool refused(Status status, std::string_view cause) {
+    refuse(result, status, cause);
+    return false;
+  }
+
+  bool decode() {
+    const std::size_t limit = dispatcher_.max_request_bytes_;
+    const bool oversized = message_.size() > limit;
     try {
-      encode_reply(request_.id(), result, reply);
-      const std::size_t size = reply.ByteSizeLong();
-      if (size <= INT_MAX) return size;
-      refuse(result, Status::kTooBusy, "the reply exceeds the 2 GiB that a message can hold; ask for fewer products");
+      // An oversized one too, for its label.
+      codec_->decode(PieceReader(message_.pieces), request_);
+    } catch (const Error& error) {
+      if (!oversized) return refused(Status::kInvalid, error.what());
+    }
+    if (oversized) {
+      return refused(Status::kTooBusy, fmt::format("the request is too large: server.max_request_bytes is {}", limit));
+    }
+    event = request_.event;
+    const std::chrono::microseconds budget(std::min(request_.time_budget_us, kMaxTimeBudgetUs));
+    deadline = budget.count() > 0 ? accepted_ + budget : Clock::time_point::max();
+    return true;
+  }
+
+  RunTime time() const { return {request_.label.run, request_.label.lumisection}; }
+
+  bool choose_setup() {
+    const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
+    const std::optional<std::size_t> preset = catalogue->find_preset(request_.preset);
+    if (!preset) return refused(Status::kInvalid, "the server offers no such preset; GetInfo lists them");
+    setup = catalogue->find(*preset, time());
+    return setup || refused(Status::kNoConditions, no_conditions_message(time()));
+  }
+
+  std::optional<Reply> answer() {
+    const auto* selection = static_cast<const Selection*>(setup.get());
+    std::optional<Reply> reply;
+    try {
+      reply = encode(selection);
+      if (result.status != Status::kOk) report_failure(selection);
+    } catch (const std::bad_alloc&) {
+      result.status = Status::kFailed;
+    }
+    Metrics& metrics = dispatcher_.metrics_;
+    if (selection != nullptr) metrics.event_waited(waited);
+    metrics.event_answered(backend, result, reply ? reply->size : 0, Clock::now() - accepted_);
+    return reply;
+  }
+
+  Reply encode(const Selection* selection) {
+    const Verdict verdict = {result, selection != nullptr ? &selection->conditions : nullptr};
+    try {
+      return codec_->encode(request_, verdict);
+    } catch (const Error& error) {
+      refuse(result, Status::kTooBusy, error.what());
     } catch (const std::bad_alloc&) {
       refuse(result, Status::kFailed, "out of memory");
     }
-    encode_reply(request_.id(), result, reply);
-    return reply.ByteSizeLong();
+    return codec_->encode(request_, verdict);
+  }
+
+  void report_failure(const Selection* selection) const {
+    const EventLabel& label = request_.label;
+    log(Level::kWarning, fmt::format("run {} lumisection {} event {}: {}: {}", label.run, label.lumisection,
+                                     label.event, name(result.status), result.message));
+    if (dispatcher_.saver_ && selection != nullptr && result.status != Status::kExpired) {
+      dispatcher_.saver_->save(event, result, *selection, time(), label.event);
+    }
   }
 
   Dispatcher& dispatcher_;
+  const Codec* codec_ = nullptr;
   Recipient* recipient_ = nullptr;
   Clock::time_point accepted_;
-  std::size_t request_bytes_ = 0;
-  v1::ReconstructRequest request_;
-  std::vector<Fragment> fragments_;
+  Message message_;
+  Request request_;
 };
 
-Dispatcher::Dispatcher(Scheduler& scheduler, Metrics& metrics, std::size_t max_request_bytes)
-    : scheduler_(scheduler), metrics_(metrics), max_request_bytes_(max_request_bytes) {
+Dispatcher::Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& metrics, const Settings& settings)
+    : backends_(backends),
+      scheduler_(scheduler),
+      metrics_(metrics),
+      max_request_bytes_(settings.server.max_request_bytes) {
   spare_jobs_.reserve(kSpareJobsPerThread * scheduler.threads() + 2 * scheduler.capacity());
+  reload(settings);
+  if (settings.server.save_failed.empty()) return;
+  const auto on_outcome = [&metrics](bool saved, const std::string& detail) {
+    metrics.event_saved(saved);
+    log(Level::kWarning, (saved ? "saved a failed event in " : "did not save a failed event: ") + detail);
+  };
+  saver_.emplace(EventSaver::Options{settings.server.save_failed, settings.server.max_saved_bytes, on_outcome},
+                 settings);
 }
 
 Dispatcher::~Dispatcher() {
   scheduler_.wait();
 }
 
-void Dispatcher::submit(ZeroCopyInputStream& request, std::size_t size, Recipient& recipient) {
-  metrics_.event_accepted(size);
+void Dispatcher::submit(Message message, const Codec& codec, Recipient& recipient) {
   EventJob& job = *take_job().release();
-  if (job.accept(request, size, recipient)) {
+  if (job.accept(std::move(message), codec, recipient)) {
     scheduler_.submit(job);
   } else {
     job.finish();
   }
+}
+
+std::size_t Dispatcher::held_bytes(const Message& message) const {
+  const std::size_t size = message.size();
+  return size > max_request_bytes_ ? 0 : size;
+}
+
+void Dispatcher::reload(const Settings& settings) {
+  auto loaded = std::make_shared<const Catalogue>(backends_, settings, catalogue().get());
+  const std::lock_guard lock(mutex_);
+  catalogue_.swap(loaded);
+  metrics_.set_conditions(catalogue_->sets());
+}
+
+std::shared_ptr<const Catalogue> Dispatcher::catalogue() const {
+  const std::lock_guard lock(mutex_);
+  return catalogue_;
 }
 
 std::unique_ptr<Dispatcher::EventJob> Dispatcher::take_job() {

@@ -1,18 +1,17 @@
-// From the bytes of a request, through the scheduler, to its reply. Knows nothing of gRPC.
+// From the bytes of a request, through the scheduler, to those of its reply. Knows nothing of gRPC.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "engine/runtime/scheduler.h"
-#include "proto/messages.h"
+#include "server/codec.h"
+#include "server/conditions/catalogue.h"
+#include "server/conditions/event_saver.h"
 #include "server/metrics.h"
-
-namespace google::protobuf::io {
-class ZeroCopyInputStream;
-}
 
 namespace pixeltrack {
 
@@ -21,21 +20,30 @@ class Recipient {
  public:
   virtual ~Recipient() = default;
 
-  /// Called once for each request, on any thread, perhaps before `submit` returns. `reply` lasts for this call only,
-  /// and its sizes are cached.
-  virtual void deliver(const v1::ReconstructReply& reply) = 0;
+  /// If so, its events that still wait get no work. It must take no lock.
+  virtual bool has_gone() const = 0;
+
+  /// Called once for each request, on any thread, perhaps before `submit` returns. There is no reply if the recipient
+  /// has gone, or if memory ran out. `held_bytes` is what `Dispatcher::held_bytes` gave for the request.
+  virtual void deliver(std::optional<Reply> reply, std::size_t held_bytes) = 0;
 };
 
+/// Any thread may call any method.
 class Dispatcher {
  public:
-  /// The scheduler and the metrics must outlive it.
-  Dispatcher(Scheduler& scheduler, Metrics& metrics, std::size_t max_request_bytes);
+  /// Loads the conditions of `settings`, or throws `Error`. All but `settings` must outlive it.
+  Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& metrics, const Settings& settings);
   /// Waits for the events that it holds.
   ~Dispatcher();
 
-  /// Answers whatever the `size` bytes of `request` hold, and has read them when it returns. Any thread may call it.
-  /// The queue has no bound of its own.
-  void submit(google::protobuf::io::ZeroCopyInputStream& request, std::size_t size, Recipient& recipient);
+  /// Answers whatever `message` holds. The queue has no bound of its own.
+  void submit(Message message, const Codec& codec, Recipient& recipient);
+  /// How much of `message` it would keep until the reply: nothing of an oversized one, which is answered at once.
+  std::size_t held_bytes(const Message& message) const;
+
+  /// Later events get the conditions of `settings`. Throws `Error`, and then changes nothing.
+  void reload(const Settings& settings);
+  std::shared_ptr<const Catalogue> catalogue() const;
 
  private:
   class EventJob;
@@ -43,11 +51,14 @@ class Dispatcher {
   std::unique_ptr<EventJob> take_job();
   void keep_job(std::unique_ptr<EventJob> job);
 
+  const Backends& backends_;
   Scheduler& scheduler_;
   Metrics& metrics_;
   std::size_t max_request_bytes_;
+  std::optional<EventSaver> saver_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Catalogue> catalogue_;
   std::vector<std::unique_ptr<EventJob>> spare_jobs_;  ///< with their buffers; its capacity is the most that are kept
 };
 

@@ -1,13 +1,11 @@
 #include "server/grpc_server.h"
 
 #include <fmt/format.h>
-#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <chrono>
@@ -15,50 +13,21 @@
 
 #include "engine/io/settings_file.h"
 #include "pixeltrack/error.h"
-#include "pixeltrack/v1/reconstruction.grpc.pb.h"
 #include "proto/transport.h"
-#include "server/calls.h"
+#include "server/services.h"
 
 namespace pixeltrack {
 namespace {
 
-using Api = v1::Reconstruction;
-using ServiceBase = Api::WithRawCallbackMethod_Reconstruct<
-    Api::WithRawCallbackMethod_ReconstructStream<Api::WithCallbackMethod_GetInfo<Api::Service>>>;
-
-class Service final : public ServiceBase {
- public:
-  Service(Calls& calls, v1::GetInfoReply info) : calls_(calls), info_(std::move(info)) {}
-
-  grpc::ServerUnaryReactor* Reconstruct(grpc::CallbackServerContext* /*context*/, const grpc::ByteBuffer* request,
-                                        grpc::ByteBuffer* reply) override {
-    return calls_.start_unary(*request, *reply);
-  }
-
-  StreamReactor* ReconstructStream(grpc::CallbackServerContext* /*context*/) override { return calls_.start_stream(); }
-
-  grpc::ServerUnaryReactor* GetInfo(grpc::CallbackServerContext* context, const v1::GetInfoRequest* /*request*/,
-                                    v1::GetInfoReply* reply) override {
-    *reply = info_;
-    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
-    reactor->Finish(grpc::Status::OK);
-    return reactor;
-  }
-
- private:
-  Calls& calls_;
-  v1::GetInfoReply info_;
-};
-
-CallLimits call_limits(const ServerSettings& settings, const Scheduler& scheduler) {
+ServerSettings with_window(ServerSettings settings, const Scheduler& scheduler) {
   // Enough that one stream keeps every thread busy while replies and new requests are on their way.
   const int automatic = std::max({8, 4 * scheduler.threads(), 2 * scheduler.capacity()});
-  return {.unary_calls = settings.max_unary_calls,
-          .streams = settings.max_streams,
-          .events_per_stream = settings.max_events_per_stream > 0 ? settings.max_events_per_stream : automatic};
+  if (settings.max_events_per_stream == 0) settings.max_events_per_stream = automatic;
+  return settings;
 }
 
-v1::GetInfoReply describe(const Settings& settings, const Backends& backends, const Scheduler& scheduler) {
+v1::GetInfoReply describe(const Settings& settings, const Backends& backends, const Scheduler& scheduler,
+                          const Catalogue& catalogue) {
   std::vector<std::string> names;
   std::vector<std::string> devices;
   for (const auto& backend : backends) {
@@ -70,82 +39,159 @@ v1::GetInfoReply describe(const Settings& settings, const Backends& backends, co
   info.set_backend(fmt::format("{}", fmt::join(names, ",")));
   info.set_device(fmt::format("{}", fmt::join(devices, "; ")));
   info.set_threads(scheduler.threads());
-  info.set_max_events_per_stream(call_limits(settings.server, scheduler).events_per_stream);
+  info.set_max_events_per_stream(with_window(settings.server, scheduler).max_events_per_stream);
   info.set_max_request_bytes(settings.server.max_request_bytes);
   info.set_settings(format_settings(settings));
+  for (const Preset& preset : catalogue.presets()) info.add_presets(preset.name);
   return info;
+}
+
+int to_milliseconds(float seconds) {
+  return static_cast<int>(seconds * 1000);
+}
+
+Listener::Limits listener_limits(const ServerSettings& settings) {
+  // gRPC's adaptive windows grow to 32 MiB.
+  const std::uint64_t slack = settings.adaptive_windows ? 36 << 20 : 4 << 20;
+  const std::uint64_t per_call = 2 * static_cast<std::uint64_t>(settings.max_request_bytes) + slack;
+  return {.connections = static_cast<std::size_t>(settings.max_connections),
+          .bytes_per_call = per_call,
+          .bytes = std::max<std::uint64_t>(per_call, settings.max_queued_bytes / 2),
+          .unacknowledged_ms = 2 * to_milliseconds(settings.keepalive_seconds)};
+}
+
+void bound_buffers(const ServerSettings& settings, grpc::ServerBuilder& builder) {
+  // The dispatcher applies the limit, as the status of one event. gRPC's would end the stream, and saves no memory.
+  builder.SetMaxReceiveMessageSize(-1);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // Without probes, a stream that is not being read can send 64 KiB ahead. With them it is 4 MiB and more.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, settings.adaptive_windows ? 1 : 0);
+  // Each frame ends a piece of a request, and a fragment that lies across two pieces is copied.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  // Above our own limits, whose refusals clients see at once; at this one they would wait.
+  const int calls = settings.max_streams + settings.max_unary_calls + 64;
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, calls);
+  // The last resort, beyond which gRPC cancels any calls. So it lies above all that our own limits allow.
+  constexpr std::size_t kBytesPerCallOrConnection = 128 << 10;
+  constexpr int kReflectionThreads = 16;
+  grpc::ResourceQuota quota;
+  quota.Resize(settings.max_queued_bytes + 2 * listener_limits(settings).bytes +
+               kBytesPerCallOrConnection * (calls + settings.max_connections));
+  builder.SetResourceQuota(quota.SetMaxThreads(kReflectionThreads));
+}
+
+void keep_alive(const ServerSettings& settings, grpc::ServerBuilder& builder) {
+  for (const char* time : {GRPC_ARG_KEEPALIVE_TIME_MS, GRPC_ARG_KEEPALIVE_TIMEOUT_MS}) {
+    builder.AddChannelArgument(time, to_milliseconds(settings.keepalive_seconds));
+  }
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 2 * to_milliseconds(settings.keepalive_seconds));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // 0 is no limit: either end may ping as it likes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
 }
 
 }  // namespace
 
-void route_grpc_log() {
-  gpr_set_log_function([](gpr_log_func_args* entry) {
-    spdlog::log(entry->severity == GPR_LOG_SEVERITY_ERROR ? spdlog::level::err : spdlog::level::info, "gRPC: {}",
-                entry->message);
-  });
-}
-
 struct GrpcServer::State {
-  State(const Settings& settings, const Backends& backends, Metrics& metrics, const OnFault& on_fault)
-      : scheduler(backends, {.threads = settings.server.threads,
-                             .batch_wait_ms = settings.runtime.batch_wait_ms,
-                             .on_batch = [&metrics](std::size_t backend,
-                                                    std::size_t events) { metrics.batch_done(backend, events); },
-                             .on_fault =
-                                 [this, on_fault](const std::string& cause) {
-                                   const std::lock_guard started(starting);
-                                   server->GetHealthCheckService()->Shutdown();
-                                   if (on_fault) on_fault(cause);
-                                 }}),
-        dispatcher(scheduler, metrics, settings.server.max_request_bytes),
-        calls(dispatcher, metrics, call_limits(settings.server, scheduler)),
-        service(calls, describe(settings, backends, scheduler)),
-        drain_time(static_cast<std::int64_t>(settings.server.drain_seconds * 1000)) {}
+  State(const Address& address, const Settings& given, const Backends& all_backends, Metrics& all_metrics,
+        const OnFault& on_fault)
+      : settings(given),
+        backends(all_backends),
+        metrics(all_metrics),
+        scheduler(backends,
+                  {.threads = settings.server.threads,
+                   .batch_wait_ms = settings.runtime.batch_wait_ms,
+                   .on_batch = [this](std::size_t backend, std::size_t events) { metrics.batch_done(backend, events); },
+                   .on_fault =
+                       [this, on_fault](const std::string& cause) {
+                         stop_being_ready();
+                         if (on_fault) on_fault(cause);
+                       }}),
+        dispatcher(backends, scheduler, metrics, settings),
+        calls(dispatcher, metrics, with_window(settings.server, scheduler)),
+        listener(address, listener_limits(settings.server), metrics) {}
 
+  void stop_being_ready() const {
+    metrics.set_ready(false);
+    server->GetHealthCheckService()->Shutdown();
+  }
+
+  void publish_info() { info_service.set_info(describe(settings, backends, scheduler, *dispatcher.catalogue())); }
+
+  Settings settings;
+  const Backends& backends;
+  Metrics& metrics;
   Scheduler scheduler;
   Dispatcher dispatcher;
   Calls calls;
-  Service service;
-  std::chrono::milliseconds drain_time;
-  Address address;
-  std::mutex starting;  ///< a call can come before `server` is set
+  Listener listener;
+  EventService event_service{calls, listener};
+  InfoService info_service{dispatcher, metrics};
   std::unique_ptr<grpc::Server> server;
 };
 
-GrpcServer::GrpcServer(const Address& address, const Settings& settings, const Backends& backends, Metrics& metrics,
-                       const OnFault& on_fault)
-    : state_(std::make_unique<State>(settings, backends, metrics, on_fault)) {
+GrpcServer::GrpcServer(const Address& address, const Access& access, const Settings& settings, const Backends& backends,
+                       Metrics& metrics, const OnFault& on_fault)
+    : state_(std::make_unique<State>(address, settings, backends, metrics, on_fault)) {
+  state_->scheduler.warm_up();
+  state_->publish_info();
   turn_off_lock_tracking();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
   grpc::ServerBuilder builder;
-  state_->address = address;
-  builder.AddListeningPort(address.text(), grpc::InsecureServerCredentials(), &state_->address.port);
-  // Otherwise a second server would share the port in silence.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // The dispatcher applies the limit, as the status of one event. gRPC's would end the stream.
-  builder.SetMaxReceiveMessageSize(-1);
-  builder.RegisterService(&state_->service);
-
-  const std::lock_guard starting(state_->starting);
+  bound_buffers(settings.server, builder);
+  keep_alive(settings.server, builder);
+  builder.RegisterService(&state_->info_service);
+  builder.RegisterCallbackGenericService(&state_->event_service);
+  const std::shared_ptr acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      access.credentials([&metrics] { metrics.call_refused(Refusal::kUnauthenticated); }));
   state_->server = builder.BuildAndStart();
-  if (!state_->server) throw Error(fmt::format("cannot listen for gRPC on `{}`; the log says why.", address.text()));
-  state_->server->GetHealthCheckService()->SetServingStatus(Api::service_full_name(), true);
+  if (!state_->server) throw Error("gRPC does not start; the log says why.");
+
+  state_->server->GetHealthCheckService()->SetServingStatus(v1::Reconstruction::service_full_name(), true);
+  metrics.watch(&state_->scheduler);
+  metrics.set_ready(true);
+  state_->listener.start([acceptor](int descriptor) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = descriptor;
+    acceptor->HandleNewConnection(&connection);
+  });
 }
 
 GrpcServer::~GrpcServer() {
-  const auto deadline = std::chrono::system_clock::now() + state_->drain_time;
-  state_->server->GetHealthCheckService()->Shutdown();
-  // The listener stays open meanwhile: once gRPC shuts down, it cancels new calls, and clients do not retry those.
-  state_->calls.drain(state_->drain_time);
-  state_->server->Shutdown(deadline);
+  using std::chrono::milliseconds;
+  const auto deadline = Calls::Clock::now() + milliseconds(to_milliseconds(state_->settings.server.drain_seconds));
+  state_->stop_being_ready();
+  // The port stays open meanwhile, so that new calls are told why they are refused.
+  state_->calls.drain(deadline);
+  state_->listener.stop(deadline);
+  // An idle client may not see the GOAWAY for seconds, so only recent replies are waited for.
+  const auto now = Calls::Clock::now();
+  const auto end =
+      std::max(now + milliseconds(100), std::min(deadline, state_->calls.last_reply() + milliseconds(1000)));
+  state_->server->Shutdown(std::chrono::system_clock::now() + (end - now));
   // A worker may still be on its way out of gRPC after the last reply.
   state_->scheduler.wait();
+  state_->metrics.watch(nullptr);
+}
+
+void GrpcServer::reload(const std::vector<ConditionsSource>& conditions) {
+  Settings settings = state_->settings;
+  settings.conditions = conditions;
+  state_->dispatcher.reload(settings);
+  state_->settings = settings;
+  state_->publish_info();
+}
+
+std::vector<ConditionsSet> GrpcServer::conditions() const {
+  return state_->dispatcher.catalogue()->sets();
 }
 
 Address GrpcServer::address() const {
-  return state_->address;
+  return state_->listener.address();
 }
 
 int GrpcServer::threads() const {

@@ -1,31 +1,34 @@
-// The gRPC listener, with the pixeltrack.v1, health and reflection services.
+// The gRPC port, with the pixeltrack.v1, health and reflection services.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
+#include "server/access.h"
 #include "server/address.h"
 #include "server/metrics.h"
 
 namespace pixeltrack {
 
-/// Sends gRPC's own messages to spdlog.
-void route_grpc_log();
-
 class GrpcServer {
  public:
   using OnFault = std::function<void(const std::string& cause)>;
 
-  /// Serves from now on, or throws `Error`. The back ends and the metrics must outlive it. If a back end fails, health
-  /// turns to "not serving" and `on_fault` is called, on some worker's thread.
-  GrpcServer(const Address& address, const Settings& settings, const Backends& backends, Metrics& metrics,
-             const OnFault& on_fault = nullptr);
+  /// Loads the conditions, warms the workers up and then serves, or throws `Error`. The back ends and the metrics must
+  /// outlive it. If a back end fails, health turns to "not serving" and `on_fault` is called, on some worker's thread.
+  GrpcServer(const Address& address, const Access& access, const Settings& settings, const Backends& backends,
+             Metrics& metrics, const OnFault& on_fault = nullptr);
   /// Turns health to "not serving" and answers the events that were accepted. Calls that are still open after
   /// `server.drain_seconds` are cut off.
   ~GrpcServer();
+
+  /// Later events get these conditions. Throws `Error`, and then changes nothing. For one thread at a time.
+  void reload(const std::vector<ConditionsSource>& conditions);
+  std::vector<ConditionsSet> conditions() const;
 
   /// With the port that the system chose.
   Address address() const;

@@ -1,111 +1,98 @@
-// pixeltrack-server: the command line, and the life of the process.
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/spdlog.h>
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
-#include <filesystem>
-#include <optional>
+// pixeltrack-server: the command line.
+#include <functional>
+#include <iostream>
 #include <string>
+#include <vector>
 
 #include "backends/registry.h"
-#include "engine/io/conditions_files.h"
 #include "engine/io/program.h"
-#include "engine/io/settings_file.h"
-#include "server/grpc_server.h"
+#include "server/conditions/catalogue.h"
+#include "server/conditions/check_config.h"
+#include "server/life_cycle.h"
 
 namespace pixeltrack {
 namespace {
 
-struct Flags {
-  std::string data;
-  std::string config;
-  std::optional<int> threads;
-  std::optional<std::string> listen;
-  std::optional<std::string> metrics;
-};
-
-Settings settings_from(const Flags& flags, const BackendFlags& backend_flags) {
-  Settings settings = read_settings(flags.config);
-  backend_flags.apply(settings.runtime);
-  if (flags.threads) settings.server.threads = *flags.threads;
-  if (flags.listen) settings.server.listen = *flags.listen;
-  if (flags.metrics) settings.server.metrics = *flags.metrics;
-  return settings;
-}
-
-/// Threads inherit the mask, so make this before any of them.
-class StopSignals {
+class ServerFlags {
  public:
-  StopSignals() {
-    sigemptyset(&signals_);
-    sigaddset(&signals_, SIGTERM);
-    sigaddset(&signals_, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  explicit ServerFlags(CLI::App& app) : app_(app), settings_(app), backends_(app, list_backends) {
+    using S = ServerSettings;
+    app.add_option("--data", data_, "Conditions for every run, unless the settings list [[conditions]]")
+        ->type_name("DIR");
+    add("--threads", "N", &S::threads, "Reconstruction threads (default: 0, for one per core)")
+        ->check(CLI::Range(0, kMaxThreads));
+    add("--cpus", "LIST", &S::cpus, "Run on these CPUs alone, such as 0-3,8");
+    add("--numa-node", "N", &S::numa_node, "Run on this node's CPUs alone")->check(CLI::Range(0, kMaxNumaNode));
+    add("--listen", "HOST:PORT", &S::listen, "Address for gRPC; port 0 picks one (default: " + given_.listen + ")");
+    add("--metrics", "HOST:PORT", &S::metrics, "Address for /metrics (default: " + given_.metrics + ")");
+    add("--health", "HOST:PORT", &S::health, "Address for /livez and /readyz (default: " + given_.health + ")");
+    add("--tls-cert", "FILE", &S::tls_cert, "The server's certificate and its chain, as PEM");
+    add("--tls-key", "FILE", &S::tls_key, "Its private key");
+    add("--tls-client-ca", "FILE", &S::tls_client_ca, "Clients must show a certificate from these authorities");
+    add("--token-file", "FILE", &S::token_file, "Clients must send this bearer token");
+    overrides(app.add_flag("--insecure", given_.insecure, "Allow gRPC in plain text beyond loopback"), &S::insecure);
+    add("--save-failed", "DIR", &S::save_failed, "Keep events that fail here, for pixeltrack-standalone --replay");
+    const auto set_format = [this](const std::string& name) {
+      given_.log_format = name == "json" ? LogFormat::kJson : LogFormat::kText;
+    };
+    overrides(app.add_option_function<std::string>("--log-format", set_format, "Of the log (default: text)"),
+              &S::log_format)
+        ->type_name("")
+        ->check(CLI::IsMember({"text", "json"}));
   }
 
-  /// Returns the name of the one that came.
-  const char* wait() const {
-    int number = 0;
-    sigwait(&signals_, &number);
-    return number == SIGTERM ? "SIGTERM" : "SIGINT";
+  bool check_only() const { return settings_.check_only(); }
+
+  /// From the file as it is now.
+  Settings read() const {
+    Settings settings = settings_.read();
+    backends_.apply(settings.runtime);
+    for (const auto& apply : overrides_) apply(settings.server);
+    apply_data_flag(data_, settings);
+    return settings;
   }
 
  private:
-  sigset_t signals_ = {};
+  template <class T>
+  CLI::Option* overrides(CLI::Option* option, T ServerSettings::*setting) {
+    overrides_.emplace_back([this, option, setting](ServerSettings& settings) {
+      if (option->count() > 0) settings.*setting = given_.*setting;
+    });
+    return option;
+  }
+
+  template <class T>
+  CLI::Option* add(const char* flag, const char* value, T ServerSettings::*setting, const std::string& help) {
+    return overrides(app_.add_option(flag, given_.*setting, help)->type_name(value), setting);
+  }
+
+  CLI::App& app_;
+  SettingsFlags settings_;
+  BackendFlags backends_;
+  std::string data_;
+  ServerSettings given_;
+  std::vector<std::function<void(ServerSettings&)>> overrides_;
 };
 
-int serve(const Flags& flags, const Settings& settings) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("pixeltrack"));
-  route_grpc_log();
-  // A log reader that goes away must not take the server with it.
-  std::signal(SIGPIPE, SIG_IGN);
-
-  const Conditions conditions = read_conditions(flags.data);
-  const StopSignals stop_signals;
-  const Backends backends =
-      make_backends(conditions, settings, [](const std::string& note) { spdlog::info("{}", note); });
-  Metrics metrics(free_address(settings.server.metrics, "metrics"), backends);
-  // Only a new process can use a runtime after a fault.
-  std::atomic<bool> faulted = false;
-  const auto stop_for_fault = [&](const std::string& cause) {
-    spdlog::critical("a back end has failed: {}", cause);
-    faulted = true;
-    kill(getpid(), SIGTERM);
-  };
-  {
-    const GrpcServer server(free_address(settings.server.listen, "gRPC"), settings, backends, metrics, stop_for_fault);
-    spdlog::info("version {}, conditions from {}, threads: {}", PIXELTRACK_VERSION, flags.data, server.threads());
-    for (const auto& backend : backends) spdlog::info("back end {}", describe(*backend));
-    spdlog::info("metrics on http://{}/metrics", metrics.address().text());
-    spdlog::info("listening on {}", server.address().text());
-    const char* const signal = stop_signals.wait();
-    spdlog::info("stopping on {}", faulted ? "the fault" : signal);
+int check_or_serve(const ServerFlags& flags) {
+  const Settings settings = flags.read();
+  if (flags.check_only()) {
+    check_server_settings(settings.server);
+    std::cout << check_config(settings);
+    return 0;
   }
-  spdlog::info("stopped after {} events", metrics.events_answered());
-  return faulted ? 3 : 0;
+  if (settings.conditions.empty()) throw CLI::RequiredError("--data, or [[conditions]] in the settings,");
+  return serve(settings, [&] { return flags.read(); });
 }
 
 }  // namespace
 }  // namespace pixeltrack
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
-  const pixeltrack::ServerSettings defaults;
-  pixeltrack::Flags flags;
+  pixeltrack::hold_signals();
   CLI::App app("Reconstructs CMS pixel events for gRPC clients. Flags override the settings file.",
                "pixeltrack-server");
-  app.add_option("--data", flags.data, "Folder with the conditions")->type_name("DIR")->required();
-  app.add_option("--config", flags.config, "Settings file, in TOML")->type_name("FILE");
-  const pixeltrack::BackendFlags backend_flags(app, pixeltrack::list_backends);
-  app.add_option("--threads", flags.threads, "Reconstruction threads (default: 0, for one per core)")
-      ->type_name("N")
-      ->check(CLI::Range(0, pixeltrack::kMaxThreads));
-  app.add_option("--listen", flags.listen, "Address for gRPC; port 0 picks one (default: " + defaults.listen + ")")
-      ->type_name("HOST:PORT");
-  app.add_option("--metrics", flags.metrics, "Address for /metrics (default: " + defaults.metrics + ")")
-      ->type_name("HOST:PORT");
+  pixeltrack::ServerFlags flags(app);
   app.footer("Example:\n  pixeltrack-server --data sample --threads 4 --listen 127.0.0.1:50051");
-  return pixeltrack::run_program(app, argc, argv,
-                                 [&] { return pixeltrack::serve(flags, settings_from(flags, backend_flags)); });
+  return pixeltrack::run_program(app, argc, argv, [&] { return pixeltrack::check_or_serve(flags); });
 }

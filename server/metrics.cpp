@@ -1,185 +1,279 @@
 #include "server/metrics.h"
 
-#include <fmt/core.h>
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+#include <unistd.h>
 
 #include <array>
-#include <exception>
-#include <string>
-#include <thread>
+#include <atomic>
+#include <ctime>
+#include <fstream>
+#include <mutex>
+#include <set>
+#include <vector>
 
+#include "engine/model/detector.h"
 #include "engine/model/results.h"
-#include "pixeltrack/error.h"
+#include "engine/runtime/scheduler.h"
+#include "server/conditions/catalogue.h"
 
 namespace pixeltrack {
 namespace {
 
-prometheus::Labels device_labels(const Backend& backend) {
-  return {{"backend", backend.name()}, {"device", std::to_string(backend.device_index())}};
-}
+using prometheus::Counter;
+using prometheus::Gauge;
+using prometheus::Histogram;
+using prometheus::Labels;
 
-/// Asks the allocators at each scrape.
-class MemoryMetrics final : public prometheus::Collectable {
- public:
-  explicit MemoryMetrics(const Backends& backends) : backends_(backends) {}
+const auto started = std::chrono::steady_clock::now();
+const auto started_on_calendar = std::chrono::system_clock::now();
 
-  std::vector<prometheus::MetricFamily> Collect() const override {  // NOLINT(readability-identifier-naming)
-    prometheus::Registry registry;
-    const auto gauge = [&](const char* metric, const char* help, const prometheus::Labels& labels, std::int64_t value) {
-      prometheus::BuildGauge().Name(metric).Help(help).Register(registry).Add(labels).Set(static_cast<double>(value));
-    };
-    const auto counter = [&](const char* metric, const char* help, const prometheus::Labels& labels,
-                             std::int64_t value) {
-      prometheus::BuildCounter().Name(metric).Help(help).Register(registry).Add(labels).Increment(
-          static_cast<double>(value));
-    };
-    for (const auto& backend : backends_) {
-      for (const MemoryUse& use : backend->memory_use()) {
-        prometheus::Labels labels = device_labels(*backend);
-        labels["memory"] = use.kind;
-        gauge("pixeltrack_allocator_live_bytes", "Memory in use.", labels, use.live_bytes);
-        gauge("pixeltrack_allocator_cached_bytes", "Memory kept for later use.", labels, use.cached_bytes);
-        counter("pixeltrack_allocator_hits_total", "Blocks taken from the cache.", labels, use.hits);
-        counter("pixeltrack_allocator_misses_total", "Blocks asked of the runtime.", labels, use.misses);
-      }
-    }
-    return registry.Collect();
+/// Each method finds a series, or else adds it.
+struct Series {
+  Counter& counter(const char* metric, const char* help, const Labels& labels = {}) {
+    return prometheus::BuildCounter().Name(metric).Help(help).Register(registry).Add(labels);
+  }
+  Gauge& gauge(const char* metric, const char* help, const Labels& labels = {}) {
+    return prometheus::BuildGauge().Name(metric).Help(help).Register(registry).Add(labels);
+  }
+  Histogram& histogram(const char* metric, const char* help, const Labels& labels, const std::vector<double>& bounds) {
+    return prometheus::BuildHistogram().Name(metric).Help(help).Register(registry).Add(labels, bounds);
+  }
+  Histogram& times(const char* metric, const char* help) {
+    return histogram(metric, help, {},
+                     {0.0001, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5,
+                      1, 2, 5, 10});
+  }
+  /// One for each value of a label.
+  std::vector<Counter*> counters(const char* metric, const char* help, const char* label,
+                                 std::initializer_list<const char*> values) {
+    std::vector<Counter*> list;
+    for (const char* value : values) list.push_back(&counter(metric, help, {{label, value}}));
+    return list;
   }
 
- private:
-  const Backends& backends_;
+  prometheus::Registry registry;
 };
+
+Labels device_labels(const Backend& backend, Labels more = {}) {
+  more.insert({{"backend", backend.name()}, {"device", std::to_string(backend.device_index())}});
+  return more;
+}
+
+void sample_backend(const Backend& backend, Series& now) {
+  for (const MemoryUse& use : backend.memory_use()) {
+    const Labels labels = device_labels(backend, {{"kind", use.kind}});
+    now.gauge("pixeltrack_allocator_live_bytes", "Memory in use.", labels).Set(use.live_bytes);
+    now.gauge("pixeltrack_allocator_cached_bytes", "Memory kept for later use.", labels).Set(use.cached_bytes);
+    now.counter("pixeltrack_allocator_hits_total", "Blocks taken from the cache.", labels).Increment(use.hits);
+    now.counter("pixeltrack_allocator_misses_total", "Blocks asked of the runtime.", labels).Increment(use.misses);
+  }
+  for (const StageTime& stage : backend.stage_times().totals()) {
+    now.counter("pixeltrack_stage_seconds_total", "Workers' time in each stage.",
+                device_labels(backend, {{"stage", std::string(stage.name)}}))
+        .Increment(stage.seconds);
+  }
+}
+
+void sample_process(Series& now) {
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;  // the second is the resident size
+  now.gauge("process_resident_memory_bytes", "Resident memory.").Set(pages * sysconf(_SC_PAGESIZE));
+  now.counter("process_cpu_seconds_total", "User and system time.").Increment(1.0 * std::clock() / CLOCKS_PER_SEC);
+  now.gauge("process_start_time_seconds", "Since the Unix epoch.")
+      .Set(Metrics::Duration(started_on_calendar.time_since_epoch()).count());
+}
 
 }  // namespace
 
-struct Metrics::State {
-  State(const Address& requested, const Backends& backends)
-      : memory(std::make_shared<MemoryMetrics>(backends)), exposer(requested.text()), address(requested) {
+struct Metrics::State : Series {
+  explicit State(const Backends& all_backends) : backends(all_backends) {
     for (const auto& backend : backends) add_backend(*backend);
-    auto& by_type = counters("pixeltrack_faults_total", "Faulty fragments and words in the raw data.");
-    for (int type = 0; type < kFaultTypes; ++type) {
-      faults.at(type) = &by_type.Add({{"type", std::string(name(static_cast<FaultType>(type)))}});
-    }
-    exposer.RegisterCollectable(memory);
-    exposer.RegisterCollectable(registry);
-    address.port = exposer.GetListeningPorts().at(0);
+    for (int type = 0; type < kFaultTypes; ++type) faults_of(static_cast<FaultType>(type), "none");
   }
 
   /// The devices of one back end share its counters of events.
   void add_backend(const Backend& backend) {
+    // On a device, timing would make the host wait after each kernel.
+    if (backend.name() == "cpu") backend.stage_times().enable();
     BackendSeries& series = by_backend.emplace_back();
     for (const Status status : kStatuses) {
       series.events.at(static_cast<std::size_t>(status)) =
-          &counters("pixeltrack_events_total", "Events answered.")
-               .Add({{"status", std::string(name(status))}, {"backend", backend.name()}});
+          &counter("pixeltrack_events_total", "Events answered.",
+                   {{"status", std::string(name(status))}, {"backend", backend.name()}});
     }
-    series.batch_size = &prometheus::BuildHistogram()
-                             .Name("pixeltrack_batch_size")
-                             .Help("Events in each batch.")
-                             .Register(*registry)
-                             .Add(device_labels(backend), std::vector<double>{1, 2, 4, 8, 16, 32, 64, 128, 256});
-    gauges("pixeltrack_build_info", "Always 1; the labels describe the server.")
-        .Add({{"version", PIXELTRACK_VERSION}, {"backend", backend.name()}, {"device", backend.device()}})
+    series.batch_size = &histogram("pixeltrack_batch_size", "Events in each batch.", device_labels(backend),
+                                   {1, 2, 4, 8, 16, 32, 64, 128, 256});
+    gauge("pixeltrack_build_info", "Always 1; the labels describe the server.",
+          {{"version", PIXELTRACK_VERSION}, {"backend", backend.name()}, {"device", backend.device()}})
         .Set(1);
   }
 
-  prometheus::Family<prometheus::Counter>& counters(const char* metric, const char* help) const {
-    return prometheus::BuildCounter().Name(metric).Help(help).Register(*registry);
-  }
-  prometheus::Family<prometheus::Gauge>& gauges(const char* metric, const char* help) const {
-    return prometheus::BuildGauge().Name(metric).Help(help).Register(*registry);
+  Counter& faults_of(FaultType type, const std::string& fed) {
+    return counter("pixeltrack_faults_total", "Faulty fragments and words in the raw data.",
+                   {{"type", std::string(name(type))}, {"fed", fed}});
   }
 
-  std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
-  std::shared_ptr<MemoryMetrics> memory;
-  prometheus::Exposer exposer;
-  Address address;
+  /// Only the FEDs of the cabling map have faults, which bounds the labels.
+  void count(const Fault& fault) {
+    std::atomic<Counter*>& series = faults.at(fault.fed - kFirstFed).at(static_cast<std::size_t>(fault.type));
+    if (series == nullptr) series = &faults_of(fault.type, std::to_string(fault.fed));
+    series.load()->Increment(fault.count);
+  }
+
+  void sample(Series& now) {
+    for (const auto& backend : backends) sample_backend(*backend, now);
+    sample_process(now);
+    const std::lock_guard lock(mutex);
+    for (const Labels& set : conditions) {
+      now.gauge("pixeltrack_conditions_info", "Always 1; the labels name a set of conditions in force.", set).Set(1);
+    }
+    const Scheduler::Queued queued = scheduler != nullptr ? scheduler->queued() : Scheduler::Queued();
+    now.gauge("pixeltrack_queued_events", "Events that wait for a worker.").Set(queued.events);
+    now.gauge("pixeltrack_queued_bytes", "Size of their requests.").Set(queued.bytes);
+    now.gauge("pixeltrack_workers", "Reconstruction threads.").Set(scheduler != nullptr ? scheduler->threads() : 0);
+  }
+
+  const Backends& backends;
+  std::mutex mutex;  ///< for the next two
+  const Scheduler* scheduler = nullptr;
+  std::vector<Labels> conditions;
 
   struct BackendSeries {
-    std::array<prometheus::Counter*, kStatuses.size()> events = {};
-    prometheus::Histogram* batch_size = nullptr;
+    std::array<Counter*, kStatuses.size()> events = {};
+    Histogram* batch_size = nullptr;
   };
   std::vector<BackendSeries> by_backend;
-  std::array<prometheus::Counter*, kFaultTypes> faults = {};
-  prometheus::Counter& request_bytes = counters("pixeltrack_request_bytes_total", "Size of the requests.").Add({});
-  prometheus::Counter& reply_bytes = counters("pixeltrack_reply_bytes_total", "Size of the replies.").Add({});
-  prometheus::Counter& hits = counters("pixeltrack_hits_total", "Hits found.").Add({});
-  prometheus::Counter& tracks = counters("pixeltrack_tracks_total", "Good tracks found.").Add({});
-  prometheus::Counter& vertices = counters("pixeltrack_vertices_total", "Vertices found.").Add({});
-  prometheus::Counter& refused_calls =
-      counters("pixeltrack_refused_calls_total", "Unary calls and streams refused at their limit.").Add({});
-  prometheus::Gauge& in_flight = gauges("pixeltrack_events_in_flight", "Events queued or being worked on.").Add({});
-  prometheus::Gauge& open_streams = gauges("pixeltrack_open_streams", "Streams of events that are open.").Add({});
-  prometheus::Histogram& latency =
-      prometheus::BuildHistogram()
-          .Name("pixeltrack_event_latency_seconds")
-          .Help("Time from reading a request to having its reply, the wait in the queue included.")
-          .Register(*registry)
-          .Add({}, std::vector{0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5,
-                               1.0, 2.0, 5.0, 10.0});
+  std::array<std::array<std::atomic<Counter*>, kFaultTypes>, kMaxFeds> faults = {};
+  Counter& cancelled =
+      counter("pixeltrack_cancelled_events_total", "Events dropped without work, as their call had gone.");
+  Counter& request_bytes = counter("pixeltrack_request_bytes_total", "Size of the requests.");
+  Counter& reply_bytes = counter("pixeltrack_reply_bytes_total", "Size of the replies.");
+  Counter& hits = counter("pixeltrack_hits_total", "Hits found.");
+  Counter& tracks = counter("pixeltrack_tracks_total", "Good tracks found.");
+  Counter& vertices = counter("pixeltrack_vertices_total", "Vertices found.");
+  std::vector<Counter*> refusals = counters("pixeltrack_refused_calls_total", "Unary calls and streams refused.",
+                                            "reason", {"full", "draining", "unauthenticated"});
+  std::vector<Counter*> cut_offs =
+      counters("pixeltrack_cut_offs_total", "Calls and connections that the server closed.", "reason",
+               {"stalled", "oversized", "connections"});
+  std::vector<Counter*> reloads =
+      counters("pixeltrack_reloads_total", "Reloads of the conditions.", "outcome", {"ok", "refused"});
+  std::vector<Counter*> saves = counters("pixeltrack_saved_events_total", "Failed events that were to be saved.",
+                                         "outcome", {"saved", "dropped"});
+  Gauge& in_flight = gauge("pixeltrack_events_in_flight", "Events queued or being worked on.");
+  Gauge& held_events = gauge("pixeltrack_held_events", "Events in flight, and those whose replies wait to be read.");
+  Gauge& held_bytes = gauge("pixeltrack_held_bytes", "Size of their requests or replies.");
+  Gauge& open_streams = gauge("pixeltrack_open_streams", "Streams of events that are open.");
+  Gauge& open_connections = gauge("pixeltrack_open_connections", "Connections to the gRPC port.");
+  Gauge& ready = gauge("pixeltrack_ready", "1 while the server takes events.");
+  Histogram& wait = times("pixeltrack_queue_wait_seconds", "Time that an event waited for a worker.");
+  Histogram& latency = times("pixeltrack_event_latency_seconds",
+                             "Time from reading a request to having its reply, the wait in the queue included.");
 };
 
-Metrics::Metrics(const Address& address, const Backends& backends) {
-  try {
-    state_ = std::make_unique<State>(address, backends);
-  } catch (const std::exception& error) {
-    // Debian builds the HTTP library without IPv6, and the library does not say so.
-    const char* cause = address.host.starts_with('[') ? "give an IPv4 address." : error.what();
-    throw Error(fmt::format("cannot listen for metrics on `{}`: {}", address.text(), cause));
+Metrics::Metrics(const Backends& backends) : state_(std::make_unique<State>(backends)) {}
+
+Metrics::~Metrics() = default;
+
+std::string Metrics::page() const {
+  Series now;
+  state_->sample(now);
+  const prometheus::TextSerializer serialiser;
+  return serialiser.Serialize(state_->registry.Collect()) + serialiser.Serialize(now.registry.Collect());
+}
+
+Metrics::Summary Metrics::summary() const {
+  Summary summary;
+  summary.ready = state_->ready.Value() > 0;
+  summary.uptime_seconds = Duration(std::chrono::steady_clock::now() - started).count();
+  summary.open_streams = static_cast<std::uint32_t>(state_->open_streams.Value());
+  summary.events_in_flight = static_cast<std::uint64_t>(state_->in_flight.Value());
+  for (const Status status : kStatuses) {
+    std::set<const Counter*> counters;
+    for (const auto& series : state_->by_backend) counters.insert(series.events.at(static_cast<std::size_t>(status)));
+    std::uint64_t& events = summary.events[std::string(name(status))];
+    for (const Counter* counter : counters) events += static_cast<std::uint64_t>(counter->Value());
+    summary.events_answered += events;
   }
-}
-
-Metrics::~Metrics() {
-  // The HTTP server sees that it should stop only when a connection comes, or else after up to 2 s.
-  const std::jthread waker([address = state_->address](const std::stop_token& stopped) {
-    do {
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    } while (!stopped.stop_requested() && knock(address));
-  });
-  state_.reset();
-}
-
-Address Metrics::address() const {
-  return state_->address;
+  return summary;
 }
 
 void Metrics::event_accepted(std::size_t request_bytes) {
   state_->in_flight.Increment();
-  state_->request_bytes.Increment(static_cast<double>(request_bytes));
+  state_->request_bytes.Increment(request_bytes);
 }
 
-void Metrics::event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes,
-                             std::chrono::duration<double> latency) {
+void Metrics::event_waited(Duration in_queue) {
+  state_->wait.Observe(in_queue.count());
+}
+
+void Metrics::event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency) {
   State& state = *state_;
   state.by_backend.at(backend).events.at(static_cast<std::size_t>(result.status))->Increment();
   state.latency.Observe(latency.count());
-  state.reply_bytes.Increment(static_cast<double>(reply_bytes));
+  state.reply_bytes.Increment(reply_bytes);
   state.hits.Increment(result.counts.hits);
   state.tracks.Increment(result.counts.tracks);
   state.vertices.Increment(result.counts.vertices);
-  for (const Fault& fault : result.faults)
-    state.faults.at(static_cast<std::size_t>(fault.type))->Increment(fault.count);
+  for (const Fault& fault : result.faults) state.count(fault);
   state.in_flight.Decrement();
 }
 
+void Metrics::event_cancelled() {
+  state_->cancelled.Increment();
+  state_->in_flight.Decrement();
+}
+
+void Metrics::event_saved(bool saved) {
+  state_->saves.at(saved ? 0 : 1)->Increment();
+}
+
 void Metrics::batch_done(std::size_t backend, std::size_t events) {
-  state_->by_backend.at(backend).batch_size->Observe(static_cast<double>(events));
+  state_->by_backend.at(backend).batch_size->Observe(events);
+}
+
+void Metrics::call_refused(Refusal reason) {
+  state_->refusals.at(static_cast<std::size_t>(reason))->Increment();
+}
+
+void Metrics::cut_off(CutOff reason) {
+  state_->cut_offs.at(static_cast<std::size_t>(reason))->Increment();
+}
+
+void Metrics::reloaded(bool ok) {
+  state_->reloads.at(ok ? 0 : 1)->Increment();
+}
+
+void Metrics::watch(const Scheduler* scheduler) {
+  const std::lock_guard lock(state_->mutex);
+  state_->scheduler = scheduler;
+}
+
+void Metrics::set_conditions(std::span<const ConditionsSet> sets) {
+  const std::lock_guard lock(state_->mutex);
+  state_->conditions.clear();
+  for (const ConditionsSet& set : sets) state_->conditions.push_back({{"name", set.name}, {"hash", set.hash}});
+}
+
+void Metrics::set_held(std::size_t events, std::size_t bytes) {
+  state_->held_events.Set(events);
+  state_->held_bytes.Set(bytes);
 }
 
 void Metrics::set_open_streams(std::size_t streams) {
-  state_->open_streams.Set(static_cast<double>(streams));
+  state_->open_streams.Set(streams);
 }
 
-void Metrics::call_refused() {
-  state_->refused_calls.Increment();
+void Metrics::set_open_connections(std::size_t connections) {
+  state_->open_connections.Set(connections);
 }
 
-std::uint64_t Metrics::events_answered() const {
-  return state_->latency.Collect().histogram.sample_count;
+void Metrics::set_ready(bool ready) {
+  state_->ready.Set(ready ? 1 : 0);
 }
 
 }  // namespace pixeltrack

@@ -4,32 +4,63 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <span>
+#include <string>
 
 #include "engine/runtime/backend.h"
-#include "server/address.h"
 
 namespace pixeltrack {
 
-/// Any thread may call any method. Every series exists from the start, and no client decides a label.
+struct ConditionsSet;
+class Scheduler;
+
+/// Why a call got no place.
+enum class Refusal { kFull, kDraining, kUnauthenticated };
+/// Why a call or a connection was closed.
+enum class CutOff { kStalled, kOversized, kConnections };
+
+/// Any thread may call any method. No client's text becomes a label.
 class Metrics {
  public:
-  /// Serves /metrics on `address`, or throws `Error`. The back ends must outlive it.
-  Metrics(const Address& address, const Backends& backends);
+  using Duration = std::chrono::duration<double>;
+
+  struct Summary {
+    bool ready = false;
+    double uptime_seconds = 0;
+    std::uint32_t open_streams = 0;
+    std::uint64_t events_in_flight = 0;
+    std::uint64_t events_answered = 0;
+    std::map<std::string, std::uint64_t> events;  ///< by status
+  };
+
+  /// The back ends must outlive it.
+  explicit Metrics(const Backends& backends);
   ~Metrics();
 
-  /// With the port that the system chose.
-  Address address() const;
+  /// In Prometheus's text format.
+  std::string page() const;
+  Summary summary() const;
 
   void event_accepted(std::size_t request_bytes);
+  void event_waited(Duration in_queue);
   /// Here `backend` is a place in `backends`.
-  void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes,
-                      std::chrono::duration<double> latency);
+  void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency);
+  void event_cancelled();
+  void event_saved(bool saved);
   void batch_done(std::size_t backend, std::size_t events);
-  void set_open_streams(std::size_t streams);
-  void call_refused();
+  void call_refused(Refusal reason);
+  void cut_off(CutOff reason);
+  void reloaded(bool ok);
 
-  std::uint64_t events_answered() const;
+  /// Shows its queue and workers, until this is called with null.
+  void watch(const Scheduler* scheduler);
+  void set_conditions(std::span<const ConditionsSet> sets);
+  void set_held(std::size_t events, std::size_t bytes);
+  void set_open_streams(std::size_t streams);
+  void set_open_connections(std::size_t connections);
+  void set_ready(bool ready);
 
  private:
   struct State;

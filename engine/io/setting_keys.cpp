@@ -126,6 +126,34 @@ void add_runtime_keys(KeyList& keys, RuntimeSettings& runtime, CheckSettings& ch
                       {"capacity_scale", &checks.capacity_scale, 0, 100}});
 }
 
+void add_server_keys(KeyList& keys, ServerSettings& server) {
+  keys.add("server", {{"threads", &server.threads, 0, kMaxThreads},
+                      {"cpus", &server.cpus},
+                      {"numa_node", &server.numa_node, -1, kMaxNumaNode},
+                      {"listen", &server.listen},
+                      {"metrics", &server.metrics},
+                      {"health", &server.health},
+                      {"log_format", &server.log_format},
+                      {"save_failed", &server.save_failed},
+                      {"max_saved_bytes", &server.max_saved_bytes, 0, 1e15},
+                      {"insecure", &server.insecure},
+                      {"tls_cert", &server.tls_cert},
+                      {"tls_key", &server.tls_key},
+                      {"tls_client_ca", &server.tls_client_ca},
+                      {"token_file", &server.token_file},
+                      {"max_request_bytes", &server.max_request_bytes, 1, 1 << 30},
+                      {"max_events_per_stream", &server.max_events_per_stream, 0, kLarge},
+                      {"max_queued_events", &server.max_queued_events, 1, kLarge},
+                      {"max_queued_bytes", &server.max_queued_bytes, 1 << 20, 1e15},
+                      {"max_streams", &server.max_streams, 1, kLarge},
+                      {"max_unary_calls", &server.max_unary_calls, 1, kLarge},
+                      {"max_connections", &server.max_connections, 1, kLarge},
+                      {"adaptive_windows", &server.adaptive_windows},
+                      {"stall_seconds", &server.stall_seconds, 0.1, 86400},
+                      {"keepalive_seconds", &server.keepalive_seconds, 0.1, 86400},
+                      {"drain_seconds", &server.drain_seconds, 0, 3600}});
+}
+
 }  // namespace
 
 std::vector<SettingKey> setting_keys(Settings& settings) {
@@ -148,14 +176,7 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
                       {"links", &limits.links, 0, 1e8},
                       {"ntuplets", &limits.ntuplets, 0, 1e8}});
   add_runtime_keys(keys, settings.runtime, settings.checks);
-  keys.add("server", {{"threads", &settings.server.threads, 0, kMaxThreads},
-                      {"listen", &settings.server.listen},
-                      {"metrics", &settings.server.metrics},
-                      {"max_request_bytes", &settings.server.max_request_bytes, 1, 1 << 30},
-                      {"max_events_per_stream", &settings.server.max_events_per_stream, 0, kLarge},
-                      {"max_streams", &settings.server.max_streams, 1, kLarge},
-                      {"max_unary_calls", &settings.server.max_unary_calls, 1, kLarge},
-                      {"drain_seconds", &settings.server.drain_seconds, 0, 3600}});
+  add_server_keys(keys, settings.server);
   return keys.take();
 }
 

@@ -17,18 +17,6 @@ using testing::HasSubstr;
 using testing::Optional;
 using namespace std::string_literals;
 
-v1::ReconstructRequest request_for(std::uint64_t id, const Event& event) {
-  v1::ReconstructRequest request;
-  encode_request({.id = id}, event, request);
-  return request;
-}
-
-Result decoded(const v1::ReconstructReply& reply) {
-  Result result;
-  decode_reply(reply, result);
-  return result;
-}
-
 v1::ReconstructReply call_unary(const ServerProcess& server, const v1::ReconstructRequest& request) {
   grpc::ClientContext context;
   v1::ReconstructReply reply;
@@ -117,7 +105,9 @@ TEST(Api, BadEventsGetTheirStatusAndTheStreamGoesOn) {
   EXPECT_EQ(server.metric(events_series("ok")), 5);
   EXPECT_EQ(server.metric(events_series("invalid")), 4);
   EXPECT_EQ(server.metric(events_series("too_busy")), 1);
-  EXPECT_EQ(server.metric(R"(pixeltrack_faults_total{type="malformed_fragment"})"), 1);
+  EXPECT_EQ(server.metric(R"(pixeltrack_faults_total{fed=")" + std::to_string(malformed.fed) +
+                          R"(",type="malformed_fragment"})"),
+            1);
 }
 
 TEST(Api, AUnaryRequestThatDoesNotParseIsInvalid) {
@@ -134,6 +124,43 @@ TEST(Api, AUnaryRequestThatDoesNotParseIsInvalid) {
   RawCall silent(server.address(), kUnaryMethod);
   silent.close_writes();
   EXPECT_NE(silent.finish(), grpc::StatusCode::OK);
+}
+
+TEST(Api, CompressedRequestsGiveTheSameResults) {
+  const Sample sample(1, 20);
+  const ServerProcess server(sample.path());
+  const Event event = {sample.events()[0].fragments()};
+  const Result expected = sample.reconstruct(event);
+  for (const grpc_compression_algorithm algorithm : {GRPC_COMPRESS_GZIP, GRPC_COMPRESS_DEFLATE}) {
+    grpc::ChannelArguments arguments;
+    arguments.SetCompressionAlgorithm(algorithm);
+    RawCall stream(open_channel(server.address(), grpc::InsecureChannelCredentials(), arguments), kStreamMethod);
+    EXPECT_TRUE(decoded(stream.ask(request_for(1, event))) == expected);
+  }
+}
+
+TEST(Api, StatusCountsEventsAndNamesTheConditions) {
+  const Sample sample(1);
+  const ServerProcess server(sample.path());
+  RawCall stream(server.address(), kStreamMethod);
+  const v1::ReconstructReply reply = stream.ask(request_for(1, {}));
+  stream.ask(request_for(2, {{}, BeamSpot{0, INFINITY, 0}}));
+
+  grpc::ClientContext context;
+  v1::GetStatusReply status;
+  ASSERT_TRUE(v1::Reconstruction::Stub(open_channel(server.address())).GetStatus(&context, {}, &status).ok());
+
+  EXPECT_TRUE(status.ready());
+  EXPECT_GT(status.uptime_seconds(), 0);
+  EXPECT_EQ(status.open_streams(), 1);
+  EXPECT_EQ(status.events_in_flight(), 0);
+  EXPECT_EQ(status.events().at("ok"), 1);
+  EXPECT_EQ(status.events().at("invalid"), 1);
+  EXPECT_EQ(status.events().at("expired"), 0);
+  ASSERT_EQ(status.conditions_size(), 1);
+  EXPECT_EQ(status.conditions(0).name(), reply.conditions());
+  EXPECT_EQ(status.conditions(0).hash(), reply.conditions_hash());
+  EXPECT_EQ(status.conditions(0).covers(), "every run");
 }
 
 TEST(Api, AStreamThatIsClosedEarlyStillAnswersEveryEvent) {
@@ -164,7 +191,7 @@ TEST(Api, HealthIsServingUntilTheServerStops) {
   const Sample sample(1);
   ServerProcess server(sample.path());
   for (const std::string& request : {""s, "\x0a\x1cpixeltrack.v1.Reconstruction"s}) {
-    RawCall check(server.address(), "/grpc.health.v1.Health/Check");
+    RawCall check(server.address(), kHealthMethod);
     check.write(request);
     check.close_writes();
     EXPECT_THAT(check.read(), Optional(serving));
@@ -186,7 +213,7 @@ TEST(Api, HealthIsServingUntilTheServerStops) {
 TEST(Api, ReflectionListsAndDescribesTheService) {
   const Sample sample(1);
   const ServerProcess server(sample.path());
-  RawCall call(server.address(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo");
+  RawCall call(server.address(), kReflectionMethod);
   call.write("\x3a\x00"s);  // list_services
   EXPECT_THAT(call.read(), Optional(HasSubstr("pixeltrack.v1.Reconstruction")));
   call.write("\x22\x1cpixeltrack.v1.Reconstruction");  // file_containing_symbol

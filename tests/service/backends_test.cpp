@@ -91,10 +91,10 @@ TEST(Backends, ShowTheirBatchesAndMemoryInTheMetrics) {
     const double events = server.metric("pixeltrack_batch_size_sum" + labels + "}");
     EXPECT_GT(events, 0);
     on_devices += events;
-    EXPECT_GT(server.metric("pixeltrack_allocator_live_bytes" + labels + R"(,memory="device"})"), 3e6);
-    EXPECT_GT(server.metric("pixeltrack_allocator_cached_bytes" + labels + R"(,memory="pinned"})"), 0);
-    EXPECT_GT(server.metric("pixeltrack_allocator_hits_total" + labels + R"(,memory="pinned"})"), 0);
-    EXPECT_GT(server.metric("pixeltrack_allocator_misses_total" + labels + R"(,memory="device"})"), 0);
+    EXPECT_GT(server.metric("pixeltrack_allocator_live_bytes" + labels + R"(,kind="device"})"), 3e6);
+    EXPECT_GT(server.metric("pixeltrack_allocator_cached_bytes" + labels + R"(,kind="pinned"})"), 0);
+    EXPECT_GT(server.metric("pixeltrack_allocator_hits_total" + labels + R"(,kind="pinned"})"), 0);
+    EXPECT_GT(server.metric("pixeltrack_allocator_misses_total" + labels + R"(,kind="device"})"), 0);
   }
   EXPECT_EQ(server.metric(R"(pixeltrack_events_total{backend="checked",status="ok"})"), on_devices);
   EXPECT_EQ(server.metric(events_series("ok")), 60 - on_devices);

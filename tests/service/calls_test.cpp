@@ -9,10 +9,13 @@
 #include <thread>
 
 #include "client/connection.h"
+#include "engine/io/conditions_files.h"
 #include "pixeltrack/error.h"
+#include "server/conditions/catalogue.h"
 #include "server/grpc_server.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
+#include "tests/support/engine.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -21,50 +24,68 @@ using grpc::StatusCode;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// Finishes no event until it is opened.
+/// While it is closed, it finishes no event.
 class GatedBackend final : public Backend {
  public:
   std::string name() const override { return "cpu"; }
   std::string device() const override { return "a gate"; }
-  std::unique_ptr<Worker> make_worker() const override { return std::make_unique<GatedWorker>(open_); }
+  std::unique_ptr<Worker> make_worker() const override { return std::make_unique<GatedWorker>(*this); }
 
+  void close() {
+    open_ = false;
+    begun_ = 0;
+  }
   void open() {
     open_ = true;
     open_.notify_all();
   }
+  /// Since it was closed.
+  int events_begun() const { return begun_; }
 
  private:
   class GatedWorker final : public Worker {
    public:
-    explicit GatedWorker(const std::atomic<bool>& open) : open_(open) {}
+    explicit GatedWorker(const GatedBackend& gate) : gate_(gate) {}
 
    private:
-    void run(std::span<const Work> /*batch*/) override { open_.wait(false); }
-    const std::atomic<bool>& open_;
+    void run(std::span<const Work> /*batch*/) override {
+      ++gate_.begun_;
+      gate_.open_.wait(false);
+    }
+    const GatedBackend& gate_;
   };
 
-  std::atomic<bool> open_ = false;
+  std::atomic<bool> open_ = true;
+  mutable std::atomic<int> begun_ = 0;
 };
 
 class GatedServer : public testing::Test {
  protected:
-  GatedServer() {
-    Settings settings;
-    settings.server = {.threads = 1, .max_events_per_stream = 3, .max_streams = 2, .max_unary_calls = 2};
-    server = std::make_unique<GrpcServer>(Address{"127.0.0.1"}, settings, backends, metrics);
-    address = server->address().text();
-  }
   ~GatedServer() override { backend.open(); }
 
-  double value(const std::string& series) const { return metric(metrics.address().port, series); }
+  void serve(ServerSettings limits = {.max_events_per_stream = 3, .max_streams = 2, .max_unary_calls = 2}) {
+    write_conditions(conditions.path(), nominal());
+    Settings settings;
+    settings.server = std::move(limits);
+    settings.server.threads = 1;
+    settings.conditions = {covering_every_run(conditions.path())};
+    const Address loopback = {"127.0.0.1"};
+    server = std::make_unique<GrpcServer>(loopback, Access(settings.server, loopback), settings, backends, metrics);
+    backend.close();
+    reconnect();
+  }
+
+  /// Later calls come from another client.
+  void reconnect() { channel = open_channel(server->address().text()); }
+
+  double value(const std::string& series) const { return number_after(metrics.page(), "\n" + series + " "); }
   void wait_for(const std::string& series, double wanted) const {
     wait_until(series + " is " + std::to_string(wanted), [&] { return value(series) == wanted; });
   }
 
   /// Sends events with the ids 1 to `events`.
-  RawCall& start(const char* method, int events) {
-    RawCall& call = calls.emplace_back(address, method);
-    v1::ReconstructRequest request;
+  RawCall& start(const char* method, int events, v1::ReconstructRequest request = {}) {
+    RawCall& call = calls.emplace_back(channel, method);
     for (int id = 1; id <= events; ++id) {
       request.set_id(id);
       call.write(request.SerializeAsString());
@@ -79,20 +100,24 @@ class GatedServer : public testing::Test {
     return ids;
   }
 
+  const std::string in_flight = "pixeltrack_events_in_flight";
+  TemporaryFolder conditions;
   Backends backends;
   GatedBackend& backend = static_cast<GatedBackend&>(*backends.emplace_back(std::make_unique<GatedBackend>()));
-  Metrics metrics{Address{"127.0.0.1"}, backends};
+  Metrics metrics{backends};
   std::unique_ptr<GrpcServer> server;
-  std::string address;
+  Channel channel;
   std::list<RawCall> calls;
 };
 
 TEST_F(GatedServer, UnaryCallsOverTheLimitAreRefusedAtOnce) {
+  serve();
   RawCall& first = start(kUnaryMethod, 1);
   RawCall& second = start(kUnaryMethod, 1);
-  wait_for("pixeltrack_events_in_flight", 2);
+  wait_for(in_flight, 2);
+  wait_for("pixeltrack_queued_events", 1);
   EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
-  EXPECT_EQ(value("pixeltrack_refused_calls_total"), 1);
+  EXPECT_EQ(value(R"(pixeltrack_refused_calls_total{reason="full"})"), 1);
 
   backend.open();
   EXPECT_EQ(first.read_reply().status(), v1::STATUS_OK);
@@ -100,43 +125,116 @@ TEST_F(GatedServer, UnaryCallsOverTheLimitAreRefusedAtOnce) {
   wait_until("a place is free again", [&] { return start(kUnaryMethod, 1).read().has_value(); });
 }
 
+TEST_F(GatedServer, OneConnectionCannotTakeEveryPlace) {
+  serve({.max_streams = 8, .max_unary_calls = 8});
+  int events = 0;
+  for (const char* method : {kUnaryMethod, kStreamMethod}) {
+    for (int i = 0; i < 6; ++i) start(method, 1);
+    wait_for(in_flight, events += 6);
+    EXPECT_EQ(start(method, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+    reconnect();
+    start(method, 1);
+    wait_for(in_flight, ++events);
+  }
+}
+
 TEST_F(GatedServer, AFullStreamIsNotReadAndLosesNothing) {
+  serve();
   RawCall& stream = start(kStreamMethod, 20);
-  wait_for("pixeltrack_events_in_flight", 3);
+  wait_for(in_flight, 3);
   // This travels behind the 20 events on the same connection.
   start(kUnaryMethod, 1);
-  wait_for("pixeltrack_events_in_flight", 3 + 1);
+  wait_for(in_flight, 3 + 1);
 
   backend.open();
   EXPECT_EQ(read_ids(stream, 20).size(), 20);
 }
 
-TEST_F(GatedServer, CancelledCallsKeepTheirPlacesUntilTheirEventsAreDone) {
+TEST_F(GatedServer, AFullQueueTakesOneEventOfEachStreamAndConnection) {
+  serve({.max_queued_events = 4});
+  RawCall& first = start(kStreamMethod, 20);
+  wait_for(in_flight, 4);
+  RawCall& second = start(kStreamMethod, 20);
+  start(kUnaryMethod, 1);
+  wait_for(in_flight, 4 + 1 + 1);
+  EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+  EXPECT_EQ(value(in_flight), 6);
+
+  backend.open();
+  EXPECT_EQ(read_ids(first, 20).size(), 20);
+  EXPECT_EQ(read_ids(second, 20).size(), 20);
+}
+
+TEST_F(GatedServer, LargeRequestsAreRefusedWhileSmallOnesStillFit) {
+  serve({.max_queued_bytes = 1 << 20});
+  const std::vector<std::byte> zeros(150'000);
+  const Fragment foreign = {1, zeros};
+  const v1::ReconstructRequest large = request_for(0, {{&foreign, 1}});
+  for (int i = 0; i < 3; ++i) start(kStreamMethod, 1, large);
+  wait_for(in_flight, 3);
+  EXPECT_EQ(start(kStreamMethod, 1, large).finish(), StatusCode::RESOURCE_EXHAUSTED);
+  RawCall& small = start(kStreamMethod, 1);
+  wait_for(in_flight, 4);
+
+  backend.open();
+  EXPECT_EQ(small.read_reply().status(), v1::STATUS_OK);
+  wait_for("pixeltrack_held_bytes", 0);
+}
+
+TEST_F(GatedServer, EventsOfCancelledCallsGetNoWork) {
+  serve();
   for (const char* method : {kStreamMethod, kStreamMethod, kUnaryMethod, kUnaryMethod}) {
     start(method, method == kStreamMethod ? 10 : 1);
   }
-  wait_for("pixeltrack_events_in_flight", 3 + 3 + 1 + 1);
+  wait_for(in_flight, 3 + 3 + 1 + 1);
+  wait_until("one has begun", [&] { return backend.events_begun() == 1; });
   for (RawCall& call : calls) call.cancel();
+  // They keep their places, or a client could fill the queue by cancelling.
   EXPECT_EQ(start(kStreamMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
   EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
 
   backend.open();
   wait_for("pixeltrack_open_streams", 0);
-  wait_for("pixeltrack_events_in_flight", 0);
-  EXPECT_EQ(value(events_series("ok")), 8);
+  wait_for("pixeltrack_held_events", 0);
+  // gRPC tells of a cancellation on another thread, so one may come too late.
+  EXPECT_GT(value("pixeltrack_cancelled_events_total"), 0);
+  EXPECT_EQ(value("pixeltrack_cancelled_events_total"), 8 - backend.events_begun());
+  EXPECT_EQ(value(events_series("ok")), backend.events_begun());
   EXPECT_EQ(start(kStreamMethod, 1).read_reply().status(), v1::STATUS_OK);
 }
 
+TEST_F(GatedServer, AnEventWhoseTimeRunsOutInTheQueueGetsNoWork) {
+  serve();
+  RawCall& stream = start(kStreamMethod, 1);
+  for (const std::uint64_t budget : {std::uint64_t{1}, UINT64_MAX}) {
+    v1::ReconstructRequest request;
+    request.set_time_budget_us(budget);
+    stream.write(request.SerializeAsString());
+  }
+  wait_for(in_flight, 3);
+
+  backend.open();
+  std::multiset<v1::Status> statuses;
+  for (int i = 0; i < 3; ++i) statuses.insert(stream.read_reply().status());
+  EXPECT_THAT(statuses, testing::ElementsAre(v1::STATUS_OK, v1::STATUS_OK, v1::STATUS_EXPIRED));
+  EXPECT_EQ(backend.events_begun(), 2);
+}
+
 TEST_F(GatedServer, StoppingAnswersWhatWasAcceptedAndEndsStreamsAsUnavailable) {
+  serve();
   RawCall& busy = start(kStreamMethod, 5);
   RawCall& idle = start(kStreamMethod, 0);
   RawCall& unary = start(kUnaryMethod, 1);
-  wait_for("pixeltrack_events_in_flight", 3 + 1);
+  wait_for(in_flight, 3 + 1);
   wait_for("pixeltrack_open_streams", 2);
 
   const std::jthread stopper([this] { server.reset(); });
   EXPECT_EQ(idle.finish(), StatusCode::UNAVAILABLE);
   EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::UNAVAILABLE);
+  grpc::ClientContext context;
+  v1::GetStatusReply status;
+  EXPECT_TRUE(v1::Reconstruction::Stub(channel).GetStatus(&context, {}, &status).ok());
+  EXPECT_FALSE(status.ready());
   backend.open();
 
   EXPECT_THAT(read_ids(busy, 3), testing::ElementsAre(1, 2, 3));

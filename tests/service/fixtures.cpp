@@ -36,14 +36,10 @@ std::string text_after(const std::string& text, const std::string& prefix) {
   return text.substr(found + prefix.size());
 }
 
-Words server_command(const std::filesystem::path& data, const std::filesystem::path& config,
-                     const std::string& settings) {
-  write_file(config, settings);
-  return {program("server"), "--data", data, "--config", config, "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"};
-}
-
-Words on_cpu_unless_named(const Words& flags) {
-  return std::count(flags.begin(), flags.end(), "--backend") > 0 ? flags : joined({"--backend", "cpu"}, flags);
+Words data_and_settings(const std::filesystem::path& data, const std::filesystem::path& file,
+                        const std::string& settings) {
+  write_file(file, settings);
+  return data.empty() ? Words{"--config", file} : Words{"--config", file, "--data", data};
 }
 
 }  // namespace
@@ -67,18 +63,40 @@ Result Sample::reconstruct(const Event& event) const {
   return Engine(read_conditions(path())).batch({&event, 1}).front();
 }
 
-std::string scrape(int port) {
-  const int link = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+TcpLink::TcpLink(int port) : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  const timeval patience = {60, 0};
+  setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
   const sockaddr_in address = loopback(port);
-  const std::string request = "GET /metrics HTTP/1.0\r\n\r\n";
-  std::string page;
-  if (connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 &&
-      send(link, request.data(), request.size(), MSG_NOSIGNAL) > 0) {
-    std::array<char, 4096> buffer = {};
-    for (ssize_t got = 0; (got = read(link, buffer.data(), buffer.size())) > 0;) page.append(buffer.data(), got);
-  }
-  close(link);
-  return text_after(page, "\r\n\r\n");
+  if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0) return;
+  close(socket_);
+  throw std::runtime_error("nothing listens on port " + std::to_string(port));
+}
+
+TcpLink::~TcpLink() {
+  close(socket_);
+}
+
+void TcpLink::send(const std::string& bytes) const {
+  if (::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) throw std::runtime_error("the link is closed");
+}
+
+std::string TcpLink::read_to_end() const {
+  std::string text;
+  std::array<char, 4096> buffer = {};
+  ssize_t got = 0;
+  while ((got = read(socket_, buffer.data(), buffer.size())) > 0) text.append(buffer.data(), got);
+  if (got < 0 && errno == EAGAIN) throw std::runtime_error("the link stays open");
+  return text;
+}
+
+std::string http_get(int port, const std::string& path) {
+  const TcpLink link(port);
+  link.send("GET " + path + " HTTP/1.0\r\n\r\n");
+  return link.read_to_end();
+}
+
+std::string scrape(int port) {
+  return text_after(http_get(port, "/metrics"), "\r\n\r\n");
 }
 
 double metric(int port, const std::string& series) {
@@ -89,13 +107,27 @@ std::string events_series(const std::string& status) {
   return R"(pixeltrack_events_total{backend="cpu",status=")" + status + "\"}";
 }
 
+Words server_command(const Words& flags) {
+  Words command = joined({program("server")}, flags);
+  for (const std::string flag : {"--backend", "--listen", "--metrics", "--health"}) {
+    if (std::count(flags.begin(), flags.end(), flag) > 0) continue;
+    command.insert(command.end(), {flag, flag == "--backend" ? "cpu" : "127.0.0.1:0"});
+  }
+  return command;
+}
+
 ServerProcess::ServerProcess(const std::filesystem::path& data, const std::string& settings, const Words& flags)
-    : process_(joined(server_command(data, folder_ / "settings.toml", settings), on_cpu_unless_named(flags))) {
+    : process_(server_command(joined(data_and_settings(data, settings_file(), settings), flags))) {
   const std::string listening = "listening on 127.0.0.1:";
   wait_until("the server listens",
              [&] { return !process_.running() || process_.err().find(listening) != std::string::npos; });
   address_ = "127.0.0.1:" + std::to_string(number_after(process_.err(), listening));
   metrics_port_ = static_cast<int>(number_after(process_.err(), "metrics on http://127.0.0.1:"));
+  health_port_ = static_cast<int>(number_after(process_.err(), "health on http://127.0.0.1:"));
+}
+
+void ServerProcess::wait_for(const std::string& series, double value) const {
+  wait_until(series + " is " + std::to_string(value), [&] { return metric(series) == value; });
 }
 
 ServerProcess::~ServerProcess() {

@@ -31,30 +31,57 @@ class Sample {
   std::vector<RawEvent> events_;
 };
 
+/// A plain connection to a port on loopback.
+class TcpLink {
+ public:
+  explicit TcpLink(int port);
+  TcpLink(const TcpLink&) = delete;
+  TcpLink& operator=(const TcpLink&) = delete;
+  ~TcpLink();
+
+  void send(const std::string& bytes) const;
+  /// All that comes until the other end closes. Throws after a minute of silence.
+  std::string read_to_end() const;
+
+ private:
+  int socket_;
+};
+
+/// The whole response, with its status line.
+std::string http_get(int port, const std::string& path);
 /// The page that Prometheus would get from `port`.
 std::string scrape(int port);
 /// The value of a series such as `name{label="value"}`. Throws if the page lacks it.
 double metric(int port, const std::string& series);
 std::string events_series(const std::string& status);
 
+/// The command line of a server on the cpu back end and on ports of the system's choice, unless `flags` name others.
+Words server_command(const Words& flags);
+
 /// A pixeltrack-server that is ready for calls, on ports of the system's choice.
 class ServerProcess {
  public:
-  /// `settings` is the text of its settings file.
+  /// `settings` is the text of its settings file. `data` may be empty if that lists conditions.
   explicit ServerProcess(const std::filesystem::path& data, const std::string& settings = "", const Words& flags = {});
   /// Fails the test unless a server that still runs stops cleanly, which is also when sanitizers report leaks.
   ~ServerProcess();
 
   Process& process() { return process_; }
   const std::string& address() const { return address_; }
+  std::filesystem::path settings_file() const { return folder_ / "settings.toml"; }
+  int port() const { return std::stoi(address_.substr(address_.rfind(':') + 1)); }
+  int health_port() const { return health_port_; }
   int metrics_port() const { return metrics_port_; }
   double metric(const std::string& series) const { return test::metric(metrics_port_, series); }
+  /// Until the series has that value.
+  void wait_for(const std::string& series, double value) const;
 
  private:
   TemporaryFolder folder_;
   Process process_;
   std::string address_;
   int metrics_port_ = 0;
+  int health_port_ = 0;
 };
 
 /// The command line of `pixeltrack-client replay`.

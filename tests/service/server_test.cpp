@@ -3,8 +3,9 @@
 
 #include <csignal>
 
-#include "client/connection.h"
+#include "tests/service/expectations.h"
 #include "tests/service/fixtures.h"
+#include "tests/service/raw_call.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -14,13 +15,9 @@ using testing::HasSubstr;
 
 Outcome run_server(const std::filesystem::path& data, const std::string& listen, const std::string& metrics,
                    const Words& flags = {}) {
-  Words command = {program("server"), "--data", data, "--listen", listen, "--metrics", metrics};
+  Words command = server_command({"--data", data, "--listen", listen, "--metrics", metrics});
   command.insert(command.end(), flags.begin(), flags.end());
   return Process(command).wait(std::chrono::seconds(60));
-}
-
-auto ends_with_error(int status, const std::string& cause) {
-  return AllOf(testing::Field(&Outcome::status, status), testing::Field(&Outcome::err, HasSubstr(cause)));
 }
 
 const std::string any_port = "127.0.0.1:0";
@@ -60,7 +57,10 @@ TEST(Server, NamesWhatIsWrongWithItsFlagsAndFiles) {
   EXPECT_THAT(run({program("server")}), ends_with_error(2, "--data"));
   EXPECT_THAT(run_server(data, any_port, any_port, {"--thread", "1"}), ends_with_error(2, "--thread"));
   EXPECT_THAT(run_server(data, any_port, any_port, {"--threads", "-1"}), ends_with_error(2, "--threads"));
-  EXPECT_THAT(run_server(data, any_port, any_port, {"--backend", "abacus"}), ends_with_error(1, "abacus"));
+  EXPECT_THAT(run(server_command({"--data", data, "--backend", "abacus"})), ends_with_error(1, "abacus"));
+  EXPECT_THAT(run_server(data, any_port, any_port, {"--log-format", "xml"}), ends_with_error(2, "--log-format"));
+  EXPECT_THAT(run_server(data, any_port, any_port, {"--numa-node", "nan"}), ends_with_error(2, "--numa-node"));
+  EXPECT_THAT(run_server(data, any_port, any_port, {"--cpus", "all"}), ends_with_error(1, "all"));
   for (const char* address : {"127.0.0.1", "127.0.0.1:65536", "127.0.0.1:0x", ":0"}) {
     EXPECT_THAT(run_server(data, address, any_port), ends_with_error(1, "HOST:PORT")) << address;
   }
@@ -92,6 +92,10 @@ TEST(Server, MetricsAgreeWithWhatTheClientGot) {
   EXPECT_NEAR(server.metric("pixeltrack_request_bytes_total"), raw_bytes, 6 * 2000);
   EXPECT_GT(server.metric("pixeltrack_reply_bytes_total"), 100 * server.metric("pixeltrack_tracks_total"));
   EXPECT_EQ(server.metric("pixeltrack_events_in_flight"), 0);
+  EXPECT_EQ(server.metric("pixeltrack_queue_wait_seconds_count"), 6);
+  EXPECT_GT(server.metric(R"(pixeltrack_stage_seconds_total{backend="cpu",device="0",stage="fit"})"), 0);
+  EXPECT_GT(server.metric("process_resident_memory_bytes"), 1e6);
+  server.wait_for("pixeltrack_held_bytes", 0);
   EXPECT_THAT(scrape(server.metrics_port()), HasSubstr("version=\"" PIXELTRACK_VERSION "\"} 1\n"));
 }
 
@@ -99,14 +103,11 @@ TEST(Server, RepliesMayExceedFourMebibytes) {
   const Sample sample(1, 120);
   const ServerProcess server(sample.path());
   const Event event = {.fragments = sample.events()[0].fragments(), .products = {true, true, true}};
-  const std::unique_ptr<EventStream> stream = Connection(server.address(), Seconds(120)).open_stream();
-  Answer answer;
 
-  stream->send({.id = 1}, event);
-  stream->receive(answer);
+  const Result result = decoded(RawCall(server.address(), kStreamMethod).ask(request_for(1, event)));
 
   EXPECT_GT(server.metric("pixeltrack_reply_bytes_total"), 4 << 20);
-  EXPECT_TRUE(answer.result == sample.reconstruct(event));
+  EXPECT_TRUE(result == sample.reconstruct(event));
 }
 
 TEST(Server, SigtermUnderLoadAnswersEveryEventThatItAccepted) {

@@ -1,0 +1,61 @@
+// Reads a message where the transport left it, in several pieces.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace pixeltrack {
+
+using Piece = std::span<const std::byte>;
+/// Of the runs of bytes that did not lie within one piece.
+using Copies = std::vector<std::vector<std::byte>>;
+
+/// A view, and cheap to copy. No method may be asked for more than `left()` bytes.
+class PieceReader {
+ public:
+  PieceReader() = default;
+  explicit PieceReader(std::span<const Piece> pieces) : later_(pieces) {
+    for (const Piece piece : pieces) left_ += piece.size();
+  }
+
+  std::size_t left() const { return left_; }
+
+  /// The next bytes that lie together: at least one, and at most `size`.
+  Piece next(std::size_t size) {
+    for (; current_.empty(); later_ = later_.subspan(1)) current_ = later_.front();
+    const Piece run = current_.first(std::min(size, current_.size()));
+    current_ = current_.subspan(run.size());
+    left_ -= run.size();
+    return run;
+  }
+
+  /// Passes over `size` bytes, and returns a reader of them.
+  PieceReader split(std::size_t size) {
+    PieceReader part = *this;
+    part.left_ = size;
+    while (size > 0) size -= next(size).size();
+    return part;
+  }
+
+  /// The next `size` bytes: in place if they lie together, and else in a new entry of `copies`.
+  Piece view(std::size_t size, Copies& copies) {
+    if (size == 0) return {};
+    const Piece first = next(size);
+    if (first.size() == size) return first;
+    std::vector<std::byte>& copy = copies.emplace_back();
+    copy.reserve(size);
+    for (Piece run = first;; run = next(size - copy.size())) {
+      copy.insert(copy.end(), run.begin(), run.end());
+      if (copy.size() == size) return copy;
+    }
+  }
+
+ private:
+  Piece current_;
+  std::span<const Piece> later_;
+  std::size_t left_ = 0;
+};
+
+}  // namespace pixeltrack

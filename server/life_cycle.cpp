@@ -1,0 +1,155 @@
+#include "server/life_cycle.h"
+
+#include <fmt/core.h>
+#include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "backends/registry.h"
+#include "engine/io/settings_file.h"
+#include "engine/runtime/pinning.h"
+#include "server/conditions/catalogue.h"
+#include "server/grpc_server.h"
+#include "server/http_server.h"
+#include "server/log.h"
+
+namespace pixeltrack {
+namespace {
+
+sigset_t held_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
+  return signals;
+}
+
+void prepare_process(const ServerSettings& settings) {
+  pin_threads(settings.cpus, settings.numa_node);
+  // Neither a log reader that goes away nor a limit on the size of files may take the server with it.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // A connection takes two descriptors.
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  // malloc_trim leaves this much at the top of each thread's heap.
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
+struct Ports {
+  explicit Ports(const ServerSettings& settings)
+      : grpc(resolve_address(settings.listen, "gRPC")),
+        metrics(resolve_address(settings.metrics, "metrics")),
+        health(resolve_address(settings.health, "health")),
+        access(settings, grpc) {}
+
+  Address grpc;
+  Address metrics;
+  Address health;
+  Access access;
+};
+
+HttpServer::Pages health_pages(const std::atomic<bool>& ready) {
+  const auto liveness = [] { return Page{200, "live\n"}; };
+  const auto readiness = [&ready] { return ready ? Page{200, "ready\n"} : Page{503, "not ready\n"}; };
+  return {{"/livez", liveness}, {"/readyz", readiness}, {"/v2/health/live", liveness}, {"/v2/health/ready", readiness}};
+}
+
+void log_conditions(const GrpcServer& server) {
+  for (const ConditionsSet& set : server.conditions()) {
+    log(Level::kInfo, fmt::format("conditions {} ({}) from {}, for {}", set.name, set.hash, set.folder, set.covers));
+  }
+}
+
+void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start,
+            const std::function<Settings()>& read_again) {
+  try {
+    Settings settings = read_again();
+    server.reload(settings.conditions);
+    log_conditions(server);
+    settings.conditions = at_start.conditions;
+    const bool changed = format_settings(settings) != format_settings(at_start);
+    log(Level::kInfo,
+        changed ? "reloaded the conditions; the other changed settings need a restart" : "reloaded the conditions");
+    metrics.reloaded(true);
+  } catch (const std::exception& error) {
+    log(Level::kError, fmt::format("refused a reload, and keeps the old conditions: {}", error.what()));
+    metrics.reloaded(false);
+  }
+}
+
+/// Does the housekeeping meanwhile.
+int next_signal() {
+  const sigset_t signals = held_signals();
+  const timespec pause = {2, 0};
+  for (;;) {
+    if (const int number = sigtimedwait(&signals, nullptr, &pause); number > 0) return number;
+    log_suppressed_warnings();
+    // Gives back what a burst or an outsized event has left free in the middle of the heaps.
+    malloc_trim(0);
+  }
+}
+
+int run(const Settings& settings, const std::function<Settings()>& read_again) {
+  prepare_process(settings.server);
+  const Ports ports(settings.server);
+  std::atomic<bool> ready = false;
+  const HttpServer health(ports.health, "health", health_pages(ready));
+  log(Level::kInfo, fmt::format("health on http://{}/readyz", health.address().text()));
+
+  const Backends backends = open_backends(settings, [](const std::string& note) { log(Level::kInfo, note); });
+  Metrics metrics(backends);
+  const auto metrics_page = [&] { return Page{200, metrics.page(), "text/plain; version=0.0.4; charset=utf-8"}; };
+  const HttpServer exposer(ports.metrics, "metrics", {{"/metrics", metrics_page}});
+  // Only a new process can use a runtime after a fault.
+  std::atomic<bool> faulted = false;
+  const auto stop_for_fault = [&](const std::string& cause) {
+    log(Level::kError, "a back end has failed: " + cause);
+    faulted = true;
+    kill(getpid(), SIGTERM);
+  };
+  {
+    GrpcServer server(ports.grpc, ports.access, settings, backends, metrics, stop_for_fault);
+    ready = true;
+    log(Level::kInfo,
+        fmt::format("version {}, threads: {}, {}", PIXELTRACK_VERSION, server.threads(), ports.access.describe()));
+    for (const auto& backend : backends) log(Level::kInfo, "back end " + describe(*backend));
+    log_conditions(server);
+    log(Level::kInfo, fmt::format("metrics on http://{}/metrics", exposer.address().text()));
+    log(Level::kInfo, "listening on " + server.address().text());
+    int signal = 0;
+    while ((signal = next_signal()) == SIGHUP) reload(server, metrics, settings, read_again);
+    ready = false;
+    log(Level::kInfo, fmt::format("stopping on {}", faulted ? "the fault" : signal == SIGTERM ? "SIGTERM" : "SIGINT"));
+  }
+  log_suppressed_warnings();
+  log(Level::kInfo, fmt::format("stopped after {} events", metrics.summary().events_answered));
+  return faulted ? 3 : 0;
+}
+
+}  // namespace
+
+void hold_signals() {
+  const sigset_t signals = held_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+void check_server_settings(const ServerSettings& settings) {
+  const Ports checked(settings);
+}
+
+int serve(const Settings& settings, const std::function<Settings()>& read_again) {
+  start_log(settings.server.log_format);
+  try {
+    return run(settings, read_again);
+  } catch (const std::exception& error) {
+    log(Level::kError, error.what());
+    return 1;
+  }
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,81 @@
+// Accepts the gRPC port's connections, and bounds what gRPC buffers for them.
+//
+// gRPC 1.51 compares a message with its receive limit only once it holds all of it, which may be 4 GiB. Its memory
+// quota does act earlier, but on the oldest connections, whoever is to blame. So the listener keeps each socket, and
+// asks the kernel how much has come since the connection's last complete message.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "server/address.h"
+#include "server/metrics.h"
+
+namespace pixeltrack {
+
+/// What the calls of one connection share.
+struct Peer {
+  std::atomic<int> streams = 0;
+  std::atomic<int> unary_calls = 0;
+  std::atomic<bool> progressed = false;  ///< set whenever a call begins or a message is complete
+};
+
+class Listener {
+ public:
+  struct Limits {
+    std::size_t connections = 0;
+    // Of messages that have not arrived in full.
+    std::uint64_t bytes_per_call = 0;
+    std::uint64_t bytes = 0;
+    int unacknowledged_ms = 0;  ///< after which the kernel gives a connection up
+  };
+
+  /// Takes the port, or throws `Error`.
+  Listener(Address address, const Limits& limits, Metrics& metrics);
+
+  /// `adopt` gets a descriptor of its own for each new connection, on the listener's thread.
+  void start(std::function<void(int descriptor)> adopt);
+  /// Closes the port, and waits until clients have received what was sent to them. Those that have not by `deadline`
+  /// are cut off.
+  void stop(std::chrono::steady_clock::time_point deadline);
+
+  /// With the port that the system chose.
+  const Address& address() const { return address_; }
+  /// `name` is gRPC's, such as "ipv4:127.0.0.1:4711".
+  std::shared_ptr<Peer> peer(std::string_view name);
+
+ private:
+  struct Connection {
+    Socket socket;
+    std::shared_ptr<Peer> peer = std::make_shared<Peer>();
+    std::uint64_t received = 0;
+    std::uint64_t incomplete = 0;  ///< bytes since it last made progress
+  };
+  using Connections = std::map<std::string, Connection>;
+
+  void run(const std::stop_token& stopped);
+  bool accept_one();
+  // These need the mutex.
+  void forget_closed();
+  void bound_incomplete_messages();
+  void cut_off(Connections::value_type& connection);
+
+  Address address_;
+  Limits limits_;
+  Metrics& metrics_;
+  std::optional<Socket> socket_;
+  std::function<void(int)> adopt_;
+
+  std::mutex mutex_;
+  Connections connections_;  ///< by the client's address
+  std::jthread thread_;
+};
+
+}  // namespace pixeltrack

@@ -1,0 +1,106 @@
+// The server's own reading of requests agrees with protobuf's, however the bytes are cut into pieces.
+#include "server/codec.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "tests/service/raw_call.h"
+#include "tests/support/engine.h"
+
+namespace pixeltrack::test {
+namespace {
+
+std::vector<Piece> cut_into_pieces(const std::string& bytes, std::size_t size) {
+  std::vector<Piece> pieces = {Piece()};
+  for (Piece rest = std::as_bytes(std::span(bytes)); !rest.empty(); rest = rest.subspan(pieces.back().size())) {
+    pieces.push_back(rest.first(std::min(size, rest.size())));
+  }
+  return pieces;
+}
+
+std::string canonical(const EventLabel& label, const Event& event) {
+  v1::ReconstructRequest request;
+  encode_request(label, event, request);
+  return request.SerializeAsString();
+}
+
+std::optional<std::string> read_by_codec(const std::string& bytes, std::size_t piece_size) {
+  try {
+    Request request;
+    native_codec().decode(PieceReader(cut_into_pieces(bytes, piece_size)), request);
+    return canonical(request.label, request.event);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> read_by_protobuf(const std::string& bytes) {
+  try {
+    v1::ReconstructRequest request;
+    std::vector<Fragment> fragments;
+    if (!request.ParseFromString(bytes)) return std::nullopt;
+    return canonical({request.id(), request.run(), request.lumisection(), request.event()},
+                     decode_request(request, fragments));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string small_request() {
+  const Piece text = std::as_bytes(std::span("the bytes of three fragments"));
+  const std::vector<Fragment> fragments = {{1200, text.first(9)}, {1201, {}}, {7, text.subspan(9)}};
+  return canonical({UINT64_MAX, 2, 3, 4}, {fragments, BeamSpot{1, 2, 3}, {.pixels = true}});
+}
+
+TEST(NativeCodec, ReadsARequestInPiecesOfAnySize) {
+  const std::string bytes = small_request();
+  for (std::size_t size = 1; size <= bytes.size(); ++size) EXPECT_EQ(read_by_codec(bytes, size), bytes) << size;
+}
+
+TEST(NativeCodec, CopiesOnlyFragmentsThatLieAcrossPieces) {
+  const std::string bytes = small_request();
+  Request request;
+  native_codec().decode(PieceReader(cut_into_pieces(bytes, bytes.size())), request);
+  EXPECT_THAT(request.copies, testing::IsEmpty());
+  native_codec().decode(PieceReader(cut_into_pieces(bytes, bytes.size() - 1)), request);
+  EXPECT_EQ(request.copies.size(), 1);
+}
+
+TEST(NativeCodec, MergesRepeatedFieldsAndPassesOverUnknownOnesAsProtobufDoes) {
+  using namespace std::string_literals;
+  const std::string unknown = "\xa0\x06\x01"s + "\xa9\x06" + "12345678" + "\xb2\x06\x02hi" + "\xbd\x06" + "1234";
+  const std::string one_more_byte = "\x3a\x0a\x0d\x09\0\0\0\x15\x01\0\0\0"s;  // not packed
+  const std::string other_data = "\x3a\x20\x1a\x1e"s + std::string(30, 'x');
+  const std::string bytes = unknown + small_request() + one_more_byte + unknown + other_data + "\x08\x05";
+  ASSERT_TRUE(read_by_protobuf(bytes));
+  EXPECT_EQ(read_by_codec(bytes, 7), read_by_protobuf(bytes));
+}
+
+TEST(NativeCodec, NeverReadsADamagedRequestOtherwiseThanProtobuf) {
+  const std::string good = small_request();
+  for (std::size_t size = 0; size < good.size(); ++size) {
+    EXPECT_EQ(read_by_codec(good.substr(0, size), 5), read_by_protobuf(good.substr(0, size))) << size;
+  }
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string bytes = good;
+    bytes[random() % bytes.size()] = static_cast<char>(random());
+    // It may refuse more: groups, which proto3 does not have.
+    if (const std::optional<std::string> read = read_by_codec(bytes, 5)) {
+      EXPECT_EQ(read, read_by_protobuf(bytes)) << round;
+    }
+  }
+}
+
+TEST(NativeCodec, RefusesMoreFragmentsThanAnyDetectorHasAndKeepsTheId) {
+  const std::vector<Fragment> fragments(40'000);
+  const std::string bytes = canonical({.id = 9}, {fragments});
+  Request request;
+  EXPECT_THAT([&] { native_codec().decode(PieceReader(cut_into_pieces(bytes, 1000)), request); },
+              fails_with("besides Fragments.data"));
+  EXPECT_EQ(request.label.id, 9);
+}
+
+}  // namespace
+}  // namespace pixeltrack::test
