@@ -106,11 +106,12 @@ TRAFFIC: Panels = [
     graph(
         "Without a result",
         "cps",
-        "Events answered with an error or cancelled, and calls that were refused.",
+        "Events answered with an error or cancelled, and calls that were refused or cut off.",
         {
             "{{status}}": rate("pixeltrack_events_total", 'status!="ok"', by="status"),
             "cancelled": rate("pixeltrack_cancelled_events_total"),
             "refused: {{reason}}": rate("pixeltrack_refused_calls_total", by="reason"),
+            "cut off: {{reason}}": rate("pixeltrack_cut_offs_total", by="reason"),
         },
     ),
     graph(
@@ -140,13 +141,17 @@ LOAD: Panels = [
     graph(
         "Events held",
         "short",
-        "Those in flight include those that are queued.",
-        {"in flight": gauge("pixeltrack_events_in_flight"), "queued": gauge("pixeltrack_queued_events")},
+        "Each includes the next. Those held and not in flight are replies that clients have yet to read.",
+        {
+            "held": gauge("pixeltrack_held_events"),
+            "in flight": gauge("pixeltrack_events_in_flight"),
+            "queued": gauge("pixeltrack_queued_events"),
+        },
     ),
     graph(
         "Time per event, by stage",
         "s",
-        "Summed over all back ends.",
+        "Only the cpu back end is timed.",
         {"{{stage}}": per_event(rate("pixeltrack_stage_seconds_total", by="stage"))},
     )
     .stacking(common.StackingConfig().mode(options.StackingMode.NORMAL))
@@ -202,10 +207,11 @@ MEMORY: Panels = [
     graph(
         "Allocators and queue",
         "bytes",
-        "Memory in use, kept for later, and held by requests that wait.",
+        "Memory in use, kept for later, and held by requests and replies.",
         {
             "live: {{kind}}": gauge("pixeltrack_allocator_live_bytes", by="kind"),
             "cached: {{kind}}": gauge("pixeltrack_allocator_cached_bytes", by="kind"),
+            "held": gauge("pixeltrack_held_bytes"),
             "queued": gauge("pixeltrack_queued_bytes"),
         },
     ),
