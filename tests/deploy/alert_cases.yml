@@ -1,0 +1,160 @@
+# For `promtool test rules`. Each case lists all the alerts that fire, so it also shows that the others do not.
+rule_files: [../../deploy/alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a healthy farm, with one restart, one good reload, rare faults and a pause in the beam
+    interval: 30s
+    input_series:
+      - &a_ready {series: 'pixeltrack_ready{job="pixeltrack",instance="a"}', values: 1x60}
+      - {series: 'pixeltrack_ready{job="pixeltrack",instance="b"}', values: 1x9 0 0 1x48}
+      - {series: 'up{job="pixeltrack",instance="b"}', values: 1x10 0 1x48}
+      - {series: 'process_start_time_seconds{job="pixeltrack",instance="b"}', values: 0x11 350x48}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="ok"}', values: 0+3000x40 120000x19}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="failed"}', values: 7x60}
+      - {series: 'pixeltrack_events_in_flight{job="pixeltrack",instance="a"}', values: 8x40 0x19}
+      - {series: 'pixeltrack_faults_total{job="pixeltrack",instance="a",fed="1200"}', values: 0+30x40 1200x19}
+      - {series: 'pixeltrack_reloads_total{job="pixeltrack",instance="a",outcome="ok"}', values: 0x9 1x50}
+      - {series: 'pixeltrack_saved_events_total{job="pixeltrack",instance="a",outcome="saved"}', values: 0+1x60}
+      - {series: 'pixeltrack_refused_calls_total{job="pixeltrack",instance="b",reason="draining"}', values: 0+1x60}
+      - {series: 'pixeltrack_conditions_info{job="pixeltrack",instance="a",name="x",hash="1"}', values: 1x60}
+      - {series: 'pixeltrack_conditions_info{job="pixeltrack",instance="b",name="x",hash="1"}', values: 1x60}
+      - {series: 'pixeltrack_queue_wait_seconds_bucket{job="pixeltrack",le="0.1"}', values: 0+995x60}
+      - {series: 'pixeltrack_queue_wait_seconds_bucket{job="pixeltrack",le="1"}', values: 0+1000x60}
+      - {series: 'pixeltrack_queue_wait_seconds_bucket{job="pixeltrack",le="+Inf"}', values: 0+1000x60}
+    promql_expr_test:
+      - expr: &fired group by (alertname, instance, fed, hash) (last_over_time(ALERTS{alertstate="firing"}[1d]))
+        eval_time: 30m
+        exp_samples: []
+
+  - name: nothing is scraped at all
+    promql_expr_test:
+      - {expr: *fired, eval_time: 2m, exp_samples: [{labels: '{alertname="PixeltrackNoServerReady"}', value: 1}]}
+
+  - name: one server is gone, and the other never becomes ready
+    interval: 30s
+    input_series:
+      - {series: 'up{job="pixeltrack",instance="a"}', values: 0x20}
+      - {series: 'up{job="another",instance="c"}', values: 0x20}
+      - {series: 'pixeltrack_ready{job="pixeltrack",instance="b"}', values: 0x20}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackNoServerReady"}', value: 1}
+          - {labels: '{alertname="PixeltrackServerDown",instance="a"}', value: 1}
+          - {labels: '{alertname="PixeltrackServerNotReady",instance="b"}', value: 1}
+
+  - name: an odd event crashes a server again and again
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'process_start_time_seconds{job="pixeltrack",instance="a"}', values: 0x4 140x4 290x4}
+    alert_rule_test:
+      - {alertname: PixeltrackServerRestarting, eval_time: 4m, exp_alerts: []}
+      - alertname: PixeltrackServerRestarting
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: pixeltrack, instance: a, severity: warning}
+            exp_annotations: {summary: a has restarted 2 times in 30 minutes.}
+
+  - name: one server among good ones is ready, fails every event, and has a full disk
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="ok"}', values: 500x20}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="failed"}', values: 0+100x20}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="b",status="ok"}', values: 0+9000x20}
+      - {series: 'pixeltrack_saved_events_total{job="pixeltrack",instance="a",outcome="dropped"}', values: 0+100x20}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackReadyButFailing",instance="a"}', value: 1}
+          - {labels: '{alertname="PixeltrackEventsFailed",instance="a"}', value: 1}
+          - {labels: '{alertname="PixeltrackFailedEventsNotSaved",instance="a"}', value: 1}
+
+  - name: a server hangs
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="ok"}', values: 0+3000x4 12000x10}
+      - {series: 'pixeltrack_events_in_flight{job="pixeltrack",instance="a"}', values: 8x15}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="PixeltrackServerStalled",instance="a"}', value: 1}]
+
+  - name: a single event of each kind gets no result, among millions
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="ok"}', values: 0+3000000x10}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="too_busy"}', values: 0x4 1x5}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="invalid"}', values: 0x4 1x5}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="expired"}', values: 0x4 1x5}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="no_conditions"}', values: 0x4 1x5}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackEventsTooBusy"}', value: 1}
+          - {labels: '{alertname="PixeltrackEventsInvalid"}', value: 1}
+          - {labels: '{alertname="PixeltrackEventsExpired"}', value: 1}
+          - {labels: '{alertname="PixeltrackNoConditions"}', value: 1}
+
+  - name: overload
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_queue_wait_seconds_bucket{job="pixeltrack",le="0.1"}', values: 0+950x20}
+      - {series: 'pixeltrack_queue_wait_seconds_bucket{job="pixeltrack",le="1"}', values: 0+1000x20}
+      - {series: 'pixeltrack_queue_wait_seconds_bucket{job="pixeltrack",le="+Inf"}', values: 0+1000x20}
+      - {series: 'pixeltrack_refused_calls_total{job="pixeltrack",instance="a",reason="full"}', values: 0+5x20}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackQueueSlow"}', value: 1}
+          - {labels: '{alertname="PixeltrackCallsRefused"}', value: 1}
+
+  - name: a client has the wrong token, and a FED is broken
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_refused_calls_total{job="pixeltrack",reason="unauthenticated"}', values: 0+1x30}
+      - {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="ok"}', values: 0+3000x30}
+      - {series: 'pixeltrack_faults_total{job="pixeltrack",instance="a",fed="1200"}', values: 0+3x30}
+      - {series: 'pixeltrack_faults_total{job="pixeltrack",instance="a",fed="1201"}', values: 0+3000x30}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackCallsUnauthenticated"}', value: 1}
+          - {labels: '{alertname="PixeltrackFedFaulty",fed="1201"}', value: 1}
+
+  - name: one server refuses a set that the other takes
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_ready{job="pixeltrack",instance="b"}', values: 1x30}
+      - {series: 'pixeltrack_reloads_total{job="pixeltrack",instance="b",outcome="refused"}', values: 0 1x29}
+      - {series: 'pixeltrack_conditions_info{job="pixeltrack",instance="a",name="x",hash="1"}', values: 1x30}
+      - {series: 'pixeltrack_conditions_info{job="pixeltrack",instance="b",name="x",hash="1"}', values: 1x30}
+      - {series: 'pixeltrack_conditions_info{job="pixeltrack",instance="a",name="y",hash="2"}', values: _ 1x29}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackReloadRefused",instance="b"}', value: 1}
+          - {labels: '{alertname="PixeltrackConditionsDiffer",hash="2"}', value: 1}
+
+  - name: one server leaks, and the other has a burst of large events
+    interval: 5m
+    input_series:
+      - {series: 'pixeltrack_ready{job="pixeltrack",instance="a"}', values: 1x84}
+      - {series: 'process_resident_memory_bytes{job="pixeltrack",instance="a"}', values: 1e9+5e7x84}
+      - {series: 'process_resident_memory_bytes{job="pixeltrack",instance="b"}', values: 1e9x79 6e9x4}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 7h
+        exp_samples: [{labels: '{alertname="PixeltrackMemoryGrowing",instance="a"}', value: 1}]

@@ -1,0 +1,88 @@
+"""What the tests of deploy/ share: where things are, and processes on loopback."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+DEPLOY = ROOT / "deploy"
+BIN = Path(os.environ.get("PIXELTRACK_BIN", ROOT / "build/bin")).resolve()
+PATIENCE = 60  # seconds
+
+
+def read_yaml(name):
+    return yaml.safe_load((DEPLOY / name).read_text())
+
+
+def run(*command, **options):
+    """Returns the output of a command that must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def get(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=PATIENCE) as reply:
+        return reply.read().decode()
+
+
+def eventually(check):
+    """Repeats `check` until it raises nothing, and returns its value."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        with contextlib.suppress(AssertionError, OSError):
+            return check()
+        time.sleep(0.05)
+    return check()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Process(contextlib.AbstractContextManager):
+    def __init__(self, log, *command, **environment):
+        self.log = log
+        with log.open("w") as output:
+            self.child = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | environment)
+
+    def __exit__(self, *_):
+        self.child.kill()
+        self.child.wait()
+
+    def logged(self, pattern):
+        """Waits for `pattern` in the log, and returns the match."""
+
+        def search():
+            ended = self.child.poll() is not None
+            text = self.log.read_text()
+            match = re.search(pattern, text)
+            if ended and not match:
+                raise RuntimeError(f"{self.child.args[0]} has ended:\n{text}")
+            assert match, f"no `{pattern}` in:\n{text}"
+            return match
+
+        return eventually(search)
+
+
+class Server(Process):
+    """Takes free ports on loopback, unless `flags` name others."""
+
+    def __init__(self, log, *flags):
+        defaults = {"--backend": "cpu", "--threads": "1"}
+        defaults |= dict.fromkeys(["--listen", "--metrics", "--health"], "127.0.0.1:0")
+        given = {flag.partition("=")[0] for flag in flags}
+        rest = [f"{flag}={value}" for flag, value in defaults.items() if flag not in given]
+        super().__init__(log, BIN / "pixeltrack-server", *flags, *rest)
+
+    def address(self, kind="listening"):
+        """`kind` is listening, metrics or health."""
+        return self.logged(rf'{kind} on (?:http://)?([\d.]+:\d+)[/"\s]')[1]

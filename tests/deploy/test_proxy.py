@@ -1,0 +1,36 @@
+"""The health checks and TLS of haproxy.cfg. The client's tests cover failover through it."""
+
+import pytest
+from deployed import BIN, DEPLOY, Process, Server, free_port, run
+
+
+def proxy(folder, server, **variables):
+    """Returns the process and its address. Nothing listens at the other two servers' address."""
+    absent = f"127.0.0.2:{free_port()}"
+    address = f"127.0.0.1:{free_port()}"
+    variables |= {"LISTEN": address, "SERVER1": server, "SERVER2": absent, "SERVER3": absent}
+    environment = {f"PIXELTRACK_PROXY_{name}": str(value) for name, value in variables.items()}
+    return Process(folder / "haproxy.log", "/usr/sbin/haproxy", "-f", DEPLOY / "haproxy.cfg", **environment), address
+
+
+@pytest.mark.parametrize("check", ["grpc", "readyz"])
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
+def test_a_server_gets_events_once_it_is_healthy(check, tls, sample, access, tmp_path):
+    listen, health_port = f"127.0.0.1:{free_port()}", free_port()
+    server_flags = [f"--data={sample}", f"--listen={listen}", f"--health=127.0.0.1:{health_port}"]
+    client_flags = [f"--data={sample}", "--validation", "--timeout=5"]
+    variables = {"HEALTH_PORT": health_port} if check == "readyz" else {}
+    if tls:
+        both = tmp_path / "both.pem"
+        both.write_text((access / "tls.crt").read_text() + (access / "tls.key").read_text())
+        variables |= {"TLS_CERT": both, "TLS_CA": access / "tls.crt"}
+        server_flags += [f"--tls-cert={access}/tls.crt", f"--tls-key={access}/tls.key", f"--token-file={access}/token"]
+        client_flags += [f"--tls-ca={access}/tls.crt", f"--token-file={access}/token"]
+
+    haproxy, address = proxy(tmp_path, listen, **variables)
+    with haproxy:
+        for name in ("server1", "server2", "server3"):
+            haproxy.logged(f"{name} is DOWN")
+        with Server(tmp_path / "server.log", *server_flags):
+            haproxy.logged("server1 is UP")
+            assert "Replayed 4 events" in run(BIN / "pixeltrack-client", "replay", f"--server={address}", *client_flags)
