@@ -1,0 +1,170 @@
+"""The connection to a pixeltrack-server."""
+
+import math
+import os
+import re
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import grpc
+
+from ._errors import Error, EventError, StrPath, file_errors
+from ._event import Event
+from ._messages import PACKAGE, decode_reply, encode_request, message_class
+from ._result import Result
+from ._stream import Stream, call_error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tls:
+    """How to encrypt a connection. The files are in PEM form."""
+
+    ca: StrPath | None = None
+    """The authority that signed the server's certificate. Without it, gRPC's public authorities are trusted."""
+    cert: StrPath | None = None
+    """With `key`, the client's own certificate, for mutual TLS."""
+    key: StrPath | None = None
+
+    def __post_init__(self) -> None:
+        if (self.cert is None) != (self.key is None):
+            raise ValueError("mutual TLS needs both cert and key.")
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    version: str
+    backend: str
+    device: str
+    threads: int
+    max_events_per_stream: int
+    max_request_bytes: int
+    presets: tuple[str, ...]
+    """The first is the default."""
+    settings: str = field(repr=False)
+    """Every setting in force, as a TOML settings file."""
+
+
+class Client:
+    """Talks to the server at `address`, HOST:PORT. It connects at the first call, and threads may share it.
+
+    A server that owes a reply and is silent for `timeout` seconds is a `CallError`.
+    """
+
+    def __init__(
+        self, address: str = "127.0.0.1:50051", *, tls: Tls | None = None, token: str | None = None, timeout: float = 30
+    ) -> None:
+        self._address = address
+        self._timeout = _checked_seconds("timeout", timeout)
+        self._metadata = () if token is None else (("authorization", f"Bearer {_checked_token(token)}"),)
+        options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+        if tls is None:
+            self._channel = grpc.insecure_channel(address, options)
+        else:
+            credentials = grpc.ssl_channel_credentials(
+                _read_pem(tls.ca, "certificate"), _read_pem(tls.key, "private key"), _read_pem(tls.cert, "certificate")
+            )
+            self._channel = grpc.secure_channel(address, credentials, options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def info(self) -> ServerInfo:
+        reply = self._call("GetInfo", message_class("GetInfoRequest")())
+        values = {field.name: getattr(reply, field.name) for field in fields(ServerInfo)}
+        values["presets"] = tuple(reply.presets)
+        return ServerInfo(**values)
+
+    def reconstruct(
+        self,
+        event: Event,
+        *,
+        preset: str | None = None,
+        time_budget: float | None = None,
+        hits: bool = False,
+        pixels: bool = False,
+        rejected_tracks: bool = False,
+    ) -> Result:
+        """Reconstructs one event, or raises `EventError` or `CallError`.
+
+        `preset` is one of `info().presets`. An event that waits in the server for more than `time_budget` seconds
+        expires. The last three ask for more than the good tracks and the vertices.
+        """
+        options = _request_options(preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks)
+        outcome = decode_reply(event, self._call("Reconstruct", encode_request(event, 1, options)))
+        if isinstance(outcome, EventError):
+            raise outcome
+        return outcome
+
+    def stream(
+        self,
+        events: Iterable[Event],
+        *,
+        preset: str | None = None,
+        time_budget: float | None = None,
+        hits: bool = False,
+        pixels: bool = False,
+        rejected_tracks: bool = False,
+        in_flight: int | None = None,
+    ) -> Generator[Result | EventError, None, None]:
+        """Yields a `Result` or an `EventError` for each event that it takes from `events`, in their order.
+
+        It runs `in_flight` events ahead of the caller: by default, as many as keep the server busy. If the call breaks
+        or `events` raises, the events that were taken are accounted for first, and then the error is raised.
+        The other arguments are those of `reconstruct`.
+        """
+        options = _request_options(preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks)
+        if in_flight is None:
+            in_flight = self.info().max_events_per_stream
+        if in_flight < 1:
+            raise ValueError(f"in_flight is {in_flight}, but must be at least 1.")
+        method: Any = self._channel.stream_stream(*_method("ReconstructStream", "Reconstruct"))
+        stream = Stream(partial(method, metadata=self._metadata), self._address, self._timeout)
+        yield from stream.run(events, options, in_flight)
+
+    def _call(self, name: str, request: Any) -> Any:
+        try:
+            return self._channel.unary_unary(*_method(name, name))(request, self._timeout, self._metadata)
+        except grpc.RpcError as error:
+            raise call_error(self._address, error) from None
+
+
+def _method(name: str, messages: str) -> tuple[str, Any, Any]:
+    request, reply = message_class(f"{messages}Request"), message_class(f"{messages}Reply")
+    return f"/{PACKAGE}.Reconstruction/{name}", request.SerializeToString, reply.FromString
+
+
+def _request_options(preset: str | None, time_budget: float | None, **products: bool) -> dict[str, Any]:
+    # Rounded up, since 0 is no limit.
+    microseconds = 0 if time_budget is None else math.ceil(1e6 * _checked_seconds("time_budget", time_budget))
+    return {"preset": preset, "time_budget_us": microseconds, "products": products}
+
+
+def _checked_seconds(name: str, seconds: float) -> float:
+    if not 0 < seconds <= 1e9:  # gRPC's deadlines overflow not far beyond
+        raise ValueError(f"{name} is {seconds}, but must be more than 0 and at most 1e9 seconds.")
+    return seconds
+
+
+def _checked_token(token: str) -> str:
+    if not re.fullmatch("[!-~]+", token.strip()):
+        raise ValueError("the token must be one word of printable ASCII characters.")
+    return token.strip()
+
+
+def _read_pem(path: StrPath | None, kind: str) -> bytes | None:
+    if path is None:
+        return None
+    with file_errors(path, "read"):
+        content = Path(path).read_bytes()
+    if f"{kind.upper()}-----".encode() not in content:
+        raise Error(f"{os.fspath(path)}: it holds no {kind} in PEM form.")
+    return content

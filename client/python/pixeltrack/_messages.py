@@ -1,0 +1,123 @@
+"""Converts between this package's types and the messages of proto/pixeltrack/v1/reconstruction.proto."""
+
+from dataclasses import fields
+from importlib import resources
+from typing import Any, TypeVar
+
+import numpy as np
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from numpy.typing import NDArray
+
+from ._errors import EventError
+from ._event import Event
+from ._result import MAX_TRACK_HITS, Counts, Faults, Hits, Pixels, Result, Table, Tracks, Vertices
+
+PACKAGE = "pixeltrack.v1"
+
+_Field = descriptor_pb2.FieldDescriptorProto
+_NUMPY_TYPES = {
+    _Field.TYPE_FLOAT: "<f4",
+    _Field.TYPE_FIXED32: "<u4",
+    _Field.TYPE_SFIXED32: "<i4",
+    _Field.TYPE_FIXED64: "<u8",
+    _Field.TYPE_BOOL: "?",
+}
+_T = TypeVar("_T", bound=Table)
+
+
+def _load_api() -> tuple[Any, dict[tuple[str, str], str]]:
+    """Gives the API in a pool of its own, which no other package can clash with, and the type of each column.
+
+    A packed column travels as bytes do. Declared as bytes, it reaches NumPy with no Python object for each number.
+    """
+    descriptor = resources.files("pixeltrack").joinpath("reconstruction.desc").read_bytes()
+    (file,) = descriptor_pb2.FileDescriptorSet.FromString(descriptor).file
+    column_types = {}
+    for message in file.message_type:
+        for field in message.field:
+            if field.label == _Field.LABEL_REPEATED and field.type in _NUMPY_TYPES:
+                column_types[message.name, field.name] = _NUMPY_TYPES[field.type]
+                field.type = _Field.TYPE_BYTES
+    pool: Any = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(file.SerializeToString())
+    return pool, column_types
+
+
+_POOL, _COLUMN_TYPES = _load_api()
+
+
+def message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"{PACKAGE}.{name}"))
+
+
+def _enum_names(enum: str) -> NDArray[np.str_]:
+    """The names by number, as the result tables spell them."""
+    values = _POOL.FindEnumTypeByName(f"{PACKAGE}.{enum}").values_by_number
+    prefix = values[0].name.removesuffix("UNSPECIFIED")
+    return np.array([values[number].name.removeprefix(prefix).lower() for number in range(len(values))])
+
+
+ENUM_COLUMNS = {"quality": _enum_names("Quality"), "type": _enum_names("FaultType")}
+_STATUSES = _enum_names("Status")
+_Request = message_class("ReconstructRequest")
+
+
+def _named(numbers: Any, names: NDArray[np.str_]) -> NDArray[np.str_]:
+    """A value of a later release is "unspecified"."""
+    return names[np.where(numbers < len(names), numbers, 0)]
+
+
+def encode_request(event: Event, request_id: int, options: dict[str, Any]) -> Any:
+    """`options` are the fields that do not come from the event."""
+    request = _Request(id=request_id, run=event.run, lumisection=event.lumisection, event=event.number, **options)
+    request.fragments.fed.append(np.array([fed for fed, _ in event.fragments], "<u4").tobytes())
+    request.fragments.size.append(np.array([memoryview(data).nbytes for _, data in event.fragments], "<u4").tobytes())
+    request.fragments.data = b"".join(data for _, data in event.fragments)
+    if event.beam_spot is not None:
+        request.beam_spot.SetInParent()  # the origin is a beam spot too
+        request.beam_spot.x, request.beam_spot.y, request.beam_spot.z = map(float, event.beam_spot)
+    return request
+
+
+def _columns(table: type[Table], message: Any) -> dict[str, NDArray[Any]]:
+    columns = {}
+    for name in (field.name for field in fields(table)):
+        column = np.frombuffer(bytearray().join(getattr(message, name)), _COLUMN_TYPES[table.__name__, name])
+        columns[name] = _named(column, ENUM_COLUMNS[name]) if name in ENUM_COLUMNS else column
+    return columns
+
+
+def _table(table: type[_T], message: Any) -> _T:
+    return table(**_columns(table, message))
+
+
+def _tracks(message: Any) -> Tracks:
+    columns = _columns(Tracks, message)
+    count = len(columns["phi"])
+    covariance = np.empty((count, 5, 5), np.float32)
+    row, column = np.triu_indices(5)
+    covariance[:, row, column] = covariance[:, column, row] = columns["covariance"].reshape(count, len(row))
+    hits = np.full((count, MAX_TRACK_HITS), -1, np.int32)
+    hits[np.arange(MAX_TRACK_HITS) < columns["hit_count"][:, None]] = columns["hits"]
+    return Tracks(**columns | {"covariance": covariance, "hits": hits})
+
+
+def decode_result(event: Event, reply: Any) -> Result:
+    return Result(
+        run=event.run,
+        lumisection=event.lumisection,
+        number=event.number,
+        conditions=reply.conditions,
+        conditions_hash=reply.conditions_hash,
+        counts=Counts(**{field.name: getattr(reply.counts, field.name) for field in fields(Counts)}),
+        faults=_table(Faults, reply.faults),
+        tracks=_tracks(reply.tracks),
+        vertices=_table(Vertices, reply.vertices),
+        hits=_table(Hits, reply.hits),
+        pixels=_table(Pixels, reply.pixels),
+    )
+
+
+def decode_reply(event: Event, reply: Any) -> Result | EventError:
+    status = str(_named(reply.status, _STATUSES))
+    return decode_result(event, reply) if status == "ok" else EventError(event, status, reply.message)

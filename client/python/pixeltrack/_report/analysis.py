@@ -1,0 +1,117 @@
+"""Goes through a folder of results once, and gathers all that a report says about it."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._errors import Error
+from .distributions import Distributions
+from .inputs import EventResult, TruthReader, read_results
+from .matching import match
+from .measures import Array, Columns, Measures, figure, mean
+from .modules import Modules, Occupancy
+from .track_study import TrackStudy
+from .vertex_study import VertexStudy
+
+DEFAULT_DISPLAYS = 3
+# With the right truth, both shares are above 95 %; with that of other events, below 20 %.
+_MIN_MATCHED_SHARE = 0.8
+_COUNTS = {
+    "words": "Words",
+    "hits": "Hits",
+    "ntuplets": "N-tuplets",
+    "tracks": "Good tracks",
+    "vertices": "Vertices",
+    "errors": "Faults in the raw data",
+}
+
+
+@dataclass
+class Analysis:
+    name: str
+    events: dict[str, int]  # by status
+    warnings: list[str]
+    chapters: dict[str, Measures]
+    occupancy: Occupancy
+    outlines: Array
+    displayed: list[EventResult]
+
+
+class _TruthStudy:
+    def __init__(self, folder: Path) -> None:
+        self._reader = TruthReader(folder)
+        self._tracks = TrackStudy()
+        self._vertices = VertexStudy()
+        self._crossings = self._crossings_with_hit = 0
+
+    def add(self, result: EventResult, results_folder: Path) -> None:
+        truth = self._reader.take(result.number)
+        matches = match(result, truth)
+        # A few hits may lack a crossing, which in a small event can be a large share.
+        if matches.hits_with_crossing < _MIN_MATCHED_SHARE * len(result.hits) - 2:
+            raise Error(
+                f"{self._reader.folder} is not the truth of {results_folder}: in event {result.number}, a particle "
+                f"crosses only {matches.hits_with_crossing} of the {len(result.hits)} hits."
+            )
+        self._crossings += len(truth.crossings)
+        self._crossings_with_hit += matches.crossings_with_hit
+        self._tracks.add(result, truth, matches)
+        self._vertices.add(result, truth, matches)
+
+    def chapters(self) -> dict[str, Measures]:
+        return {
+            "Track finding": self._tracks.rates(),
+            "Resolutions": self._tracks.resolutions(),
+            "Pulls": self._tracks.pulls(),
+            "Vertices": self._vertices.measures(),
+        }
+
+    def warnings(self) -> list[str]:
+        if self._crossings_with_hit >= _MIN_MATCHED_SHARE * self._crossings:
+            return []
+        return [
+            f"Only {self._crossings_with_hit} of the {self._crossings} true crossings have a hit. "
+            "Either hits are lost, or the truth is of a sample with more pile-up."
+        ]
+
+
+def analyse(folder: Path, truth_folder: Path | None, display: Collection[int] | None) -> Analysis:
+    """`display` names the events to keep for the event display; None stands for the first few."""
+    truth = None if truth_folder is None else _TruthStudy(truth_folder)
+    statuses = Counter({"ok": 0})
+    counts, distributions, modules = Columns(), Distributions(), Modules()
+    displayed: list[EventResult] = []
+    for result in read_results(folder):
+        statuses[str(result.counts["status"])] += 1
+        if result.counts["status"] != "ok":
+            continue
+        counts.add(**{name: result.counts[name] for name in _COUNTS})
+        distributions.add(result)
+        modules.add(result.hits)
+        if truth:
+            truth.add(result, folder)
+        if len(displayed) < DEFAULT_DISPLAYS if display is None else result.number in display:
+            displayed.append(result)
+    if missing := set(display or ()) - {result.number for result in displayed}:
+        raise Error(f"{folder} has no result for event {min(missing)}, which --display names.")
+    distributions.add_pixel_charge(folder)
+
+    means = {
+        f"{name}_per_event": figure(f"{label} per event", mean(counts[name]), "", "events with a result")
+        for name, label in _COUNTS.items()
+    }
+    chapters = {"Counts": Measures(figures=means)} | (truth.chapters() if truth else {})
+    chapters["Distributions"] = Measures(histograms=distributions.histograms)
+    warnings = _event_warnings(statuses) + (truth.warnings() if truth else [])
+    return Analysis(str(folder), dict(statuses), warnings, chapters, modules.occupancy(), modules.outlines(), displayed)
+
+
+def _event_warnings(statuses: Counter[str]) -> list[str]:
+    if statuses.total() == 0:
+        return ["The tables hold no event."]
+    return [
+        f"{count} of {statuses.total()} events have the status {status}, and are left out of every figure."
+        for status, count in statuses.items()
+        if status != "ok"
+    ]

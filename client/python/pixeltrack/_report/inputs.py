@@ -1,0 +1,122 @@
+"""Reads result tables and truth tables, and checks that the tables of a folder belong together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._result import MAX_TRACK_HITS
+from .csv_table import CsvTable, Rows
+from .detector import LAYERS, MODULES, layer_of
+
+
+def _columns(integers: str = "", floats: str = "", texts: str = "") -> dict[str, str]:
+    kinds = ((integers, "i8"), (floats, "f4"), (texts, "U40"))
+    return {name: kind for names, kind in kinds for name in names.split()}
+
+
+_EVENTS = _columns("modules words hits ntuplets tracks vertices errors", texts="status")
+_HITS = _columns("module charge size_x size_y", "x_local y_local var_x var_y x y z")
+_TRACKS = _columns("charge vertex", "pt eta phi tip zip chi2 var_phi var_tip var_qpt var_cot var_zip", "hits")
+_VERTICES = _columns("ndof", "z chi2 pt2")
+_COLLISIONS = _columns(floats="z", texts="kind")
+_PARTICLES = _columns("collision charge layers", "pt eta phi tip zip", "process")
+_CROSSINGS = _columns("particle module", "x_local y_local length_x length_y")
+
+
+@dataclass
+class EventResult:
+    number: int
+    counts: Any  # its row of events.csv
+    hits: Rows
+    tracks: Rows  # the good ones
+    track_hits: NDArray[np.int64]  # five for each track, filled up with -1
+    vertices: Rows
+
+    @property
+    def hit_counts(self) -> NDArray[np.intp]:
+        return np.asarray(np.count_nonzero(self.track_hits >= 0, axis=1))
+
+
+@dataclass
+class EventTruth:
+    collisions: Rows
+    particles: Rows
+    crossings: Rows
+
+
+def _check(table: CsvTable, event: int, holds: Any, otherwise: str) -> None:
+    if not np.all(holds):
+        table.fail(f"event {event} {otherwise}. The file is cut short or damaged, or is from another run.")
+
+
+def _check_range(table: CsvTable, event: int, name: str, values: NDArray[Any], end: int, start: int = 0) -> None:
+    wrong = values[(values < start) | (values >= end)]
+    _check(table, event, len(wrong) == 0, f"names {name} {wrong[0] if len(wrong) else ''}, which does not exist")
+
+
+def _track_hits(table: CsvTable, event: int, tracks: Rows) -> NDArray[np.int64]:
+    lists = [text.split() for text in tracks["hits"].tolist()]
+    sound = all(3 <= len(hits) <= MAX_TRACK_HITS and "".join(hits).isdecimal() for hits in lists)
+    _check(table, event, sound and all(len(hit) < 10 for hits in lists for hit in hits), "has a broken list of hits")
+    padded = [hits + ["-1"] * (MAX_TRACK_HITS - len(hits)) for hits in lists]
+    return np.array(padded, np.int64).reshape(-1, MAX_TRACK_HITS)
+
+
+def read_results(folder: Path) -> Iterator[EventResult]:
+    events = CsvTable(folder / "events.csv", _EVENTS)
+    hit_table = CsvTable(folder / "hits.csv", _HITS)
+    track_table = CsvTable(folder / "tracks.csv", _TRACKS)
+    vertex_table = CsvTable(folder / "vertices.csv", _VERTICES)
+    while True:
+        number = events.next_event
+        for table in (hit_table, track_table, vertex_table):
+            if table.next_event is not None:
+                _check(events, table.next_event, number and number <= table.next_event, f"is only in {table.path.name}")
+        if number is None:
+            return
+        counts, *repeats = events.take(number)
+        _check(events, number, not repeats, "has several rows")
+        hits, vertices, ntuplets = hit_table.take(number), vertex_table.take(number), track_table.take_lines(number)
+        tracks = track_table.parse(ntuplets, containing=",good,")
+        for table, name, count in (
+            (hit_table, "hits", len(hits)),
+            (track_table, "ntuplets", len(ntuplets)),
+            (track_table, "tracks", len(tracks)),
+            (vertex_table, "vertices", len(vertices)),
+        ):
+            _check(table, number, count == counts[name], f"has {count} {name}, but events.csv says {counts[name]}")
+        track_hits = _track_hits(track_table, number, tracks)
+        _check_range(hit_table, number, "module", hits["module"], MODULES)
+        _check_range(track_table, number, "hit", track_hits, len(hits), start=-1)
+        _check_range(track_table, number, "vertex", tracks["vertex"], len(vertices), start=-1)
+        _check(track_table, number, tracks["pt"] > 0, "has a pT that is not positive")
+        modules = len(np.unique(hits["module"]))
+        _check(events, number, modules <= counts["modules"] <= MODULES, f"has hits in {modules} modules")
+        yield EventResult(number, counts, hits, tracks, track_hits, vertices)
+
+
+class TruthReader:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._collisions = CsvTable(folder / "true_collisions.csv", _COLLISIONS)
+        self._particles = CsvTable(folder / "true_particles.csv", _PARTICLES)
+        self._crossings = CsvTable(folder / "true_crossings.csv", _CROSSINGS)
+
+    def take(self, event: int) -> EventTruth:
+        """Events must be taken in rising order."""
+        collisions, particles, crossings = (t.take(event) for t in (self._collisions, self._particles, self._crossings))
+        if len(collisions) == 0:
+            self._collisions.fail(f"it lacks event {event}. The results must be of these events, each at most once.")
+        _check_range(self._particles, event, "collision", particles["collision"], len(collisions))
+        _check_range(self._crossings, event, "particle", crossings["particle"], len(particles))
+        _check_range(self._crossings, event, "module", crossings["module"], MODULES)
+        _check(self._particles, event, particles["pt"] > 0, "has a pT that is not positive")
+        crossed = np.zeros((len(particles), LAYERS), bool)
+        crossed[crossings["particle"], layer_of(crossings["module"])] = True
+        complete = crossed.sum(axis=1) == particles["layers"]
+        _check(self._crossings, event, complete, f"has other layers than {self._particles.path.name} says")
+        return EventTruth(collisions, particles, crossings)

@@ -1,0 +1,69 @@
+"""What the hits say about the modules: which are dead or noisy, and where they stand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .detector import BARREL_LAYERS, DISK_RINGS, FIRST_MODULES, HALF_SIZE, LAYERS, MODULES, MODULES_PER_LADDER
+from .measures import Array
+
+FACTOR = 3  # a module with this many times fewer or more hits than its ring's median stands out,
+SIGNIFICANCE = 6  # if the two differ by as many of Poisson's standard deviations
+MIN_HITS = 15  # with a lower median, a module may be empty by chance
+
+
+@dataclass
+class Occupancy:
+    hits: list[int]  # by module
+    dead: list[int]
+    weak: list[int]
+    noisy: list[int]
+    unjudged: list[int]  # in a ring with too few hits to tell a dead module
+
+
+def rings(layer: int) -> Iterator[Array]:
+    """The groups of modules that differ in azimuth alone."""
+    modules = np.arange(FIRST_MODULES[layer], FIRST_MODULES[layer + 1])
+    if layer < BARREL_LAYERS:
+        return iter(modules.reshape(-1, MODULES_PER_LADDER).T)
+    return iter(np.split(modules, np.cumsum(DISK_RINGS)[:-1]))
+
+
+class Modules:
+    def __init__(self) -> None:
+        # Over each module's hits, the sums of (1, local x, local y) times (1, local x, local y, x, y, z).
+        self._moments = np.zeros((MODULES, 3, 6))
+
+    def add(self, hits: Array) -> None:
+        terms = [np.ones(len(hits)), *(hits[name].astype(float) for name in ("x_local", "y_local", "x", "y", "z"))]
+        module = np.ascontiguousarray(hits["module"])
+        for row, column in np.ndindex(3, 6):
+            self._moments[:, row, column] += np.bincount(module, terms[row] * terms[column], MODULES)
+
+    def occupancy(self) -> Occupancy:
+        hits = self._moments[:, 0, 0].astype(int)
+        usual = np.zeros(MODULES)
+        for ring in (ring for layer in range(LAYERS) for ring in rings(layer)):
+            # Of the living only, or a ring that is half dead would pass.
+            usual[ring] = np.median(hits[ring][hits[ring] > 0]) if hits[ring].any() else 0
+        if hits.any():
+            usual[usual == 0] = usual[usual > 0].min()  # an empty ring is held against the quietest other one
+        judged = usual >= MIN_HITS
+        # The square root of a Poisson count has a standard deviation of a half.
+        significant = 2 * np.abs(np.sqrt(hits) - np.sqrt(usual)) > SIGNIFICANCE
+        dead = judged & (hits == 0)
+        weak = significant & (hits > 0) & (FACTOR * hits < usual)
+        noisy = significant & (hits > FACTOR * usual)
+        return Occupancy(hits.tolist(), *(np.flatnonzero(mask).tolist() for mask in (dead, weak, noisy, ~judged)))
+
+    def outlines(self) -> Array:
+        """The corners of each module, as x, y and z; NaN unless three of its hits span its plane.
+
+        A hit's global position is linear in its local one, so least squares give each module's centre and axes.
+        """
+        spanned = np.linalg.det(self._moments[:, :, :3]) > 1e-4 * np.maximum(self._moments[:, 0, 0], 1) ** 3
+        frames = np.full((MODULES, 3, 3), np.nan)
+        frames[spanned] = np.linalg.solve(self._moments[spanned, :, :3], self._moments[spanned, :, 3:])
+        corners = [(1, x * HALF_SIZE["x"], y * HALF_SIZE["y"]) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
+        return np.asarray(np.array(corners) @ frames)

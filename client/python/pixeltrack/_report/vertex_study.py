@@ -1,0 +1,73 @@
+"""Efficiency, resolution, merging and splitting of the vertices."""
+
+import numpy as np
+
+from .inputs import EventResult, EventTruth
+from .matching import Matches, best_of_each
+from .measures import UNITS, Axis, Columns, Histogram, Measures, curve, figure, rate, width
+
+# What makes a collision visible. It depends on the truth alone, so that a change of settings cannot move it.
+MIN_PARTICLES = 2
+MIN_PT = 0.5
+MIN_LAYERS = 4
+MIN_MERGED_TRACKS = 2
+
+_VISIBLE = f"collisions with {MIN_PARTICLES} or more primaries above {MIN_PT} GeV that cross {MIN_LAYERS} layers"
+_FOUND = "collisions with a vertex"
+_PARTICLES = Axis(
+    f"primaries above {MIN_PT} GeV in {MIN_LAYERS} layers", [2, 3, 4, 6, 8, 12, 18, 27, 40, 60, 120], True
+)
+_GAP = Axis("distance to the nearest collision (mm)", [0.01, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 2, 5, 20], True)
+
+
+class VertexStudy:
+    def __init__(self) -> None:
+        self._collisions = Columns()
+        self._vertices = Columns()
+        self._events = Columns()
+
+    def add(self, result: EventResult, truth: EventTruth, matches: Matches) -> None:
+        particles, z, owner = truth.particles, truth.collisions["z"], matches.collision
+        seen = (particles["process"] == "primary") & (particles["pt"] > MIN_PT) & (particles["layers"] >= MIN_LAYERS)
+        real = np.flatnonzero(owner >= 0)
+        vertices = np.bincount(owner[real], minlength=len(z))
+        main = real[best_of_each(owner[real], -matches.shared_tracks[real, owner[real]])]
+        residual = np.zeros(len(z))
+        residual[owner[main]] = result.vertices["z"][main] - z[owner[main]]
+        self._collisions.add(
+            particles=np.bincount(particles["collision"][seen], minlength=len(z)),
+            gap=10 * np.where(np.eye(len(z), dtype=bool), np.inf, np.abs(z[:, None] - z)).min(axis=1),
+            vertices=vertices,
+            residual=residual,
+        )
+        swallowed = (matches.shared_tracks >= MIN_MERGED_TRACKS) & (vertices == 0)
+        self._vertices.add(fake=owner < 0, merged=swallowed.any(axis=1))
+        hard = truth.collisions["kind"] == "hard"
+        if hard.any():
+            self._events.add(hard_first=len(owner) > 0 and owner[0] >= 0 and hard[owner[0]])
+
+    def measures(self) -> Measures:
+        out = Measures()
+        collisions, fake = self._collisions, self._vertices["fake"]
+        visible, found = collisions["particles"] >= MIN_PARTICLES, collisions["vertices"] > 0
+        for key, label, estimator, values, selected, unit, words in (
+            ("vertex_efficiency", "Vertex efficiency", rate, found, visible, "%", _VISIBLE),
+            ("vertex_resolution_z", "Resolution of vertex z", width, collisions["residual"], found, "µm", _FOUND),
+            ("vertex_split_rate", "Split rate", rate, collisions["vertices"] > 1, found, "%", _FOUND),
+        ):
+            out.figures[key] = figure(label, estimator(values[selected]), unit, words)
+            for name, axis in (("particles", _PARTICLES), ("gap", _GAP)):
+                x = collisions[name][selected]
+                out.curves[f"{key}_vs_{name}"] = curve(label, estimator, values[selected], unit, words, axis, x)
+        out.figures |= {
+            "vertex_merge_rate": figure(
+                "Merge rate", rate(self._vertices["merged"][~fake]), "%", "vertices with a collision"
+            ),
+            "vertex_fake_rate": figure("Vertex fake rate", rate(fake), "%", "vertices"),
+            "hard_collision_first": figure(
+                "Hard collision first", rate(self._events["hard_first"]), "%", "events with a hard collision"
+            ),
+        }
+        residuals = UNITS["µm"] * collisions["residual"][found]
+        out.histograms["vertex_residual_z"] = Histogram("Vertex z less true z (µm)", 60, -300, 300).fill(residuals)
+        return out

@@ -1,0 +1,38 @@
+"""Fixtures for all tests. They use the installed package, and the programs in $PIXELTRACK_BIN or build/bin."""
+
+import pixeltrack
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import PATIENCE, SOURCE, Server, reconstruct, simulate  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """Four small simulated events."""
+    return simulate(tmp_path_factory.mktemp("sample"), "--events", 4, "--pileup", 4, "--seed", 1)
+
+
+@pytest.fixture(scope="session")
+def tables(sample, tmp_path_factory):
+    """pixeltrack-standalone's tables and histograms for the sample."""
+    return reconstruct(sample, tmp_path_factory.mktemp("tables"), "--histogram")
+
+
+@pytest.fixture(scope="session")
+def events(sample):
+    return list(pixeltrack.read_raw(sample / "raw.bin"))
+
+
+@pytest.fixture(scope="session")
+def server(sample):
+    """Serves the sample's conditions, with every preset. For other flags, use `support.Server`."""
+    with Server(sample, "--config", SOURCE / "config" / "all-presets.toml") as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    with pixeltrack.Client(server.address, timeout=PATIENCE) as client:
+        yield client

@@ -1,0 +1,159 @@
+"""pixeltrack-report on the programs' own output, whole and damaged."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pixeltrack._report.analysis import analyse
+from pixeltrack._report.event_display import track_paths
+from pixeltrack._report.main import main
+from pixeltrack._report.measures import Histogram
+from pixeltrack._report.modules import Modules
+from pixeltrack._report.plots import plot_histograms
+from support import reconstruct, report, run, simulate
+
+
+def test_the_distributions_are_those_of_the_standalone_program(tables):
+    output = run(Path(sys.executable).with_name("pixeltrack-report"), tables, "--json", cwd=tables)
+    assert not (tables / "report.html").exists()
+    ours = {
+        name: [len(h["counts"]), h["low"], h["high"], *h["counts"]]
+        for name, h in json.loads(output)["results"]["histograms"].items()
+    }
+    lines = map(str.split, (tables / "histograms_cpu.txt").read_text().splitlines())
+    assert ours == {name: list(map(float, numbers)) for name, *numbers in lines}
+
+
+def test_the_histogram_file_of_another_run_is_not_used(sample, tables, tmp_path):
+    reconstruct(sample, tmp_path, "--maxEvents", 1)
+    shutil.copy(tables / "histograms_cpu.txt", tmp_path)
+    assert "digi_adc" not in report(tmp_path, tmp_path)["results"]["histograms"]
+
+
+def test_events_without_a_result_are_counted_and_warned_of(sample, tables, tmp_path, capsys):
+    folder = shutil.copytree(tables, tmp_path / "results")
+    with (folder / "events.csv").open("a") as events:
+        events.write("5,0,0,0,0,0,0,too_busy,0\n")
+    both = report(tmp_path, folder, "--truth", sample, "--against", tables)
+    assert both["results"]["events"] == {"ok": 4, "too_busy": 1}
+    assert both["results"]["figures"] == both["against"]["figures"]
+    assert "1 of 5 events have the status too_busy" in capsys.readouterr().err
+
+
+def test_tables_without_rows_make_a_page(sample, tables, tmp_path):
+    for table in tables.glob("*.csv"):
+        (tmp_path / table.name).write_text(table.read_text().partition("\n")[0] + "\n")
+    figures = report(tmp_path, tmp_path, "--truth", sample, "--output", tmp_path / "report.html")["results"]["figures"]
+    assert {(figure["entries"], figure["value"]) for figure in figures.values()} == {(0, None)}
+    assert "The tables hold no event." in (tmp_path / "report.html").read_text()
+
+
+def test_plots_compare_with_results_that_are_empty():
+    full, empty = Histogram("x", 4, 0, 4).fill([0.5, 1.5, 1.5]), Histogram("x", 4, 0, 4)
+    for pair, ratios in (((full, full), {2}), ((empty, full), {0}), ((full, empty), set())):
+        ratio = plot_histograms(pair, (1, 2)).axes[1].lines[-1].get_ydata()
+        assert set(ratio[np.isfinite(ratio)]) == ratios
+
+
+def test_an_event_without_hits_has_no_efficiency(sample, tmp_path, capsys):
+    settings = "[reconstruction.clusters]\nlayer0_threshold = 100_000_000\nthreshold = 100_000_000"
+    figures = report(tmp_path, reconstruct(sample, tmp_path, settings=settings), "--truth", sample)["results"][
+        "figures"
+    ]
+    assert [figures[key]["value"] for key in ("efficiency", "hard_collision_first", "fake_rate")] == [0, 0, None]
+    assert "true crossings have a hit" in capsys.readouterr().err
+
+
+def without_last_line(text):
+    return text[: text.rindex("\n", 0, -1) + 1]
+
+
+def with_field(line, field, value):
+    def edit(text):
+        rows = [row.split(",") for row in text.split("\n")]
+        rows[line - 1][field] = value
+        return "\n".join(map(",".join, rows))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("hits.csv", None, "cannot read it: No such file"),
+        ("hits.csv", lambda text: "", "not a table of pixeltrack"),
+        ("hits.csv", lambda text: text[:-3], r"line \d+: the file ends within this line"),
+        ("hits.csv", without_last_line, r"event 4 has \d+ hits, but events.csv says"),
+        ("hits.csv", with_field(1, 3, "u"), "lacks the column x_local"),
+        ("hits.csv", with_field(7, 3, "abc"), "line 7: a value is missing"),
+        ("hits.csv", with_field(9, 7, "nan"), "line 9: .*not a finite number"),
+        ("hits.csv", with_field(9, 2, "1856"), "event 1 names module 1856"),
+        ("hits.csv", with_field(9, 0, "0"), "line 9: expected the number of an event above 1"),
+        ("tracks.csv", lambda text: re.sub(r"\d+,good,", "99999,good,", text), "event 1 names hit 99999"),
+        ("tracks.csv", lambda text: re.sub(r"\d+,good,", "x,good,", text), "event 1 has a broken list of hits"),
+        ("tracks.csv", without_last_line, r"event 4 has \d+ ntuplets"),
+        ("vertices.csv", without_last_line, r"event 4 has \d+ vertices"),
+        ("events.csv", without_last_line, "event 4 is only in hits.csv"),
+        ("histograms_cpu.txt", lambda text: text[:500], "missing or damaged"),
+        ("true_collisions.csv", lambda text: text.partition("\n3,")[0] + "\n", "it lacks event 3"),
+        ("true_collisions.csv", without_last_line, "event 4 names collision"),
+        ("true_crossings.csv", lambda text: text.partition("\n4,50,")[0] + "\n", "event 4 has other layers"),
+        ("true_particles.csv", with_field(2, 6, "0"), "event 1 has a pT that is not positive"),
+    ],
+)
+def test_damage_is_named(sample, tables, tmp_path, capsys, name, damage, cause):
+    for file in (*tables.iterdir(), *sample.glob("*.csv")):
+        if file.name != name:
+            (tmp_path / file.name).symlink_to(file)
+        elif damage:
+            (tmp_path / name).write_text(damage(file.read_text()))
+    assert main([str(tmp_path), "--truth", str(tmp_path), "--output", str(tmp_path / "report.html")]) == 1
+    assert re.fullmatch(f"pixeltrack-report: {re.escape(str(tmp_path))}/.*{cause}.*\n", capsys.readouterr().err)
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_wrong_inputs_and_outputs_are_named(tables, tmp_path, capsys):
+    other = simulate(tmp_path / "other", "--events", 1, "--pileup", 20, "--seed", 2)
+    for flags, cause in (
+        (["--truth", other, "--json"], f"{other} is not the truth of {tables}: in event 1"),
+        (["--display", 2, 9, "--json"], "no result for event 9"),
+        (["--json", tmp_path], f"{tmp_path}: cannot write it"),
+    ):
+        assert main(list(map(str, [tables, *flags]))) == 1
+        assert cause in capsys.readouterr().err
+
+
+def test_dead_weak_and_noisy_modules_stand_out():
+    def occupancy(counts):
+        hits = np.zeros(counts.sum(), [("module", int), *((name, "f4") for name in ("x_local", "y_local", *"xyz"))])
+        hits["module"] = np.repeat(np.arange(len(counts)), counts)
+        modules = Modules()
+        modules.add(hits)
+        return modules.occupancy()
+
+    usual = np.full(1856, 60)
+    usual[3:96:8] = usual[1184:1206] = 600  # rings that are busy as a whole
+    counts = np.random.default_rng(1).poisson(usual)
+    counts[[5, 1855]] = counts[96:320:8] = 0  # the last is a whole ring
+    counts[[11, 1206]] = 60, 600
+    found = occupancy(counts)
+    assert (found.dead, found.weak, found.noisy) == (sorted([5, 1855, *range(96, 320, 8)]), [11], [1206])
+    few = occupancy(np.random.default_rng(1).poisson(2, 1856))
+    assert (few.dead, few.weak, few.noisy, len(few.unjudged)) == ([], [], [], 1856)
+
+
+def test_the_display_puts_modules_and_tracks_where_they_are(sample, tables):
+    analysis = analyse(tables, None, [2])
+    records = np.fromfile(sample / "cpefast.bin", "<f4", 28 * 1856, offset=20).reshape(1856, 28)
+    centres = records[:, 16:19] - np.fromfile(sample / "beamspot.bin", "<f4", 3)
+    placed = np.isfinite(analysis.outlines[:, 0, 0])
+    assert placed.sum() > 800
+    np.testing.assert_allclose(analysis.outlines.mean(axis=1)[placed], centres[placed], atol=0.01)
+    (event,) = analysis.displayed
+    last = event.hits[event.track_hits[np.arange(len(event.tracks)), event.hit_counts - 1]]
+    miss = np.abs(track_paths(event)[:, -1] - np.column_stack([last[axis] for axis in "xyz"]))
+    assert miss[:, :2].max() < 1e-4 and np.median(miss[:, 2]) < 0.05
