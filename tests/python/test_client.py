@@ -101,7 +101,7 @@ def test_a_bad_event_is_one_error_among_the_results(client, events):
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
     with pytest.raises(EventError, match="event 2: invalid: .*beam spot"):
         client.reconstruct(bad)
-    with pytest.raises(EventError, match="invalid: .*sextuplets"):
+    with pytest.raises(EventError, match="invalid: .*no such preset"):
         client.reconstruct(events[0], preset="sextuplets")
 
 

@@ -74,7 +74,7 @@ def test_quadruplets(breaches):
     ("settings", "expected"),
     [
         ("doublets.max_z0 = 8", {"efficiency"}),
-        ("links.layer0_max_dca = 0.3\nlinks.fishbone_cos2 = 1", {"fake_rate"}),
+        ("links.layer0_max_dca = 0.3\nlinks.fishbone_cos2 = 1", {"fake_rate", "duplicate_rate_all"}),
         ("field = 0.0116\nvertices.max_distance = 0.005", {"resolution_pt_central", "vertex_split_rate"}),
     ],
 )

@@ -103,6 +103,7 @@ def with_field(line, field, value):
         ("true_collisions.csv", without_last_line, "event 4 names collision"),
         ("true_crossings.csv", lambda text: text.partition("\n4,50,")[0] + "\n", "event 4 has other layers"),
         ("true_particles.csv", with_field(2, 6, "0"), "event 1 has a pT that is not positive"),
+        ("true_particles.csv", with_field(2, 7, "1e9"), "event 1 has an eta beyond"),
     ],
 )
 def test_damage_is_named(sample, tables, tmp_path, capsys, name, damage, cause):

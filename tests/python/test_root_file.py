@@ -57,6 +57,8 @@ def test_what_came_before_an_error_is_kept(client, events, tmp_path):
 def test_errors_name_their_cause(tmp_path, monkeypatch):
     with pytest.raises(Error, match="cannot write it: Is a directory"):
         write_root(tmp_path, [])
+    with pytest.raises(Error, match="/dev/full: cannot write it"):
+        write_root("/dev/full", [])
     monkeypatch.setitem(sys.modules, "uproot", None)
     with pytest.raises(Error, match="extra `root`"):
         write_root(tmp_path / "out.root", [])

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import grpc
 import pytest
 from pixeltrack import CallError, Client, Event
-from pixeltrack._messages import message_class
+from pixeltrack._messages import MESSAGES
 from support import PATIENCE
 
-Request, Reply = message_class("ReconstructRequest"), message_class("ReconstructReply")
+Request, Reply = MESSAGES["ReconstructRequest"], MESSAGES["ReconstructReply"]
 EVENTS = [Event([], run=7, lumisection=8, number=number) for number in (11, 12, 13)]
 
 

@@ -13,7 +13,7 @@ import grpc
 
 from ._errors import Error, EventError, StrPath, file_errors
 from ._event import Event
-from ._messages import PACKAGE, decode_reply, encode_request, message_class
+from ._messages import MESSAGES, SERVICE, decode_reply, encode_request
 from ._result import Result
 from ._stream import Stream, call_error
 
@@ -78,7 +78,7 @@ class Client:
         self._channel.close()
 
     def info(self) -> ServerInfo:
-        reply = self._call("GetInfo", message_class("GetInfoRequest")())
+        reply = self._call("GetInfo", MESSAGES["GetInfoRequest"]())
         values = {field.name: getattr(reply, field.name) for field in fields(ServerInfo)}
         values["presets"] = tuple(reply.presets)
         return ServerInfo(**values)
@@ -138,8 +138,8 @@ class Client:
 
 
 def _method(name: str, messages: str) -> tuple[str, Any, Any]:
-    request, reply = message_class(f"{messages}Request"), message_class(f"{messages}Reply")
-    return f"/{PACKAGE}.Reconstruction/{name}", request.SerializeToString, reply.FromString
+    request, reply = MESSAGES[f"{messages}Request"], MESSAGES[f"{messages}Reply"]
+    return f"/{SERVICE}/{name}", request.SerializeToString, reply.FromString
 
 
 def _request_options(preset: str | None, time_budget: float | None, **products: bool) -> dict[str, Any]:

@@ -12,8 +12,6 @@ from ._errors import EventError
 from ._event import Event
 from ._result import MAX_TRACK_HITS, Counts, Faults, Hits, Pixels, Result, Table, Tracks, Vertices
 
-PACKAGE = "pixeltrack.v1"
-
 _Field = descriptor_pb2.FieldDescriptorProto
 _NUMPY_TYPES = {
     _Field.TYPE_FLOAT: "<f4",
@@ -40,26 +38,26 @@ def _load_api() -> tuple[Any, dict[tuple[str, str], str]]:
                 field.type = _Field.TYPE_BYTES
     pool: Any = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
-    return pool, column_types
+    return pool.FindFileByName(file.name), column_types
 
 
-_POOL, _COLUMN_TYPES = _load_api()
-
-
-def message_class(name: str) -> Any:
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(f"{PACKAGE}.{name}"))
+_API, _COLUMN_TYPES = _load_api()
+# Every class is kept: protobuf 4.22 crashes once that of a nested message has been collected.
+MESSAGES: dict[str, Any] = {
+    name: message_factory.GetMessageClass(message) for name, message in _API.message_types_by_name.items()
+}
+SERVICE: str = _API.services_by_name["Reconstruction"].full_name
 
 
 def _enum_names(enum: str) -> NDArray[np.str_]:
     """The names by number, as the result tables spell them."""
-    values = _POOL.FindEnumTypeByName(f"{PACKAGE}.{enum}").values_by_number
+    values = _API.enum_types_by_name[enum].values_by_number
     prefix = values[0].name.removesuffix("UNSPECIFIED")
     return np.array([values[number].name.removeprefix(prefix).lower() for number in range(len(values))])
 
 
 ENUM_COLUMNS = {"quality": _enum_names("Quality"), "type": _enum_names("FaultType")}
 _STATUSES = _enum_names("Status")
-_Request = message_class("ReconstructRequest")
 
 
 def _named(numbers: Any, names: NDArray[np.str_]) -> NDArray[np.str_]:
@@ -69,7 +67,8 @@ def _named(numbers: Any, names: NDArray[np.str_]) -> NDArray[np.str_]:
 
 def encode_request(event: Event, request_id: int, options: dict[str, Any]) -> Any:
     """`options` are the fields that do not come from the event."""
-    request = _Request(id=request_id, run=event.run, lumisection=event.lumisection, event=event.number, **options)
+    request = MESSAGES["ReconstructRequest"](id=request_id, **options)
+    request.run, request.lumisection, request.event = event.run, event.lumisection, event.number
     request.fragments.fed.append(np.array([fed for fed, _ in event.fragments], "<u4").tobytes())
     request.fragments.size.append(np.array([memoryview(data).nbytes for _, data in event.fragments], "<u4").tobytes())
     request.fragments.data = b"".join(data for _, data in event.fragments)

@@ -15,7 +15,7 @@ from .track_study import TrackStudy
 from .vertex_study import VertexStudy
 
 DEFAULT_DISPLAYS = 3
-# With the right truth, both shares are above 95 %; with that of other events, below 20 %.
+# Of hits and of crossings. At pile-up 50 it is over 99.9 % with the right truth, and under 1 % with another event's.
 _MIN_MATCHED_SHARE = 0.8
 _COUNTS = {
     "words": "Words",

@@ -18,6 +18,7 @@ def _columns(integers: str = "", floats: str = "", texts: str = "") -> dict[str,
     return {name: kind for names, kind in kinds for name in names.split()}
 
 
+_MAX_ETA = 80  # not far beyond, cot theta overflows
 _EVENTS = _columns("modules words hits ntuplets tracks vertices errors", texts="status")
 _HITS = _columns("module charge size_x size_y", "x_local y_local var_x var_y x y z")
 _TRACKS = _columns("charge vertex", "pt eta phi tip zip chi2 var_phi var_tip var_qpt var_cot var_zip", "hits")
@@ -58,6 +59,11 @@ def _check_range(table: CsvTable, event: int, name: str, values: NDArray[Any], e
     _check(table, event, len(wrong) == 0, f"names {name} {wrong[0] if len(wrong) else ''}, which does not exist")
 
 
+def _check_helices(table: CsvTable, event: int, rows: Rows) -> None:
+    _check(table, event, rows["pt"] > 0, "has a pT that is not positive")
+    _check(table, event, np.abs(rows["eta"]) < _MAX_ETA, f"has an eta beyond {_MAX_ETA}")
+
+
 def _track_hits(table: CsvTable, event: int, tracks: Rows) -> NDArray[np.int64]:
     lists = [text.split() for text in tracks["hits"].tolist()]
     sound = all(3 <= len(hits) <= MAX_TRACK_HITS and "".join(hits).isdecimal() for hits in lists)
@@ -93,7 +99,7 @@ def read_results(folder: Path) -> Iterator[EventResult]:
         _check_range(hit_table, number, "module", hits["module"], MODULES)
         _check_range(track_table, number, "hit", track_hits, len(hits), start=-1)
         _check_range(track_table, number, "vertex", tracks["vertex"], len(vertices), start=-1)
-        _check(track_table, number, tracks["pt"] > 0, "has a pT that is not positive")
+        _check_helices(track_table, number, tracks)
         modules = len(np.unique(hits["module"]))
         _check(events, number, modules <= counts["modules"] <= MODULES, f"has hits in {modules} modules")
         yield EventResult(number, counts, hits, tracks, track_hits, vertices)
@@ -114,7 +120,7 @@ class TruthReader:
         _check_range(self._particles, event, "collision", particles["collision"], len(collisions))
         _check_range(self._crossings, event, "particle", crossings["particle"], len(particles))
         _check_range(self._crossings, event, "module", crossings["module"], MODULES)
-        _check(self._particles, event, particles["pt"] > 0, "has a pT that is not positive")
+        _check_helices(self._particles, event, particles)
         crossed = np.zeros((len(particles), LAYERS), bool)
         crossed[crossings["particle"], layer_of(crossings["module"])] = True
         complete = crossed.sum(axis=1) == particles["layers"]

@@ -46,12 +46,14 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
 
 
 def _write(path: Path, text: str) -> None:
+    content = text.encode(errors="replace")  # a folder's name need not be UTF-8
     with file_errors(path, "write"):
         if path == Path("-"):
-            sys.stdout.write(text)
+            sys.stdout.buffer.write(content)
+            sys.stdout.flush()
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")  # a folder's name need not be UTF-8
+        path.write_bytes(content)
     print(f"Wrote {path}", file=sys.stderr)
 
 
