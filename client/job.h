@@ -32,8 +32,9 @@ struct Job {
     Client::Failure failure = Client::Failure::kNone;
   } progress;
 
-  /// A suspect is sent alone, and only once.
-  bool suspect() const { return progress.deaths >= 2; }
+  /// A suspect is sent alone, and fails if that server dies too.
+  static constexpr int kSuspectDeaths = 2;
+  bool suspect() const { return progress.deaths >= kSuspectDeaths; }
   std::optional<Seconds> budget_left(Clock::time_point now) const {
     return progress.budget ? std::optional(*progress.budget - (now - progress.called)) : std::nullopt;
   }

@@ -16,6 +16,8 @@ using Failure = Client::Failure;
 
 /// How closely the time limits are kept.
 constexpr std::chrono::milliseconds kTick(10);
+/// Servers that take other events may turn one away for ever, as when they have no room for its reply.
+constexpr int kManyAttempts = 10;
 /// gRPC aborts the process on a message that protobuf cannot encode, from 2 GiB.
 constexpr std::size_t kMaxRequestBytes = 1 << 30;
 
@@ -204,9 +206,13 @@ void Sender::requeue(Jobs jobs) {
   // They have waited longest, so they go first.
   const auto first_new = waiting_.begin();
   while (!jobs.empty()) {
-    if (jobs.front().progress.deaths > 2) {
+    const Job::Progress& progress = jobs.front().progress;
+    if (progress.deaths > Job::kSuspectDeaths) {
       give_up(jobs, jobs.begin(), Status::kFailed, Failure::kDeadly,
               "the event was in flight when servers died or hung three times, the last time alone.");
+    } else if (progress.attempts >= kManyAttempts && Clock::now() - progress.submitted > options_.outage_timeout) {
+      give_up(jobs, jobs.begin(), Status::kFailed, Failure::kNoServer,
+              fmt::format("servers have turned the event away {} times.", progress.attempts));
     } else if (jobs.front().suspect()) {
       suspects_.splice(suspects_.end(), jobs, jobs.begin());
     } else {

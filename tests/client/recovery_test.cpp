@@ -141,6 +141,17 @@ TEST(Recovery, EventsFailDuringALongOutageAndSucceedAfterIt) {
   EXPECT_THAT(notices, testing::ElementsAre(HasSubstr("refused"), address + ": it serves again"));
 }
 
+TEST(Recovery, AnEventThatIsAlwaysTurnedAwayFailsInTheEnd) {
+  const MockFarm farm(
+      [](const v1::ReconstructRequest& request) { return request.event() == 1 ? Act::kRefuse : Act::kAnswer; }, false);
+  Replies replies;
+  Client client({.servers = farm.route.servers(), .window = 2, .outage_timeout = Seconds(0.5)});
+  replies.submit(client, 1, 1);
+  // The other events show that there is no outage.
+  wait_until("it fails", [&] { return client.submit({}).get(), replies.size() == 1; });
+  EXPECT_EQ(replies[1].failure, Failure::kNoServer);
+}
+
 TEST(Recovery, AnEventThatAServerSitsOnIsSentAgain) {
   bool held = false;
   const MockServer server([&](const v1::ReconstructRequest& request) {

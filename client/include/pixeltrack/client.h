@@ -63,7 +63,7 @@ class PIXELTRACK_API Client {
   /// Why the client itself gave an event the status `kFailed`.
   enum class Failure : std::uint8_t {
     kNone,
-    kNoServer,  ///< none came within `outage_timeout`, or all refuse the certificate or the token
+    kNoServer,  ///< none took it within `outage_timeout`, or all refuse the certificate or the token
     kDeadly,    ///< it was in flight at three deaths of servers, the last time alone; do not send it again
     kClosed,    ///< the client was destroyed
   };
