@@ -190,20 +190,22 @@ std::size_t Farm::capacity() const {
   return events;
 }
 
-bool Farm::absent() const {
-  return name_problems_ && !open() && std::ranges::all_of(servers_, [](const Server& server) {
-           return server.trouble && server.trouble->kind != Ending::kTurnedAway;
+bool Farm::all_in_trouble(const std::function<bool(Ending::Kind)>& of_kind) const {
+  return name_problems_ && std::ranges::all_of(servers_, [&](const Server& server) {
+           return !server.open() && server.trouble && of_kind(server.trouble->kind);
          });
 }
 
+bool Farm::absent() const {
+  return all_in_trouble([](Ending::Kind kind) { return kind != Ending::kTurnedAway; });
+}
+
 bool Farm::hopeless(Clock::time_point now) const {
+  if (now - last_served_ > options_.outage_timeout) return all_in_trouble([](Ending::Kind /*kind*/) { return true; });
   // A server that is dying hangs up too, so that counts only while these options have never been seen to work.
-  const auto rejects = [this](const Server& server) {
-    return server.trouble &&
-           (server.trouble->kind == Ending::kRejected || (server.trouble->kind == Ending::kHungUp && !ever_opened_));
-  };
-  if (open()) return false;
-  return now - last_served_ > options_.outage_timeout || (!servers_.empty() && std::ranges::all_of(servers_, rejects));
+  return !servers_.empty() && all_in_trouble([this](Ending::Kind kind) {
+    return kind == Ending::kRejected || (kind == Ending::kHungUp && !ever_opened_);
+  });
 }
 
 std::string Farm::trouble() const {

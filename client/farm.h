@@ -64,6 +64,8 @@ class Farm {
   void note_trouble(Server& server, const Ending& ending);
   void note_life(Server& server, const Link& link, Clock::time_point now);
   void take_answered(Server& server, Link& link, Returns& returns);
+  /// Whether every address has been tried, and has failed in such a way.
+  bool all_in_trouble(const std::function<bool(Ending::Kind)>& of_kind) const;
   Server* quarantine(bool suspects_wait);
   Link* least_loaded(const Server* barred);
 

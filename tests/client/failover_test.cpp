@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "tests/client/proxy.h"
 #include "tests/service/fixtures.h"
@@ -37,9 +38,27 @@ class Feed {
   int file_ = -1;
 };
 
+/// The most that one of the server's sockets has received and the server has not read.
+std::size_t unread_bytes(const ServerProcess& server) {
+  const unsigned long port = std::stoul(server.address().substr(server.address().find(':') + 1));
+  const auto hex_after_colon = [](const std::string& text) {
+    return std::stoul(text.substr(text.find(':') + 1), nullptr, 16);
+  };
+  std::size_t most = 0;
+  for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    std::ifstream rows(table);
+    std::string heading_or_rest;
+    for (std::string slot, local, remote, state, queues;
+         std::getline(rows, heading_or_rest) && rows >> slot >> local >> remote >> state >> queues;) {
+      if (hex_after_colon(local) == port) most = std::max(most, hex_after_colon(queues));
+    }
+  }
+  return most;
+}
+
 TEST_P(EitherRoute, ASigkillAndASigtermLeaveTheTablesOfAReplayByteForByte) {
   constexpr int kEvents = 2000;
-  constexpr int kRound = 100;  // the events of the sample; over twice what all streams to one server take
+  constexpr int kRound = 100;  // the events of the sample
   const TemporaryFolder sample;
   ASSERT_EQ(run({program("sim"), "--output", sample.path(), "--events", std::to_string(kRound), "--muons", "4"}).status,
             0);
@@ -65,10 +84,9 @@ TEST_P(EitherRoute, ASigkillAndASigtermLeaveTheTablesOfAReplayByteForByte) {
     wait_until("the victim has a stream, and the replay has caught up", [&] {
       return victim.metric("pixeltrack_open_streams") > 0 && answers(victim) + answers_of_the_others() >= fed;
     });
-    const double before = answers_of_the_others();
     victim.process().signal(SIGSTOP);
     feed_up_to(fed + kRound);
-    wait_until("the others go on", [&] { return answers_of_the_others() >= before + 0.5 * kRound; });
+    wait_until("it has been sent events", [&] { return unread_bytes(victim) > round.size() / kRound / 2; });
     victim.process().signal(signal);
     victim.process().signal(SIGCONT);
     return victim.process().wait().status;

@@ -131,7 +131,7 @@ TEST(Replay, ReportsAServerThatStallsOrDies) {
   Process impatient(replay_command(server.address(), sample.path(),
                                    {"--events", "200000", "--timeout", "2", "--outage-timeout", "0.1"}));
   Process patient(replay_command(server.address(), sample.path(),
-                                 {"--events", "200000", "--timeout", "250", "--outage-timeout", "2"}));
+                                 {"--events", "200000", "--timeout", "250", "--outage-timeout", "0.1"}));
   wait_until("both are served", [&] { return server.metric("pixeltrack_open_streams") == 2; });
 
   server.process().signal(SIGSTOP);

@@ -40,7 +40,7 @@ TEST(Recovery, AnEventThatKillsServersIsSentAThirdTimeAloneAndSparesItsNeighbour
     Replies replies;
     Client client({.servers = server.address(), .window = 100});
     replies.submit(client, 1, kEvents);
-    wait_until("it has died twice", [&] { return server.streams_opened() > 2; });
+    wait_until("it has died twice", [&] { return server.seen().size() > 2 * kEvents; });
     replies.submit(client, kEvents + 1, kEvents + 10);
     client.wait();
 
