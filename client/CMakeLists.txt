@@ -1,9 +1,10 @@
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 
 # The library. The program has it linked in, and so runs from wherever it is copied to.
 pixeltrack_library(sender
   SOURCES access.cpp client.cpp ending.cpp farm.cpp link.cpp sender.cpp targets.cpp
-  USES pixeltrack_api pixeltrack_io)
+  USES pixeltrack_api pixeltrack_io OpenSSL::Crypto)
 target_include_directories(pixeltrack_sender PUBLIC include)
 
 add_library(pixeltrack_client_shared SHARED $<TARGET_OBJECTS:pixeltrack_sender>)

@@ -4,6 +4,8 @@
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 
 #include <algorithm>
 
@@ -23,14 +25,37 @@ std::string read_text(InputFile& file) {
   return text;
 }
 
-/// gRPC would take an empty text for "use the default".
-std::string read_pem(const std::filesystem::path& path, const std::string& label) {
+/// The first object in `text`, or null. An encrypted key must not prompt for its password.
+template <class T>
+auto parse_pem(const std::string& text, T* (*read)(BIO*, T**, pem_password_cb*, void*), void (*release)(T*)) {
+  const std::unique_ptr<BIO, int (*)(BIO*)> source(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())),
+                                                   &BIO_free);
+  const auto no_password = [](char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; };
+  std::unique_ptr<T, void (*)(T*)> object(read(source.get(), nullptr, no_password, nullptr), release);
+  ERR_clear_error();
+  return object;
+}
+
+// gRPC would not say which file is wrong, and would try again for ever.
+std::string read_certificates(const std::filesystem::path& path) {
   if (path.empty()) return "";
   InputFile file(path);
   std::string text = read_text(file);
-  if (text.find(label + "-----") == std::string::npos) file.fail(fmt::format("it holds no {} in PEM form.", label));
-  // OpenSSL would ask for the password on the terminal.
-  if (text.find("ENCRYPTED") != std::string::npos) file.fail("the key is encrypted.");
+  if (!parse_pem(text, &PEM_read_bio_X509, &X509_free)) file.fail("it holds no certificate in PEM form.");
+  return text;
+}
+
+std::string read_key(const std::filesystem::path& path, const std::string& certificate) {
+  if (path.empty() != certificate.empty()) throw Error("mutual TLS needs both a certificate and its key.");
+  if (path.empty()) return "";
+  InputFile file(path);
+  std::string text = read_text(file);
+  const auto key = parse_pem(text, &PEM_read_bio_PrivateKey, &EVP_PKEY_free);
+  if (!key) file.fail("it holds no unencrypted private key in PEM form.");
+  if (X509_check_private_key(parse_pem(certificate, &PEM_read_bio_X509, &X509_free).get(), key.get()) != 1) {
+    ERR_clear_error();
+    file.fail("the key does not belong to the certificate.");
+  }
   return text;
 }
 
@@ -52,12 +77,11 @@ std::string read_token(const std::filesystem::path& path) {
 
 Access::Access(const Client::Options& options)
     : tls_(options.tls || !options.tls_ca.empty() || !options.tls_cert.empty() || !options.tls_server_name.empty()),
-      authorities_(read_pem(options.tls_ca, "CERTIFICATE")),
-      certificate_(read_pem(options.tls_cert, "CERTIFICATE")),
-      key_(read_pem(options.tls_key, "PRIVATE KEY")),
+      authorities_(read_certificates(options.tls_ca)),
+      certificate_(read_certificates(options.tls_cert)),
+      key_(read_key(options.tls_key, certificate_)),
       server_name_(options.tls_server_name),
       token_(read_token(options.token_file)) {
-  if (certificate_.empty() != key_.empty()) throw Error("mutual TLS needs both a certificate and its key.");
   turn_off_lock_tracking();
 }
 

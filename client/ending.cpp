@@ -34,11 +34,9 @@ Ending explain(const grpc::Status& status, bool reached) {
   if (says("Ssl handshake failed") || says("peer certificate")) {
     return ending(Ending::kRejected, "TLS fails; check the server's certificate, its name and its authority: ");
   }
-  if (says("Empty update") || says("secure client channel")) {
-    return ending(Ending::kRejected, "TLS cannot start; check the certificates, and that the key belongs to its own: ");
-  }
   if (says("Socket closed") || says("reset by peer") || says("Broken pipe") || says("Handshake read failed")) {
-    return ending(Ending::kHungUp, "it hangs up, so it may want TLS or another client certificate: ");
+    return ending(Ending::kHungUp,
+                  "it hangs up; check whether it uses TLS, wants another client certificate or is full: ");
   }
   return ending(Ending::kUnreachable);
 }

@@ -69,7 +69,6 @@ TEST(ClientAccess, ChecksTheCertificateAgainstTheNameAndShowsItsOwn) {
   expect_refusal(but([&](auto& o) { o.servers = server.address(); }), "127.0.0.1 is not in peer certificate");
   expect_refusal(but([&](auto& o) { o.tls_server_name = "other"; }), "other is not in peer certificate");
   expect_refusal(but([&](auto& o) { o.tls_ca = stranger.certificate; }), "TLS fails");
-  expect_refusal(but([&](auto& o) { o.tls_key = stranger.key; }), "the key belongs");
   expect_refusal(but([&](auto& o) { o.tls_cert = o.tls_key = ""; }), "client certificate");
   expect_refusal(but([&](auto& o) { o.tls_cert = stranger.certificate, o.tls_key = stranger.key; }),
                  "client certificate");
@@ -120,12 +119,13 @@ TEST(ClientAccess, NamesAnUnusableFileWithoutQuotingIt) {
     write_file(file, token);
     expect_error({.token_file = file}, "secret: a token must be");
   }
-  expect_error({.tls_ca = file}, "secret: it holds no CERTIFICATE");
-  expect_error({.tls_key = file}, "secret: it holds no PRIVATE KEY");
-  write_file(file, "-----BEGIN ENCRYPTED PRIVATE KEY-----\nsesame");
-  expect_error({.tls_key = file}, "secret: the key is encrypted");
-  write_file(file, "-----BEGIN PRIVATE KEY-----\nsesame");
-  expect_error({.tls_key = file}, "both a certificate and its key");
+  const NamedIdentity own;
+  expect_error({.tls_ca = file}, "secret: it holds no certificate");
+  expect_error({.tls_cert = own.certificate, .tls_key = file}, "secret: it holds no unencrypted private key");
+  ASSERT_EQ(run({"openssl", "pkey", "-in", own.key, "-aes128", "-passout", "pass:sesame", "-out", file}).status, 0);
+  expect_error({.tls_cert = own.certificate, .tls_key = file}, "secret: it holds no unencrypted private key");
+  expect_error({.tls_cert = own.certificate, .tls_key = NamedIdentity().key}, "does not belong to the certificate");
+  expect_error({.tls_key = own.key}, "both a certificate and its key");
 }
 
 }  // namespace

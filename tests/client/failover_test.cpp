@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -85,6 +86,8 @@ TEST_P(EitherRoute, ASigkillAndASigtermLeaveTheTablesOfAReplayByteForByte) {
       return victim.metric("pixeltrack_open_streams") > 0 && answers(victim) + answers_of_the_others() >= fed;
     });
     victim.process().signal(SIGSTOP);
+    siginfo_t frozen = {};
+    waitid(P_PID, victim.process().id(), &frozen, WSTOPPED | WEXITED | WNOWAIT);
     feed_up_to(fed + kRound);
     wait_until("it has been sent events", [&] { return unread_bytes(victim) > round.size() / kRound / 2; });
     victim.process().signal(signal);
