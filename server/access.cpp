@@ -158,6 +158,7 @@ std::shared_ptr<grpc::ServerCredentials> Access::credentials(std::function<void(
     grpc_server_credentials_set_auth_metadata_processor(
         core, {&TokenCheck::process, &TokenCheck::destroy, new TokenCheck(token_, std::move(on_refusal))});
   }
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): gRPC calls TokenCheck::destroy
   return std::make_shared<CoreCredentials>(core);
 }
 

@@ -68,11 +68,13 @@ void bound_buffers(const ServerSettings& settings, grpc::ServerBuilder& builder)
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, settings.adaptive_windows ? 1 : 0);
   // Each frame ends a piece of a request, and a fragment that lies across two pieces is copied.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  // So does each read buffer. Larger ones would be kept alive by the few bytes that a waiting stream has in them.
+  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
   // Above our own limits, whose refusals clients see at once; at this one they would wait.
   const int calls = settings.max_streams + settings.max_unary_calls + 64;
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, calls);
   // The last resort, beyond which gRPC cancels any calls. So it lies above all that our own limits allow.
-  constexpr std::size_t kBytesPerCallOrConnection = 128 << 10;
+  constexpr std::size_t kBytesPerCallOrConnection = 256 << 10;
   constexpr int kReflectionThreads = 16;
   grpc::ResourceQuota quota;
   quota.Resize(settings.max_queued_bytes + 2 * listener_limits(settings).bytes +

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 
 #include "backends/registry.h"
 #include "engine/io/settings_file.h"
@@ -36,6 +37,8 @@ void prepare_process(const ServerSettings& settings) {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+  // Or gRPC 1.51 ignores the limit on its read buffers, and sets aside twice the largest burst of each connection.
+  setenv("GRPC_EXPERIMENTS", "-tcp_read_chunks", 0);
   // malloc_trim leaves this much at the top of each thread's heap.
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }

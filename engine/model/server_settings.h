@@ -12,7 +12,7 @@ inline constexpr int kMaxNumaNode = 1023;
 enum class LogFormat : std::uint8_t { kText, kJson };
 
 /// config/default.toml explains each.
-struct ServerSettings {
+struct ServerSettings {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by subject
   std::int32_t threads = 0;  ///< 0 for one per core
   std::string cpus = {};
   std::int32_t numa_node = -1;

@@ -104,11 +104,11 @@ TEST(Backends, AKernelFaultEndsTheServerOnceItHasAnsweredWhatItHolds) {
   const Sample sample;
   for (const std::string backends : {"checked", "checked,cpu"}) {
     SCOPED_TRACE(backends);
-    ServerProcess server(sample.path(), "checks.fault_at_launch = 60", {"--backend", backends, "--device", "0"});
+    ServerProcess server(sample.path(), "checks.fault_at_launch = 200", {"--backend", backends, "--device", "0"});
     const TemporaryFolder output;
 
-    const Outcome replay =
-        run(replay_command(server.address(), sample.path(), {"--events", "100000", "--output", output.path()}));
+    const Outcome replay = run(replay_command(
+        server.address(), sample.path(), {"--events", "100000", "--outage-timeout", "2", "--output", output.path()}));
     const Outcome ended = server.process().wait();
 
     EXPECT_EQ(replay.status, 1);

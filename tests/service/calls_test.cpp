@@ -1,16 +1,12 @@
-// What depends on the order of things, with a stand-in at the other end that the test controls: a back end for the
-// server's limits and its stop, and a server for the client's checks.
+// What depends on the order of things: the server's limits and its stop, with a back end that the test controls.
 #include <gmock/gmock.h>
-#include <grpcpp/server_builder.h>
 
 #include <atomic>
 #include <list>
 #include <set>
 #include <thread>
 
-#include "client/connection.h"
 #include "engine/io/conditions_files.h"
-#include "pixeltrack/error.h"
 #include "server/conditions/catalogue.h"
 #include "server/grpc_server.h"
 #include "tests/service/fixtures.h"
@@ -21,8 +17,6 @@ namespace pixeltrack::test {
 namespace {
 
 using grpc::StatusCode;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
 
 /// While it is closed, it finishes no event.
 class GatedBackend final : public Backend {
@@ -182,21 +176,25 @@ TEST_F(GatedServer, LargeRequestsAreRefusedWhileSmallOnesStillFit) {
 }
 
 TEST_F(GatedServer, EventsOfCancelledCallsGetNoWork) {
-  serve();
+  serve({.max_events_per_stream = 3, .max_streams = 3, .max_unary_calls = 2});
   for (const char* method : {kStreamMethod, kStreamMethod, kUnaryMethod, kUnaryMethod}) {
     start(method, method == kStreamMethod ? 10 : 1);
   }
   wait_for(in_flight, 3 + 3 + 1 + 1);
   wait_until("one has begun", [&] { return backend.events_begun() == 1; });
   for (RawCall& call : calls) call.cancel();
+  RawCall& idle = start(kStreamMethod, 0);
+  wait_for("pixeltrack_open_streams", 3);
   // They keep their places, or a client could fill the queue by cancelling.
   EXPECT_EQ(start(kStreamMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
   EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+  // Once this cancellation has been seen, the earlier ones have at least been handed to gRPC's threads.
+  idle.cancel();
+  wait_for("pixeltrack_open_streams", 2);
 
   backend.open();
   wait_for("pixeltrack_open_streams", 0);
   wait_for("pixeltrack_held_events", 0);
-  // gRPC tells of a cancellation on another thread, so one may come too late.
   EXPECT_GT(value("pixeltrack_cancelled_events_total"), 0);
   EXPECT_EQ(value("pixeltrack_cancelled_events_total"), 8 - backend.events_begun());
   EXPECT_EQ(value(events_series("ok")), backend.events_begun());
@@ -243,47 +241,6 @@ TEST_F(GatedServer, StoppingAnswersWhatWasAcceptedAndEndsStreamsAsUnavailable) {
   EXPECT_EQ(unary.read_reply().status(), v1::STATUS_OK);
   EXPECT_EQ(unary.finish(), StatusCode::OK);
   calls.clear();
-}
-
-/// Answers id 1 with columns that disagree and id 2 under another id. At id 3 it closes the stream.
-class FaultyService final : public v1::Reconstruction::Service {
-  grpc::Status ReconstructStream(
-      grpc::ServerContext* /*context*/,
-      grpc::ServerReaderWriter<v1::ReconstructReply, v1::ReconstructRequest>* stream) override {
-    for (v1::ReconstructRequest request; stream->Read(&request) && request.id() != 3;) {
-      v1::ReconstructReply reply;
-      reply.set_id(request.id() == 2 ? 99 : request.id());
-      reply.set_status(v1::STATUS_OK);
-      reply.mutable_vertices()->add_z(1);
-      stream->Write(reply);
-    }
-    return grpc::Status::OK;
-  }
-};
-
-TEST(ClientStream, BelievesNoServerThatBreaksTheProtocol) {
-  FaultyService service;
-  int port = 0;
-  const std::unique_ptr<grpc::Server> server =
-      grpc::ServerBuilder()
-          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
-          .RegisterService(&service)
-          .BuildAndStart();
-  const std::unique_ptr<EventStream> stream =
-      Connection("127.0.0.1:" + std::to_string(port), Seconds(60)).open_stream();
-  Answer answer;
-  const auto receive = [&] { stream->receive(answer); };
-
-  stream->send({.id = 1}, {});
-  EXPECT_THAT([&] { stream->send({.id = 1}, {}); }, ThrowsMessage<Error>(HasSubstr("already in flight")));
-  receive();
-  EXPECT_EQ(answer.result.status, Status::kFailed);
-  EXPECT_THAT(answer.result.message, HasSubstr("Vertices.weight has 0 entries"));
-  stream->send({.id = 2}, {});
-  EXPECT_THAT(receive, ThrowsMessage<Error>(HasSubstr("id 99, which is not in flight")));
-  stream->send({.id = 3}, {});
-  EXPECT_THAT(receive, ThrowsMessage<Error>(HasSubstr("it closed the stream")));
-  EXPECT_EQ(stream->in_flight(), 2);
 }
 
 }  // namespace

@@ -113,8 +113,10 @@ TEST(Overload, TwoHundredFloodingStreamsAndDeafOnesLeaveMemoryBoundedAndOthersSe
   const Outcome polite = run(replay_command(server.address(), sample.path(), {"--events", "4", "--validation"}));
 
   EXPECT_EQ(polite.status, 0) << polite.err;
-  // An event and a window of 64 KiB for each stream make 70 MiB. A full window of events for each would make 440.
-  EXPECT_LT(growth.peak(), 200);
+  // Each stream holds one event of 0.3 MB, where eight would make 500 MB in all. What it has sent ahead keeps up to
+  // two of gRPC's read buffers alive, so 200 MiB are to be expected.
+  EXPECT_LT(server.metric("pixeltrack_held_bytes"), 100e6);
+  EXPECT_LT(growth.peak(), 350);
   EXPECT_EQ(server.metric(R"(pixeltrack_refused_calls_total{reason="full"})"), 0);
   for (FloodStream& flood : floods) {
     EXPECT_FALSE(flood.ended());

@@ -114,7 +114,7 @@ TEST(Server, SigtermUnderLoadAnswersEveryEventThatItAccepted) {
   const Sample sample;
   ServerProcess server(sample.path());
   const TemporaryFolder output;
-  const Words flags = {"--events", "200000", "--in-flight", "40"};
+  const Words flags = {"--events", "200000", "--in-flight", "40", "--outage-timeout", "2"};
   Words slow_flags = flags;
   slow_flags.insert(slow_flags.end(), {"--output", output.path()});
   Process quick(replay_command(server.address(), sample.path(), flags));
