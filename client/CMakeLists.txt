@@ -21,7 +21,7 @@ set_target_properties(pixeltrack_client_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 pixeltrack_library(client
-  SOURCES commands.cpp connection.cpp event_source.cpp inquiry.cpp latencies.cpp progress_bar.cpp replay.cpp
+  SOURCES commands.cpp event_source.cpp inquiry.cpp latencies.cpp progress_bar.cpp replay.cpp
   USES pixeltrack_sender nlohmann_json::nlohmann_json)
 
 pixeltrack_program(client SOURCES main.cpp USES pixeltrack_client pixeltrack_program)
