@@ -236,7 +236,8 @@ std::string half_a_request(const std::string& method) {
                                     {":authority", "test"},
                                     {"content-type", "application/grpc"},
                                     {"te", "trailers"}}) {
-    headers += '\0' + (static_cast<char>(name.size()) + name) + static_cast<char>(value.size()) + value;
+    headers += '\0';
+    for (const std::string& text : {name, value}) headers.append(1, static_cast<char>(text.size())).append(text);
   }
   return "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0, "") + frame(1, 4, 1, headers) +
          frame(0, 0, 1, "\0\0\0\x03\xe8"s + std::string(100, 'x'));
