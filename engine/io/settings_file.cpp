@@ -170,6 +170,22 @@ std::string as_toml(const std::string& value) {
   return quoted.str();
 }
 
+std::string format_without_defaults_in(std::string_view section, Settings& settings) {
+  Settings defaults;
+  const std::vector<SettingKey> default_keys = all_setting_keys(defaults);
+  const std::vector<SettingKey> keys = all_setting_keys(settings);
+  std::string text;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::string line = format_keys({&keys[i], 1});
+    if (!line.starts_with(section) || line != format_keys({&default_keys[i], 1})) text += line;
+  }
+  for (const ConditionsSource& source : settings.conditions) {
+    text += "\n[[conditions]]\n" + format_keys(ConditionsEntry(source).keys());
+  }
+  for (Preset& preset : settings.presets) text += "\n[[presets]]\n" + format_keys(keys_of(preset));
+  return text;
+}
+
 }  // namespace
 
 Settings read_settings(const std::filesystem::path& file) {
@@ -192,12 +208,11 @@ void apply_environment(const char* const* environment, Settings& settings) {
 }
 
 std::string format_settings(Settings settings) {
-  std::string text = format_keys(all_setting_keys(settings));
-  for (const ConditionsSource& source : settings.conditions) {
-    text += "\n[[conditions]]\n" + format_keys(ConditionsEntry(source).keys());
-  }
-  for (Preset& preset : settings.presets) text += "\n[[presets]]\n" + format_keys(keys_of(preset));
-  return text;
+  return format_without_defaults_in("checks.", settings);
+}
+
+std::string format_changed_settings(Settings settings) {
+  return format_without_defaults_in("", settings);
 }
 
 void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys) {

@@ -18,10 +18,12 @@ Settings read_settings(const std::filesystem::path& file);
 /// call this: a library leaves the environment to its user.
 void apply_environment(const char* const* environment, Settings& settings);
 
-/// Every setting, as TOML that `read_settings` turns back into the same values.
+/// Every setting, as TOML that `read_settings` turns back into the same values. The internal ones appear only if set.
 std::string format_settings(Settings settings);
+/// The same without any that have their default.
+std::string format_changed_settings(Settings settings);
 
-/// The same two for any other list of keys.
+/// Reading and formatting for any other list of keys.
 void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys);
 std::string format_keys(std::span<const SettingKey> keys);
 

@@ -13,8 +13,8 @@ namespace {
 void check_name(const std::string& name) {
   constexpr std::size_t kLongest = 64;
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
-  if (name.empty() || name.size() > kLongest || name.find_first_not_of(kLetters) != name.npos ||
-      name.find_first_of("_-.") == 0) {
+  if (name.empty()) throw Error("it has no `name`.");
+  if (name.size() > kLongest || name.find_first_not_of(kLetters) != name.npos || name.find_first_of("_-.") == 0) {
     throw Error(fmt::format(
         "its `name` is `{}`, but must be 1 to {} letters, digits, `_`, `-` or `.`, and start with a letter or digit.",
         name, kLongest));

@@ -1,12 +1,15 @@
 // Batching, sharing work among devices, and faults.
 #include "engine/runtime/scheduler.h"
 
+#include <sched.h>
+
 #include <atomic>
 #include <deque>
 #include <mutex>
 #include <thread>
 
 #include "backends/registry.h"
+#include "engine/runtime/pinning.h"
 #include "tests/support/engine.h"
 
 namespace pixeltrack::test {
@@ -18,7 +21,9 @@ using testing::HasSubstr;
 
 struct CountedJob : Job {
   void finish() override { ++finished; }
+  bool is_cancelled() const override { return cancelled; }
   std::atomic<int> finished = 0;
+  std::atomic<bool> cancelled = false;
 };
 
 /// Holds its events until it is opened, or else has no memory for any.
@@ -32,13 +37,20 @@ class StandIn final : public Backend {
 
   std::atomic<bool> open = false;
   bool out_of_memory = false;
+  std::size_t room = 1;
+  mutable std::vector<std::vector<const Event*>> seen;  ///< if `room` is above 1, and there is one worker
   mutable std::atomic<int> taken = 0;
 
  private:
   struct Holder final : Worker {
     explicit Holder(const StandIn& backend) : owner(backend) {}
-    void run(std::span<const Work> /*batch*/) override {
+    std::size_t batch_size() const override { return owner.room; }
+    void run(std::span<const Work> batch) override {
       if (owner.out_of_memory) throw std::bad_alloc();
+      if (owner.room > 1) {
+        owner.seen.emplace_back();
+        for (const Work& work : batch) owner.seen.back().push_back(work.event);
+      }
       ++owner.taken;
       while (!owner.open) std::this_thread::yield();
     }
@@ -128,6 +140,80 @@ TEST_F(Scheduling, WorkGoesToTheLeastLoaded) {
   large.open = true;
 }
 
+TEST_F(Scheduling, CancelledAndExpiredJobsCostNoWork) {
+  Backends backends;
+  auto& backend = static_cast<StandIn&>(*backends.emplace_back(std::make_unique<StandIn>(1)));
+  Scheduler scheduler(backends, options);
+  submit(scheduler, 1);
+  while (backend.taken < 1) std::this_thread::yield();
+  jobs.resize(4);
+  jobs[1].deadline = Job::Clock::now() + std::chrono::milliseconds(1);
+  jobs[3].deadline = Job::Clock::now() + std::chrono::hours(1);
+  for (int i = 1; i < 4; ++i) {
+    jobs[i].bytes = 100;
+    scheduler.submit(jobs[i]);
+  }
+  const auto queued_at = Job::Clock::now();
+  jobs[2].cancelled = true;
+  EXPECT_EQ(scheduler.queued().events, 3);
+  EXPECT_EQ(scheduler.queued().bytes, 300);
+  std::this_thread::sleep_until(jobs[1].deadline);
+  const auto held_for = Job::Clock::now() - queued_at;
+  backend.open = true;
+  scheduler.wait();
+
+  EXPECT_EQ(backend.taken, 2);
+  EXPECT_EQ(scheduler.queued().bytes, 0);
+  EXPECT_EQ(jobs[1].result.status, Status::kExpired);
+  EXPECT_THAT(jobs[1].result.message, HasSubstr("time budget"));
+  EXPECT_THAT(jobs[2].result.message, HasSubstr("cancelled"));
+  EXPECT_EQ(jobs[3].result.status, Status::kOk);
+  EXPECT_GE(jobs[3].waited, held_for);
+  for (const CountedJob& job : jobs) EXPECT_EQ(job.finished, 1);
+}
+
+TEST_F(Scheduling, NoJobExpiresWhileItsBatchFills) {
+  options.batch_wait_ms = 1e7;
+  const Backends backends = make_backends(nominal(), settings);
+  Scheduler scheduler(backends, options);
+  submit(scheduler, 1);
+  CountedJob& urgent = jobs.emplace_back();
+  urgent.event = jobs[0].event;
+  urgent.deadline = Job::Clock::now() + std::chrono::minutes(10);
+  scheduler.submit(urgent);
+  scheduler.wait();
+  expect_every_result_once();
+}
+
+TEST_F(Scheduling, ABatchStartsWithTheOldestJobAndHasOneSetup) {
+  Backends backends;
+  auto& backend = static_cast<StandIn&>(*backends.emplace_back(std::make_unique<StandIn>(1)));
+  backend.room = 3;
+  Scheduler scheduler(backends, options);
+  submit(scheduler, 1);
+  while (backend.taken < 1) std::this_thread::yield();
+  const auto rare = std::make_shared<pixeltrack::Setup>(pixeltrack::Setup{PreparedList(1)});
+  jobs.resize(8);
+  jobs[2].setup = jobs[7].setup = rare;
+  for (int i = 1; i < 8; ++i) scheduler.submit(jobs[i]);
+  backend.open = true;
+  scheduler.wait();
+  const auto job = [&](int i) { return &jobs[i].event; };
+  EXPECT_THAT(backend.seen, ElementsAre(ElementsAre(job(0)), ElementsAre(job(1), job(3), job(4)),
+                                        ElementsAre(job(2), job(7)), ElementsAre(job(5), job(6))));
+}
+
+TEST_F(Scheduling, TheWarmUpReachesEveryWorkerAndReportsOneThatFails) {
+  Backends backends;
+  auto& backend = static_cast<StandIn&>(*backends.emplace_back(std::make_unique<StandIn>(3)));
+  backend.open = true;
+  Scheduler scheduler(backends, options);
+  scheduler.warm_up();
+  EXPECT_EQ(backend.taken, 3);
+  backend.out_of_memory = true;
+  EXPECT_THAT([&] { scheduler.warm_up(); }, fails_with("fails its warm-up: out of memory"));
+}
+
 TEST_F(Scheduling, AFaultMovesTheEventsToAnotherBackEnd) {
   settings.runtime.backend = "checked,cpu";
   settings.checks.fault_at_launch = 30;  // in each device's first batch after its warm-up
@@ -186,6 +272,33 @@ TEST_F(Scheduling, AWarmDeviceAsksItsRuntimeForNoMemory) {
   };
   const std::int64_t cold = misses_after_an_event();
   EXPECT_EQ(misses_after_an_event(), cold);
+}
+
+TEST(Pinning, ConfinesLaterThreadsAndNamesWhatCannotBeHad) {
+  // On a thread of its own, which leaves the other tests alone.
+  std::thread([] {
+    const int cpu = sched_getcpu();
+    pin_threads(std::to_string(cpu) + "-" + std::to_string(cpu), -1);
+    std::thread([cpu] {
+      cpu_set_t mask = {};
+      sched_getaffinity(0, sizeof(mask), &mask);
+      EXPECT_EQ(CPU_COUNT(&mask), 1);
+      EXPECT_TRUE(CPU_ISSET(cpu, &mask));
+    }).join();
+    for (const char* list : {"one", "0,", "3-1", "-1", "0-", "0 1", "99999"}) {
+      EXPECT_THAT([&] { pin_threads(list, -1); }, fails_with("must be a list such as")) << list;
+    }
+    EXPECT_THAT([] { pin_threads("1023", -1); }, fails_with("cannot use these CPUs: 1023"));
+    EXPECT_THAT([&] { pin_threads(std::to_string(cpu) + ",1023", -1); }, fails_with("cannot use these CPUs: 1023"));
+    EXPECT_THAT([] { pin_threads("", 999); }, fails_with("no NUMA node 999"));
+  }).join();
+}
+
+TEST(Registry, OneBackEndIsMadeWithoutOpeningTheOthers) {
+  Settings settings;
+  settings.runtime.backend = "cpu,checked";
+  settings.checks.device_bytes = 0;
+  EXPECT_EQ(make_backend(nominal(), settings)->name(), "cpu");
 }
 
 TEST(Registry, NamesWhatCannotBeHad) {

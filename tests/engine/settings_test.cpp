@@ -1,7 +1,7 @@
 #include <set>
 
 #include "backends/registry.h"
-#include "engine/io/setting_keys.h"
+#include "engine/io/setting_names.h"
 #include "engine/io/settings_file.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
@@ -29,7 +29,7 @@ TEST(SettingsFile, TheShippedOneHasEveryKeyAtItsDefault) {
 TEST(SettingsFile, EachKeyHasAFieldOfItsOwnAndIsReadBack) {
   Settings settings;
   std::set<const void*> fields;
-  for (const SettingKey& key : setting_keys(settings)) {
+  for (const SettingKey& key : all_setting_keys(settings)) {
     std::visit(
         [&]<class T>(T* value) {
           EXPECT_TRUE(fields.insert(value).second) << key.name;
@@ -44,6 +44,13 @@ TEST(SettingsFile, EachKeyHasAFieldOfItsOwnAndIsReadBack) {
         key.value);
   }
   EXPECT_EQ(format_settings(parse(format_settings(settings))), format_settings(settings));
+}
+
+TEST(SettingsFile, WhatIsPrintedLeavesOutDefaultsOnRequestAndInternalOnesAlways) {
+  const Settings settings = parse("checks.seed = 2\nruntime.team_sizes.find_links = 64");
+  EXPECT_EQ(format_changed_settings(settings), "checks.seed = 2\nruntime.team_sizes.find_links = 64\n");
+  EXPECT_THAT(format_settings(settings), testing::HasSubstr("checks.seed = 2\n"));
+  EXPECT_THAT(format_settings({}), testing::Not(testing::HasSubstr("checks.")));
 }
 
 TEST(SettingsFile, TakesSectionsWholeNumbersAndWindowsText) {
@@ -73,6 +80,109 @@ TEST(SettingsFile, MistakesGetTheirLineAndCause) {
   }
   EXPECT_THAT([] { read_settings("missing.toml"); }, fails_with("missing.toml: cannot open it"));
   EXPECT_THAT([] { read_settings(source_path("config")); }, fails_with("Is a directory"));
+}
+
+TEST(SettingsFile, ListsAreRelativeToItAndAreReadBack) {
+  const TemporaryFolder folder;
+  write_file(folder / "few.toml", "reconstruction.fit.max_hits = 5\n[[presets]]\nname = 'loop'\nfile = 'few.toml'");
+  write_file(folder / "my.toml",
+             "reconstruction.quadruplets = true\n[[presets]]\nname = 'five.v-2_'\nfile = 'few.toml'\n"
+             "[[conditions]]\nname = 'a'\nfolder = \"it's\"\nlast_run = 7\nhash = '0123456789abcdef'\n"
+             "[[conditions]]\nname = 'b'\nfolder = '/b'\nfirst_run = 8\nfirst_lumisection = 3\n");
+  const Settings settings = parse(format_settings(read_settings(folder / "my.toml")));
+  ASSERT_EQ(settings.conditions.size(), 2);
+  EXPECT_EQ(settings.conditions[0].folder, folder / "it's");
+  EXPECT_EQ(settings.conditions[0].hash, "0123456789abcdef");
+  EXPECT_EQ(settings.conditions[0].last, (RunTime{7, UINT32_MAX}));
+  EXPECT_EQ(settings.conditions[1].folder, "/b");
+  EXPECT_EQ(settings.conditions[1].first, (RunTime{8, 3}));
+  EXPECT_EQ(settings.conditions[1].last, ConditionsSource::kEnd);
+  ASSERT_EQ(settings.presets.size(), 1);
+  EXPECT_EQ(settings.presets[0].reconstruction.fit.max_hits, 5);
+  EXPECT_FALSE(settings.presets[0].reconstruction.quadruplets);
+}
+
+TEST(SettingsFile, MistakesInListsGetTheirLineAndCause) {
+  const std::string set = "[[conditions]]\nname = 'a'\nfolder = 'a'\n";
+  const std::string preset = "[[presets]]\nfile = '/dev/null'\nname = ";
+  for (const auto& mistake : std::vector<std::pair<std::string, std::string>>{
+           {set + "last_run = 5\nlast_lumisection = 2\n[[conditions]]\nname = 'b'\nfolder = 'b'\nfirst_run = 5",
+            "my.toml:6: in this entry of `[[conditions]]`, `b` (from run 5 on) overlaps `a` (up to run 5 lumisection "
+            "2)."},
+           {set + "last_run = 5\n" + set + "first_run = 6",
+            "my.toml:5: in this entry of `[[conditions]]`, the name `a` is taken"},
+           {set + "first_run = 6\nlast_run = 5", "it ends before it begins"},
+           {set + "first_lumisection = 6", "needs a `first_run`"},
+           {set + "first_run = -1", "my.toml:4: `first_run` must be a whole number from 0"},
+           {set + "frist_run = 1", "my.toml:4: there is no setting `frist_run`. The nearest is `first_run`"},
+           {set + "hash = 'abc'", "its `hash` must be 16"},
+           {"[[conditions]]\nname = 'a'", "it has no `folder`"},
+           {"[conditions]\nname = 'a'", "start each entry with `[[conditions]]`"},
+           {"[[preset]]\nname = 'a'", "there is no list `[[preset]]`"},
+           {preset + "'pixeltrack'", "is taken by this file's own"},
+           {preset + "'a'\n" + preset + "'a'", "my.toml:4: in this entry of `[[presets]]`, the name `a` is taken"},
+           {preset + "'a\"b'", "must be 1 to 64 letters"},
+           {preset + "'..'", "must be 1 to 64 letters"},
+           {preset + "''", "it has no `name`"},
+           {"[[presets]]\nname = 'a'\nfile = 'missing.toml'", "missing.toml: cannot open it"}}) {
+    EXPECT_THAT([&] { parse(mistake.first); }, fails_with(mistake.second));
+  }
+}
+
+TEST(SettingsFile, TheShippedPresetsServeAsSettingsToo) {
+  const Settings all = read_settings(source_path("config/all-presets.toml"));
+  ASSERT_EQ(all.presets.size(), 2);
+  EXPECT_TRUE(all.presets[0].reconstruction.quadruplets);
+  EXPECT_FALSE(all.presets[1].reconstruction.ideal_conditions);
+  for (const Preset& preset : all.presets) {
+    Settings expected;
+    expected.reconstruction = preset.reconstruction;
+    EXPECT_EQ(format_settings(read_settings(source_path("config/" + preset.name + ".toml"))),
+              format_settings(expected));
+  }
+}
+
+Settings with_variables(std::vector<const char*> variables) {
+  variables.push_back(nullptr);
+  Settings settings;
+  apply_environment(variables.data(), settings);
+  return settings;
+}
+
+TEST(Variables, SetEveryKindOfValue) {
+  EXPECT_EQ(
+      format_settings(with_variables({"PIXELTRACK_SERVER_THREADS=3", "PIXELTRACK_SERVER_LISTEN=[::1]:0",
+                                      "PIXELTRACK_RECONSTRUCTION_QUADRUPLETS=true", "PIXELTRACK_LIMITS_HITS=1_000",
+                                      "PIXELTRACK_RECONSTRUCTION_FIT_METHOD=riemann",
+                                      "PIXELTRACK_RECONSTRUCTION_DOUBLETS_PAIRS_0_1_MIN_Z=-1.5"})),
+      format_settings(parse("server = {threads = 3, listen = '[::1]:0'}\nlimits.hits = 1000\n[reconstruction]\n"
+                            "quadruplets = true\nfit.method = 'riemann'\ndoublets.pairs.0-1.min_z = -1.5")));
+}
+
+TEST(Variables, MistakesNameTheVariable) {
+  for (const auto& mistake : std::vector<std::pair<const char*, std::string>>{
+           {"PIXELTRACK_SERVER_THREADS=many",
+            "PIXELTRACK_SERVER_THREADS=many: `server.threads` must be a whole number"},
+           {"PIXELTRACK_SERVER_THREADS=", "PIXELTRACK_SERVER_THREADS=: "},
+           {"PIXELTRACK_SERVER_THREADS=1\nother = 2", "must be a whole number"},
+           {"PIXELTRACK_RECONSTRUCTION_CALIBRATION_MAX_CHARGE=5", "_MAX_CHARGE: in `reconstruction.calibration`"},
+           {"PIXELTRACK_SERVER_THREAD=1", "The nearest is PIXELTRACK_SERVER_THREADS."},
+           {"PIXELTRACK_SEVER_THREADS=1", "The nearest is PIXELTRACK_SERVER_THREADS."},
+           {"PIXELTRACK_server_threads=1", "The nearest is PIXELTRACK_SERVER_THREADS."},
+           {"PIXELTRACK_BACKEND=cpu", "The nearest is PIXELTRACK_RUNTIME_BACKEND."}}) {
+    EXPECT_THAT([&] { with_variables({mistake.first}); }, fails_with(mistake.second));
+  }
+}
+
+TEST(Variables, ThoseOfKubernetesAndOfTheProjectAreLeftAlone) {
+  EXPECT_EQ(
+      format_settings(with_variables(
+          {"PIXELTRACK_PORT=tcp://10.0.0.1:50051", "PIXELTRACK_SERVICE_HOST=10.0.0.1", "PIXELTRACK_SERVICE_PORT_GRPC=1",
+           "PIXELTRACK_SERVER_SERVICE_HOST=10.0.0.1", "PIXELTRACK_SERVER_SERVICE_PORT=1",
+           "PIXELTRACK_SERVER_PORT=tcp://", "PIXELTRACK_SERVER_PORT_50051_TCP_ADDR=10.0.0.1",
+           "PIXELTRACK_SERVER_METRICS_PORT=tcp://", "PIXELTRACK_MODULE_PATH=/lib", "PIXELTRACK_TEST_DATA=/data",
+           "PIXELTRACK_BACKENDS=cuda", "PIXELTRACK_SERVER=host:1", "PIXELTRACK_", "SERVER_THREADS=2"})),
+      format_settings({}));
 }
 
 TEST(Settings, UnknownBackEndsAndInstructionSetsAreRefused) {

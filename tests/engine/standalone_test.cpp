@@ -88,6 +88,18 @@ TEST_F(Standalone, ProfilesTheStagesOrKernels) {
   EXPECT_THAT(standalone({"--profile", "--backend", "checked"}).out, ContainsRegex("\n  find_links +[0-9]+\\.[0-9]\n"));
 }
 
+TEST_F(Standalone, VariablesOverrideTheFileAndFlagsOverrideBoth) {
+  write_file(folder / "my.toml", "runtime = {team_size = 1, streams = 1, batch_size = 1}");
+  const Outcome outcome =
+      run({"env", "PIXELTRACK_RUNTIME_STREAMS=2", "PIXELTRACK_RUNTIME_BATCH_SIZE=2", program("standalone"), "--config",
+           folder / "my.toml", "--batch-size", "3", "--check-config"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  for (const char* line : {"runtime.team_size = 1\n", "runtime.streams = 2\n", "runtime.batch_size = 3\n"}) {
+    EXPECT_THAT(outcome.out, HasSubstr(line));
+  }
+  expect_failure({"--check-config", "--backend", "abacus"}, 1, "no back end `abacus`");
+}
+
 TEST_F(Standalone, FailsWithTheCause) {
   expect_failure({"--fast"}, 2, "--fast");
   expect_failure({"--numberOfThreads", "-1"}, 2, "--numberOfThreads");
