@@ -1,3 +1,5 @@
+pixeltrack_library(tuning SOURCES event_loop.cpp trials.cpp tuner.cpp USES pixeltrack_io pixeltrack_runtime)
+
 pixeltrack_program(standalone
-  SOURCES event_loop.cpp histograms.cpp main.cpp standalone.cpp
-  USES pixeltrack_backends pixeltrack_conditions pixeltrack_program)
+  SOURCES histograms.cpp main.cpp standalone.cpp tune_command.cpp
+  USES pixeltrack_backends pixeltrack_conditions pixeltrack_program pixeltrack_tuning)

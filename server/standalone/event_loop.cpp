@@ -29,21 +29,32 @@ class EventLoop {
 
     EventLoop& loop;
     std::uint64_t number = 0;
+    Clock::time_point submitted;
   };
 
   void advance(Stream& stream) {
     {
       const std::lock_guard lock(mutex_);
+      const auto now = Job::Clock::now();
       try {
+        if (stream.number > 0 && plan_.latencies != nullptr) {
+          plan_.latencies->push_back(std::chrono::duration<double>(now - stream.submitted).count());
+        }
         if (stream.number > 0 && !error_) sink_(stream.number, stream.result);
       } catch (...) {
         error_ = std::current_exception();
       }
-      if (error_ || started_ == plan_.events || std::chrono::steady_clock::now() - start_ >= plan_.duration) return;
+      if (error_ || started_ == plan_.events || (now - start_ >= plan_.duration && may_stop())) return;
       stream.event = {events_[started_ % events_.size()].fragments(), plan_.beam_spot, plan_.products};
       stream.number = ++started_;
+      stream.submitted = Job::Clock::now();
     }
     scheduler_.submit(stream);
+  }
+
+  bool may_stop() const {
+    const std::uint64_t multiple = plan_.stop_at_multiple_of;
+    return multiple == 0 || (started_ >= static_cast<std::uint64_t>(plan_.in_flight) && started_ % multiple == 0);
   }
 
   Scheduler& scheduler_;

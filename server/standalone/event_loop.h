@@ -18,10 +18,13 @@ struct LoopPlan {
   std::uint64_t events = UINT64_MAX;
   /// No event starts later than this after the first.
   std::chrono::duration<double> duration = std::chrono::duration<double>::max();
+  /// Unless it is 0, the loop goes on past its time until it has filled `in_flight` and run a multiple of this.
+  std::uint64_t stop_at_multiple_of = 0;
   int in_flight = 1;
   Products products = {};
   std::optional<BeamSpot> beam_spot = std::nullopt;
   std::shared_ptr<const Setup> setup = nullptr;
+  std::vector<double>* latencies = nullptr;  ///< gets the seconds from each submission to its result
 };
 
 /// Gets the event's number, from 1, and its result. Calls come from any thread, but never overlap.

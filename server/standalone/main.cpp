@@ -7,25 +7,14 @@
 #include "server/conditions/check_config.h"
 #include "server/conditions/saved_event.h"
 #include "server/standalone/standalone.h"
+#include "server/standalone/tune_command.h"
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
-  using namespace pixeltrack;
-  CLI::App app("Reconstructs the events of a data set without a network, and measures the throughput.",
-               "pixeltrack-standalone");
-  app.footer("Example:\n  pixeltrack-standalone --data sample --numberOfThreads 2 --maxEvents 1000 --validation");
+namespace pixeltrack {
+namespace {
 
-  StandaloneOptions options;
+void add_run_flags(CLI::App& app, StandaloneOptions& options) {
   const CLI::Range all_or_count(std::int64_t{-1}, std::int64_t{1} << 60);
-  auto* data = app.add_option("--data", options.data, "The data-set folder (default: 'data' beside this program)");
-  app.add_option("--conditions", options.conditions,
-                 "A folder of conditions (default: the set that the settings list for --run, else --data)");
-  auto* run =
-      app.add_option("--run", options.time.run, "The events' run, which chooses among the settings' conditions");
-  auto* lumisection = app.add_option("--lumisection", options.time.lumisection, "Their lumisection (default: 1)");
-  auto* preset = app.add_option("--preset", options.preset, "One of the settings' presets");
-  std::string beam_spot;
-  auto* beam_spot_flag =
-      app.add_option("--beam-spot", beam_spot, "In cm, in place of the conditions' own")->type_name("X,Y,Z");
+  app.add_option("--data", options.data, "The data-set folder (default: 'data' beside this program)");
   app.add_option("--numberOfThreads", options.threads, "Threads; 0 for all cores (default: 1)")
       ->check(CLI::Range(0, kMaxThreads));
   app.add_option("--numberOfStreams", options.streams,
@@ -45,39 +34,91 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   app.add_flag("--empty", options.empty, "Reconstruct nothing, to measure the rest")
       ->excludes(validation, histogram, output);
   app.add_flag("--profile", options.profile, "Print the time of each stage; timing them slows the run");
-  SettingsFlags settings_flags(app);
+}
+
+/// What a request to a server would say.
+void add_request_flags(CLI::App& app, StandaloneOptions& options) {
+  app.add_option("--conditions", options.conditions,
+                 "A folder of conditions (default: the set that the settings list for --run, else --data)");
+  app.add_option("--run", options.time.run, "The events' run, which chooses among the settings' conditions");
+  app.add_option("--lumisection", options.time.lumisection, "Their lumisection (default: 1)");
+  app.add_option("--preset", options.preset, "One of the settings' presets");
+  const auto set_beam_spot = [&options](const std::string& text) {
+    options.beam_spot = parse_beam_spot(text);
+    if (!options.beam_spot) throw CLI::ValidationError("--beam-spot", "must be three numbers, such as 0.01,0.04,-0.1");
+  };
+  app.add_option_function<std::string>("--beam-spot", set_beam_spot, "In cm, in place of the conditions' own")
+      ->type_name("X,Y,Z");
   app.add_option("--replay", options.replay, "The folder of an event that a server has saved")
-      ->excludes(data, run, lumisection, preset, beam_spot_flag, app.get_option("--config"));
+      ->excludes("--data", "--run", "--lumisection", "--preset", "--beam-spot", "--config");
+}
+
+void add_tuning_flags(CLI::App& app, TuneOptions& tuning) {
+  auto* tune = app.add_option("--tune", tuning.file, "Search for the fastest settings, and write them to this file")
+                   ->excludes("--numberOfStreams", "--warmupEvents", "--runForMinutes", "--validation", "--histogram",
+                              "--output", "--empty", "--profile", "--replay", "--beam-spot", "--check-config");
+  app.add_option("--tune-seconds", tuning.seconds, "How long it may take (default: 60)")->needs(tune);
+  app.add_option("--tune-latency", tuning.max_latency_ms, "A limit on the 99th percentile of latency (default: none)")
+      ->type_name("MS")
+      ->needs(tune);
+}
+
+void check_durations(const StandaloneOptions& options, const TuneOptions& tuning) {
+  const auto check = [](const char* flag, double value) {
+    if (!(value >= 0 && std::isfinite(value)))
+      throw CLI::ValidationError(flag, "must be a number that is not negative");
+  };
+  if (options.minutes != -1) check("--runForMinutes", options.minutes);
+  if (options.minutes >= 0 && options.max_events >= 0) throw CLI::ExcludesError("--runForMinutes", "--maxEvents");
+  check("--tune-seconds", tuning.seconds);
+  check("--tune-latency", tuning.max_latency_ms);
+}
+
+void take_saved_event(StandaloneOptions& options, SettingsFlags& settings_flags) {
+  const SavedEvent saved = read_saved_event(options.replay);
+  options.data = options.replay;
+  options.time = saved.time;
+  options.beam_spot = saved.beam_spot;
+  options.products = saved.products;
+  settings_flags.file = options.replay / kSavedSettingsFile;
+}
+
+}  // namespace
+}  // namespace pixeltrack
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
+  using namespace pixeltrack;
+  CLI::App app("Reconstructs the events of a data set without a network, and measures the throughput.",
+               "pixeltrack-standalone");
+  app.footer("Example:\n  pixeltrack-standalone --data sample --numberOfThreads 2 --maxEvents 1000 --validation");
+
+  StandaloneOptions options;
+  TuneOptions tuning;
+  add_run_flags(app, options);
+  SettingsFlags settings_flags(app);
   const BackendFlags backend_flags(app, list_backends);
+  add_request_flags(app, options);
+  add_tuning_flags(app, tuning);
 
   return run_program(app, argc, argv, [&] {
-    if (options.minutes != -1 && !(options.minutes >= 0 && std::isfinite(options.minutes))) {
-      throw CLI::ValidationError("--runForMinutes", "must be -1, or a number that is not negative");
-    }
-    if (options.minutes >= 0 && options.max_events >= 0) throw CLI::ExcludesError("--runForMinutes", "--maxEvents");
-    if (beam_spot_flag->count() > 0 && !(options.beam_spot = parse_beam_spot(beam_spot))) {
-      throw CLI::ValidationError("--beam-spot", "must be three numbers, such as 0.01,0.04,-0.1");
-    }
-    if (!options.replay.empty()) {
-      const SavedEvent saved = read_saved_event(options.replay);
-      options.data = options.replay;
-      options.time = saved.time;
-      options.beam_spot = saved.beam_spot;
-      options.products = saved.products;
-      settings_flags.file = options.replay / kSavedSettingsFile;
-    }
-    Settings settings = settings_flags.read();
-    backend_flags.apply(settings.runtime);
+    check_durations(options, tuning);
+    if (!options.replay.empty()) take_saved_event(options, settings_flags);
+    Settings given = settings_flags.read();
+    backend_flags.apply(given.runtime);
     if (settings_flags.check_only()) {
       const bool folder_named = !options.data.empty() || !options.conditions.empty();
-      std::cout << check_config(folder_named ? with_conditions(options, settings) : settings);
+      std::cout << check_config(folder_named ? with_conditions(options, given) : given);
       return 0;
     }
     if (options.data.empty()) options.data = std::filesystem::canonical("/proc/self/exe").parent_path() / "data";
-    settings = with_conditions(options, settings);
-    if (run->count() == 0 && options.replay.empty() && !settings.conditions.front().covers_every_run()) {
+    const Settings settings = with_conditions(options, given);
+    if (app.count("--run") == 0 && options.replay.empty() && !settings.conditions.front().covers_every_run()) {
       throw CLI::ValidationError("--run", "is needed, to choose among the conditions that the settings list");
     }
-    return run_standalone(options, narrow_settings(settings, options.preset, options.time));
+    const Settings narrowed = narrow_settings(settings, options.preset, options.time);
+    if (app.count("--tune") == 0) return run_standalone(options, narrowed);
+    if (app.count("--numberOfThreads") == 0) options.threads = 0;
+    run_tuning(tuning, options, narrowed, given);
+    return 0;
   });
 }
