@@ -102,7 +102,7 @@ void add_preset(Preset preset, const std::filesystem::path& base, Settings& sett
 
 std::string describe_coverage(const ConditionsSource& source) {
   if (source.covers_every_run()) return "every run";
-  const std::string first = describe_end(source.first, 0);
+  std::string first = describe_end(source.first, 0);
   const std::string last = describe_end(source.last, UINT32_MAX);
   if (source.last == ConditionsSource::kEnd) return "from " + first + " on";
   if (first == last) return first;

@@ -53,7 +53,7 @@ struct RunTime {
   std::uint32_t run = 0;
   std::uint32_t lumisection = 0;
 
-  auto operator<=>(const RunTime&) const = default;
+  auto operator<=>(const RunTime&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the 0 of <=>
 };
 
 /// An entry of `[[conditions]]`.

@@ -141,6 +141,7 @@ Settings narrow_settings(Settings settings, std::string_view preset, RunTime tim
   const std::optional<std::size_t> index = index_of_preset(presets, preset);
   if (!index) {
     std::vector<std::string> names;
+    names.reserve(presets.size());
     for (const Preset& known : presets) names.push_back(known.name);
     throw Error(fmt::format("there is no preset `{}`, only: {}.", preset, fmt::join(names, ", ")));
   }

@@ -105,26 +105,27 @@ TEST(SettingsFile, ListsAreRelativeToItAndAreReadBack) {
 TEST(SettingsFile, MistakesInListsGetTheirLineAndCause) {
   const std::string set = "[[conditions]]\nname = 'a'\nfolder = 'a'\n";
   const std::string preset = "[[presets]]\nfile = '/dev/null'\nname = ";
-  for (const auto& mistake : std::vector<std::pair<std::string, std::string>>{
-           {set + "last_run = 5\nlast_lumisection = 2\n[[conditions]]\nname = 'b'\nfolder = 'b'\nfirst_run = 5",
-            "my.toml:6: in this entry of `[[conditions]]`, `b` (from run 5 on) overlaps `a` (up to run 5 lumisection "
-            "2)."},
-           {set + "last_run = 5\n" + set + "first_run = 6",
-            "my.toml:5: in this entry of `[[conditions]]`, the name `a` is taken"},
-           {set + "first_run = 6\nlast_run = 5", "it ends before it begins"},
-           {set + "first_lumisection = 6", "needs a `first_run`"},
-           {set + "first_run = -1", "my.toml:4: `first_run` must be a whole number from 0"},
-           {set + "frist_run = 1", "my.toml:4: there is no setting `frist_run`. The nearest is `first_run`"},
-           {set + "hash = 'abc'", "its `hash` must be 16"},
-           {"[[conditions]]\nname = 'a'", "it has no `folder`"},
-           {"[conditions]\nname = 'a'", "start each entry with `[[conditions]]`"},
-           {"[[preset]]\nname = 'a'", "there is no list `[[preset]]`"},
-           {preset + "'pixeltrack'", "is taken by this file's own"},
-           {preset + "'a'\n" + preset + "'a'", "my.toml:4: in this entry of `[[presets]]`, the name `a` is taken"},
-           {preset + "'a\"b'", "must be 1 to 64 letters"},
-           {preset + "'..'", "must be 1 to 64 letters"},
-           {preset + "''", "it has no `name`"},
-           {"[[presets]]\nname = 'a'\nfile = 'missing.toml'", "missing.toml: cannot open it"}}) {
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {set + "last_run = 5\nlast_lumisection = 2\n[[conditions]]\nname = 'b'\nfolder = 'b'\nfirst_run = 5",
+       "my.toml:6: in this entry of `[[conditions]]`, `b` (from run 5 on) overlaps `a` (up to run 5 lumisection "
+       "2)."},
+      {set + "last_run = 5\n" + set + "first_run = 6",
+       "my.toml:5: in this entry of `[[conditions]]`, the name `a` is taken"},
+      {set + "first_run = 6\nlast_run = 5", "it ends before it begins"},
+      {set + "first_lumisection = 6", "needs a `first_run`"},
+      {set + "first_run = -1", "my.toml:4: `first_run` must be a whole number from 0"},
+      {set + "frist_run = 1", "my.toml:4: there is no setting `frist_run`. The nearest is `first_run`"},
+      {set + "hash = 'abc'", "its `hash` must be 16"},
+      {"[[conditions]]\nname = 'a'", "it has no `folder`"},
+      {"[conditions]\nname = 'a'", "start each entry with `[[conditions]]`"},
+      {"[[preset]]\nname = 'a'", "there is no list `[[preset]]`"},
+      {preset + "'pixeltrack'", "is taken by this file's own"},
+      {preset + "'a'\n" + preset + "'a'", "my.toml:4: in this entry of `[[presets]]`, the name `a` is taken"},
+      {preset + "'a\"b'", "must be 1 to 64 letters"},
+      {preset + "'..'", "must be 1 to 64 letters"},
+      {preset + "''", "it has no `name`"},
+      {"[[presets]]\nname = 'a'\nfile = 'missing.toml'", "missing.toml: cannot open it"}};
+  for (const auto& mistake : mistakes) {
     EXPECT_THAT([&] { parse(mistake.first); }, fails_with(mistake.second));
   }
 }
