@@ -76,7 +76,7 @@ def _entry(result: Result | EventError) -> _Entry:
             columns |= {name: getattr(result.tracks, name) for name in ("pt", "eta", "charge")}
         # The columns of a table share the branch that counts its rows, as in CMS's NanoAOD. Wider ones have their own.
         narrow = {name: column for name, column in columns.items() if column.ndim == 1}
-        entry[prefix] = np.rec.fromarrays(list(narrow.values()), names=list(narrow))
+        entry[prefix] = np.rec.fromarrays(list(narrow.values()), [(name, narrow[name].dtype) for name in narrow])
         entry |= {f"{prefix}_{name}": column.ravel() for name, column in columns.items() if name not in narrow}
     return entry
 
