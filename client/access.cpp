@@ -7,22 +7,15 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include <algorithm>
-
-#include "engine/io/binary_file.h"
+#include "engine/io/text_file.h"
 #include "proto/transport.h"
 
 namespace pixeltrack::client {
 namespace {
 
-std::string read_text(InputFile& file) {
-  constexpr std::size_t kMaxBytes = 4 << 20;
-  std::string text;
-  while (!file.at_end()) {
-    if (text.size() == kMaxBytes) file.fail("it is larger than 4 MiB.");
-    text += file.read<char>("text");
-  }
-  return text;
+void expect_in(const std::filesystem::path& path, bool holds, std::string_view cause) {
+  ERR_clear_error();
+  if (!holds) throw Error(fmt::format("{}: {}", path.string(), cause));
 }
 
 /// The first object in `text`, or null. An encrypted key must not prompt for its password.
@@ -31,46 +24,26 @@ auto parse_pem(const std::string& text, T* (*read)(BIO*, T**, pem_password_cb*, 
   const std::unique_ptr<BIO, int (*)(BIO*)> source(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())),
                                                    &BIO_free);
   const auto no_password = [](char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; };
-  std::unique_ptr<T, void (*)(T*)> object(read(source.get(), nullptr, no_password, nullptr), release);
-  ERR_clear_error();
-  return object;
+  return std::unique_ptr<T, void (*)(T*)>(read(source.get(), nullptr, no_password, nullptr), release);
 }
 
 // gRPC would not say which file is wrong, and would try again for ever.
 std::string read_certificates(const std::filesystem::path& path) {
   if (path.empty()) return "";
-  InputFile file(path);
-  std::string text = read_text(file);
-  if (!parse_pem(text, &PEM_read_bio_X509, &X509_free)) file.fail("it holds no certificate in PEM form.");
+  std::string text = read_text_file(path);
+  expect_in(path, parse_pem(text, &PEM_read_bio_X509, &X509_free) != nullptr, "it holds no certificate in PEM form.");
   return text;
 }
 
 std::string read_key(const std::filesystem::path& path, const std::string& certificate) {
   if (path.empty() != certificate.empty()) throw Error("mutual TLS needs both a certificate and its key.");
   if (path.empty()) return "";
-  InputFile file(path);
-  std::string text = read_text(file);
+  std::string text = read_text_file(path);
   const auto key = parse_pem(text, &PEM_read_bio_PrivateKey, &EVP_PKEY_free);
-  if (!key) file.fail("it holds no unencrypted private key in PEM form.");
-  if (X509_check_private_key(parse_pem(certificate, &PEM_read_bio_X509, &X509_free).get(), key.get()) != 1) {
-    ERR_clear_error();
-    file.fail("the key does not belong to the certificate.");
-  }
+  expect_in(path, key != nullptr, "it holds no unencrypted private key in PEM form.");
+  expect_in(path, X509_check_private_key(parse_pem(certificate, &PEM_read_bio_X509, &X509_free).get(), key.get()) == 1,
+            "the key does not belong to the certificate.");
   return text;
-}
-
-std::string read_token(const std::filesystem::path& path) {
-  if (path.empty()) return "";
-  constexpr const char* kSpace = " \t\r\n\f\v";
-  InputFile file(path);
-  std::string token = read_text(file);
-  token.erase(token.find_last_not_of(kSpace) + 1);
-  token.erase(0, token.find_first_not_of(kSpace));
-  // gRPC would log any other value, and then abort.
-  if (token.empty() || !std::ranges::all_of(token, [](char c) { return c >= ' ' && c <= '~'; })) {
-    file.fail("a token must be one line of printable ASCII.");
-  }
-  return token;
 }
 
 }  // namespace
@@ -81,7 +54,7 @@ Access::Access(const Client::Options& options)
       certificate_(read_certificates(options.tls_cert)),
       key_(read_key(options.tls_key, certificate_)),
       server_name_(options.tls_server_name),
-      token_(read_token(options.token_file)) {
+      token_(options.token_file.empty() ? "" : read_token(options.token_file)) {
   turn_off_lock_tracking();
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <grpcpp/support/status.h>
 
+#include "proto/transport.h"
+
 namespace pixeltrack::client {
 
 // A drain, a crash, a proxy without servers and a wrong certificate are all UNAVAILABLE. Only the words differ.
@@ -27,7 +29,7 @@ Ending explain(const grpc::Status& status, bool reached) {
     default:
       break;
   }
-  if (says("the server is stopping")) return ending(Ending::kTurnedAway);
+  if (says(kStoppingMessage)) return ending(Ending::kTurnedAway);
   // With 502 a proxy says that the server broke off, which is a death.
   if (says("status: 503")) return ending(Ending::kUnreachable, "the proxy has no server: ");
   if (reached) return ending(Ending::kDeath);

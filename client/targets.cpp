@@ -5,21 +5,14 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
 #include "pixeltrack/error.h"
+#include "proto/host_and_port.h"
 
 namespace pixeltrack::client {
-namespace {
-
-bool in_brackets(std::string_view host) {
-  return host.starts_with('[') && host.ends_with(']');
-}
-
-}  // namespace
 
 std::string no_answer(const std::vector<Problem>& problems) {
   std::string text = "no pixeltrack-server answers at ";
@@ -28,7 +21,7 @@ std::string no_answer(const std::vector<Problem>& problems) {
 }
 
 std::vector<std::string> resolve_host(const std::string& host) {
-  const std::string bare = in_brackets(host) ? host.substr(1, host.size() - 2) : host;
+  const std::string bare = without_brackets(host);
   addrinfo hints = {};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* first = nullptr;
@@ -52,18 +45,12 @@ std::vector<std::string> resolve_host(const std::string& host) {
 }
 
 ServerList::Entry ServerList::parse(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  const std::string_view host = text.substr(0, colon);
-  const std::string_view digits = colon == std::string_view::npos ? "" : text.substr(colon + 1);
-  std::uint16_t port = 0;
-  const char* last = digits.data() + digits.size();
-  const bool whole = std::from_chars(digits.data(), last, port).ptr == last;
-  const bool plain = !host.empty() && host.find_first_of(":/[] \t") == std::string_view::npos;
-  if (!whole || port == 0 || !(plain || in_brackets(host))) {
+  const std::optional<HostAndPort> parts = split_host_and_port(text);
+  if (!parts || parts->port == 0) {
     throw Error(
         fmt::format("`{}` names no server: it must be HOST:PORT or [IPV6]:PORT, with a port from 1 to 65535.", text));
   }
-  return {.host = std::string(host), .port = port};
+  return {.host = parts->host, .port = parts->port};
 }
 
 ServerList::ServerList(const std::string& servers, Resolver resolver) : resolver_(std::move(resolver)) {

@@ -14,34 +14,11 @@
 #include <stdexcept>
 #include <utility>
 
-#include "engine/io/binary_file.h"
+#include "engine/io/text_file.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
-
-std::string read_secret(const std::string& path) {
-  constexpr std::size_t kMaxBytes = 1 << 20;
-  InputFile file(path);
-  std::string text;
-  while (!file.at_end()) {
-    if (text.size() == kMaxBytes) file.fail("it is over 1 MiB, and cannot be a key, certificate or token.");
-    text += file.read<char>("the text");
-  }
-  return text;
-}
-
-std::string read_token(const std::string& path) {
-  constexpr const char* kSpace = " \t\r\n";
-  constexpr std::size_t kMaxBytes = 4096;  // gRPC takes 8 KiB of metadata
-  std::string token = read_secret(path);
-  token.erase(token.find_last_not_of(kSpace) + 1).erase(0, token.find_first_not_of(kSpace));
-  const auto visible = [](char letter) { return letter > ' ' && letter <= '~'; };
-  if (token.empty() || token.size() > kMaxBytes || !std::all_of(token.begin(), token.end(), visible)) {
-    throw Error(fmt::format("{}: a token must be one word of 1 to {} printable ASCII characters.", path, kMaxBytes));
-  }
-  return token;
-}
 
 /// gRPC would not say which file is wrong, and would start all the same.
 void check_tls_files(const ServerSettings& settings) {
@@ -137,9 +114,9 @@ Access::Access(const ServerSettings& settings, const Address& address) {
                             address.text()));
   }
   if (tls) {
-    certificate_ = read_secret(settings.tls_cert);
-    key_ = read_secret(settings.tls_key);
-    if (!settings.tls_client_ca.empty()) client_authorities_ = read_secret(settings.tls_client_ca);
+    certificate_ = read_text_file(settings.tls_cert);
+    key_ = read_text_file(settings.tls_key);
+    if (!settings.tls_client_ca.empty()) client_authorities_ = read_text_file(settings.tls_client_ca);
     check_tls_files(settings);
   }
   if (!settings.token_file.empty()) token_ = read_token(settings.token_file);

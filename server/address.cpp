@@ -7,34 +7,22 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <system_error>
 
 #include "pixeltrack/error.h"
+#include "proto/host_and_port.h"
 
 namespace pixeltrack {
 namespace {
-
-std::optional<Address> split(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) return std::nullopt;
-  const std::string_view host = text.substr(0, colon);
-  std::uint16_t port = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data() + colon + 1, last, port);
-  if (host.empty() || error != std::errc() || end != last) return std::nullopt;
-  return Address{std::string(host), port};
-}
 
 using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 
 /// On failure the list is empty, and `code` is for `gai_strerror`.
 AddressList resolve(const Address& address, int& code) {
-  std::string host = address.host;
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::string host = without_brackets(address.host);
   addrinfo hints = {};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
@@ -71,10 +59,10 @@ Address numeric_address(const sockaddr* address, socklen_t size) {
 }
 
 Address resolve_address(const std::string& host_and_port, std::string_view purpose) {
-  const std::optional<Address> given = split(host_and_port);
+  const std::optional<HostAndPort> given = split_host_and_port(host_and_port);
   if (!given) throw cannot_listen(purpose, host_and_port, "it must be HOST:PORT, with a port from 0 to 65535");
   int code = 0;
-  const AddressList found = resolve(*given, code);
+  const AddressList found = resolve({given->host, given->port}, code);
   if (!found) throw cannot_listen(purpose, host_and_port, gai_strerror(code));
   const addrinfo& entry = prefer_ipv4(*found);
   return numeric_address(entry.ai_addr, entry.ai_addrlen);

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/transport.h"
 #include "server/call.h"
 
 namespace pixeltrack {
 namespace {
 
 grpc::Status stopping() {
-  return {grpc::StatusCode::UNAVAILABLE, "the server is stopping"};
+  return {grpc::StatusCode::UNAVAILABLE, kStoppingMessage};
 }
 
 class RefusedCall final : public grpc::ServerGenericBidiReactor {

@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "engine/io/binary_file.h"
 #include "engine/io/setting_names.h"
 #include "engine/io/settings_lists.h"
+#include "engine/io/text_file.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -60,15 +60,8 @@ void assign_text(T& value, const SettingKey& key, const std::string& text, const
 class TomlFile {
  public:
   explicit TomlFile(const std::filesystem::path& path) : name_(path.string()) {
-    constexpr std::size_t kMaxBytes = 1 << 20;
-    InputFile input(path);
-    std::string text;
-    while (!input.at_end()) {
-      if (text.size() == kMaxBytes) input.fail("it is over 1 MiB, and cannot be a settings file.");
-      text += input.read<char>("the text");
-    }
     try {
-      root_ = toml::parse(text);
+      root_ = toml::parse(read_text_file(path));
     } catch (const toml::parse_error& error) {
       fail(error.source(), error.description());
     }

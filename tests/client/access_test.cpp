@@ -4,6 +4,7 @@
 #include "pixeltrack/client.h"
 #include "tests/service/fixtures.h"
 #include "tests/support/engine.h"
+#include "tests/support/identity.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -12,18 +13,9 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-/// A key, and a certificate for the name `localhost` and for no address. It is its own authority.
-struct NamedIdentity {
-  NamedIdentity() {
-    const Outcome made = run({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                              "-nodes", "-subj", "/CN=" + folder.path().filename().string(), "-addext",
-                              "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate});
-    if (made.status != 0) throw std::runtime_error("openssl failed: " + made.err);
-  }
-
-  TemporaryFolder folder;
-  std::string key = folder / "key.pem";
-  std::string certificate = folder / "certificate.pem";
+/// For a name, and for no address.
+struct NamedIdentity : Identity {
+  NamedIdentity() : Identity("DNS:localhost") {}
 };
 
 /// With an hour's patience, so that anything but a prompt answer is a hang.

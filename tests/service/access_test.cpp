@@ -4,6 +4,7 @@
 #include "tests/service/expectations.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
+#include "tests/support/identity.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -11,20 +12,6 @@ namespace {
 using grpc::StatusCode;
 using testing::HasSubstr;
 using testing::Not;
-
-/// A key, and a certificate for 127.0.0.1 that is its own authority.
-struct Identity {
-  Identity() {
-    const Outcome made = run({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                              "-nodes", "-days", "2", "-subj", "/CN=" + folder.path().filename().string(), "-addext",
-                              "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate});
-    if (made.status != 0) throw std::runtime_error("openssl failed: " + made.err);
-  }
-
-  TemporaryFolder folder;
-  std::string key = folder / "key.pem";
-  std::string certificate = folder / "certificate.pem";
-};
 
 Channel tls_channel(const ServerProcess& server, const Identity& trusted, const Identity* own = nullptr) {
   return open_channel(server.address(),
