@@ -1,18 +1,34 @@
 #include "engine/runtime/stage_times.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pixeltrack {
 
-void StageTimes::add(std::string_view name, double seconds) {
+void StageTimes::add(std::span<const StageTime> laps) {
   const std::lock_guard lock(mutex_);
-  const auto known = std::find_if(totals_.begin(), totals_.end(), [&](const StageTime& t) { return t.name == name; });
-  (known != totals_.end() ? *known : totals_.emplace_back(StageTime{name})).seconds += seconds;
+  for (const auto& [name, seconds] : laps) {
+    const auto known = std::ranges::find(totals_, name, &StageTime::name);
+    (known != totals_.end() ? *known : totals_.emplace_back(StageTime{name})).seconds += seconds;
+  }
 }
 
 std::vector<StageTime> StageTimes::totals() const {
   const std::lock_guard lock(mutex_);
   return totals_;
+}
+
+Stopwatch::~Stopwatch() {
+  if (running()) times_->add({sums_.data(), stages_});
+}
+
+void Stopwatch::add_lap(std::string_view stage) {
+  if (stages_ == sums_.size()) times_->add({sums_.data(), std::exchange(stages_, 0)});
+  std::size_t i = 0;
+  while (i < stages_ && sums_[i].name.data() != stage.data()) ++i;
+  if (i == stages_) sums_[stages_++] = {stage};
+  const auto now = std::chrono::steady_clock::now();
+  sums_[i].seconds += std::chrono::duration<double>(now - std::exchange(last_, now)).count();
 }
 
 }  // namespace pixeltrack

@@ -1,9 +1,11 @@
 // Where a back end's time goes.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,12 +19,17 @@ struct StageTime {
 /// Any thread may call any method.
 class StageTimes {
  public:
+  /// Up to this many need no allocation.
+  static constexpr std::size_t kUsualStages = 32;
+
+  StageTimes() { totals_.reserve(kUsualStages); }
+
   /// Timing costs time, so it is off until this is called.
   void enable() { enabled_ = true; }
   bool enabled() const { return enabled_; }
 
-  /// `name` must be a literal.
-  void add(std::string_view name, double seconds);
+  /// The names must be literals.
+  void add(std::span<const StageTime> laps);
   /// In the order in which the stages first ran.
   std::vector<StageTime> totals() const;
 
@@ -32,26 +39,30 @@ class StageTimes {
   std::vector<StageTime> totals_;
 };
 
-/// Does nothing unless timing is enabled.
+/// Does nothing unless timing is enabled. An event has hundreds of laps, so they are summed here and booked at the end.
 class Stopwatch {
  public:
   explicit Stopwatch(StageTimes& times) : times_(times.enabled() ? &times : nullptr) {
     if (running()) last_ = std::chrono::steady_clock::now();
   }
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch();
 
   bool running() const { return times_ != nullptr; }
 
-  /// Books the time since the last lap.
+  /// Gives the time since the last lap to a stage, whose name must be a literal.
   void lap(std::string_view stage) {
-    if (!running()) return;
-    const auto now = std::chrono::steady_clock::now();
-    times_->add(stage, std::chrono::duration<double>(now - last_).count());
-    last_ = now;
+    if (running()) add_lap(stage);
   }
 
  private:
+  void add_lap(std::string_view stage);
+
   StageTimes* times_;
   std::chrono::steady_clock::time_point last_;
+  std::array<StageTime, StageTimes::kUsualStages> sums_;
+  std::size_t stages_ = 0;
 };
 
 }  // namespace pixeltrack
