@@ -159,9 +159,9 @@ struct ReconstructionSettings {
 struct Limits {
   std::int64_t words = 4'000'000;
   std::int64_t hits = 400'000;
-  std::int64_t hit_triples = 50'000'000'000;  ///< see `count_hit_triples`
-  std::int64_t links = 8'000'000;
-  std::int64_t ntuplets = 8'000'000;
+  std::int64_t hit_triples = 200'000'000'000;  ///< see `count_hit_triples`
+  std::int64_t links = 4'000'000;
+  std::int64_t ntuplets = 4'000'000;
 };
 
 }  // namespace pixeltrack
