@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/kernels/pipeline.h"
+#include "engine/model/settings.h"
 
 namespace pixeltrack::gpu {
 

@@ -51,6 +51,8 @@ TEST(Threaded, ThePipelineHasNoRaces) {
   for (const RawEvent& event : raw) events.push_back({.fragments = event.fragments(), .products = kEverything});
   Settings settings = cpu_settings();
   settings.reconstruction.fit.max_hits = 5;
+  // This one joins trees from several threads, beyond all that the default does.
+  settings.reconstruction.vertices.method = VertexMethod::kIterative;
   const std::vector<Result> expected = Engine(nominal(), settings).batch(events);
   ASSERT_GT(expected[0].counts.vertices, 2);
 
