@@ -5,6 +5,8 @@ function(pixeltrack_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
   add_library(pixeltrack_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(pixeltrack_${name} PUBLIC pixeltrack_headers ${ARG_USES})
+  # Most of the time to compile goes to the libraries' headers, so the sources are compiled as one.
+  set_target_properties(pixeltrack_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 # An installed program, bin/pixeltrack-NAME.

@@ -1,1 +1,3 @@
 pixeltrack_library(checked SOURCES checked_device.cpp shuffled_kernels.cpp threaded_kernels.cpp)
+# The TSan test replaces the threaded kernels with a copy of its own.
+set_target_properties(pixeltrack_checked PROPERTIES UNITY_BUILD OFF)
