@@ -1,0 +1,86 @@
+// What a runtime charges for its basic operations.
+#include <cstring>
+
+#include "backends/modules.h"
+#include "benchmarks/definitions.h"
+#include "engine/device/allocator.h"
+
+namespace pixeltrack::bench {
+namespace {
+
+constexpr std::size_t kSmall = 4 << 10;
+constexpr std::size_t kLarge = 8 << 20;
+
+/// The first device of a back end.
+struct OpenDevice {
+  explicit OpenDevice(const std::string& backend, AllocatorMode mode = AllocatorMode::kCaching)
+      : device(load_module(backend).open(0, {})),
+        queue(device->make_queue()),
+        memory(*device, false, mode, kLarge),
+        pinned(*device, true, mode, kLarge) {}
+
+  Allocator::Block zeros(std::size_t bytes) {
+    Allocator::Block block = memory.allocate(bytes, *queue);
+    queue->zero(block.get(), bytes);
+    queue->wait();
+    return block;
+  }
+
+  std::unique_ptr<Device> device;
+  std::unique_ptr<Queue> queue;
+  Allocator memory;
+  Allocator pinned;
+};
+
+/// The first kernel, on an event without words.
+template <int Launches>
+void launch(benchmark::State& state, const std::string& backend) {
+  OpenDevice open(backend);
+  const Allocator::Block constants = open.zeros(sizeof(kernels::Constants));
+  const Allocator::Block event = open.zeros(sizeof(kernels::EventView));
+  kernels::Launch idle = {.teams_per_event = 1, .team_size = 32};
+  idle.batch.constants = reinterpret_cast<const kernels::Constants*>(constants.get());
+  idle.batch.events = {reinterpret_cast<kernels::EventView*>(event.get()), 1};
+  for ([[maybe_unused]] auto round : state) {
+    for (int i = 0; i < Launches; ++i) open.queue->launch(idle);
+    open.queue->wait();
+  }
+}
+
+template <std::size_t Bytes, void (Queue::*Copy)(void*, const void*, std::size_t)>
+void transfer(benchmark::State& state, const std::string& backend) {
+  OpenDevice open(backend);
+  const Allocator::Block on_device = open.zeros(Bytes);
+  const Allocator::Block on_host = open.pinned.allocate(Bytes, *open.queue);
+  std::memset(on_host.get(), 1, Bytes);
+  const bool uploads = Copy == &Queue::copy_to_device;
+  for ([[maybe_unused]] auto round : state) {
+    (*open.queue.*Copy)((uploads ? on_device : on_host).get(), (uploads ? on_host : on_device).get(), Bytes);
+    open.queue->wait();
+  }
+  state.SetBytesProcessed(state.iterations() * std::int64_t{Bytes});
+}
+
+template <AllocatorMode Mode>
+void allocate(benchmark::State& state, const std::string& backend) {
+  OpenDevice open(backend, Mode);
+  for ([[maybe_unused]] auto round : state) open.memory.allocate(kLarge, *open.queue);
+}
+
+}  // namespace
+
+std::vector<Definition> device_benchmarks() {
+  constexpr Scope kScope = Scope::kDevices;
+  return {
+      {"launch_one", kScope, "launching an idle kernel, and waiting for it", launch<1>},
+      {"launch_32", kScope, "launching 32 of them, and waiting once", launch<32>},
+      {"upload_4k", kScope, "copying 4 KiB from pinned memory, and waiting", transfer<kSmall, &Queue::copy_to_device>},
+      {"upload_8m", kScope, "the same for 8 MiB", transfer<kLarge, &Queue::copy_to_device>},
+      {"download_4k", kScope, "copying 4 KiB to pinned memory, and waiting", transfer<kSmall, &Queue::copy_to_host>},
+      {"download_8m", kScope, "the same for 8 MiB", transfer<kLarge, &Queue::copy_to_host>},
+      {"allocate_cached", kScope, "taking 8 MiB from the caching allocator, and giving it back",
+       allocate<AllocatorMode::kCaching>},
+      {"allocate_plain", kScope, "the same from the runtime", allocate<AllocatorMode::kPlain>}};
+}
+
+}  // namespace pixeltrack::bench
