@@ -1,4 +1,5 @@
-# The public libraries with their headers and CMake package, and the settings files. Programs install themselves.
+# The public libraries with their headers and CMake package, the settings files and the systemd unit.
+# Programs install themselves.
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pixeltrack)
@@ -8,6 +9,13 @@ install(DIRECTORY engine/include/pixeltrack TYPE INCLUDE)
 if(PIXELTRACK_PROGRAMS)
   install(TARGETS pixeltrack_client_shared EXPORT pixeltrack)
   install(DIRECTORY client/include/pixeltrack TYPE INCLUDE)
+  # The unit must name the program where it is, and the prefix is known only when installing.
+  install(CODE "
+    file(READ \"${PROJECT_SOURCE_DIR}/deploy/pixeltrack.service\" text)
+    cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
+    string(REPLACE =/usr/bin/ \"=\${prefix}/${CMAKE_INSTALL_BINDIR}/\" text \"\${text}\")
+    file(WRITE \"\$ENV{DESTDIR}\${prefix}/lib/systemd/system/pixeltrack.service\" \"\${text}\")")
+  install(FILES deploy/server.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/pixeltrack/config)
 endif()
 install(DIRECTORY config DESTINATION ${CMAKE_INSTALL_DATADIR}/pixeltrack)
 install(EXPORT pixeltrack NAMESPACE pixeltrack:: FILE pixeltrackConfig.cmake DESTINATION ${package_dir})
