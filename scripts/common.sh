@@ -23,8 +23,30 @@ install_packages() {
 install_build_packages() {
   install_packages g++ binutils cmake ninja-build ccache pkg-config python3 curl ca-certificates \
     libgrpc++-dev libabsl-dev protobuf-compiler-grpc libprotobuf-dev libtbb-dev libeigen3-dev libspdlog-dev prometheus-cpp-dev \
-    zlib1g-dev libcurl4-openssl-dev libcli11-dev libtomlplusplus-dev libhwy-dev libgtest-dev libgmock-dev
+    zlib1g-dev libcurl4-openssl-dev libcli11-dev libtomlplusplus-dev libhwy-dev libgtest-dev libgmock-dev \
+    libbenchmark-dev libcivetweb-dev libssl-dev nlohmann-json3-dev
 }
+
+install_test_packages() {
+  install_packages openssl haproxy prometheus systemd chromium
+}
+
+python_tools=build/python/bin
+
+# Into build/python: our package as it stands, and what its tests and the linters need.
+install_python_packages() {
+  install_packages python3-venv
+  [[ -x $python_tools/pip ]] || /usr/bin/python3 -m venv "${python_tools%/bin}"
+  "$python_tools/pip" install -q --disable-pip-version-check -r tests/requirements.txt ./client
+}
+
+install_clang() {
+  install_packages clang libclang-rt-dev llvm
+}
+
+# shellcheck disable=SC2034  # for the scripts that source this one
+sanitizer_flags=("-DPIXELTRACK_SANITIZE=address,undefined" -DCMAKE_CXX_FLAGS_RELEASE="-O1 -g1 -DNDEBUG"
+  -DPIXELTRACK_BACKENDS=checked)
 
 # configure FOLDER [CMAKE_FLAG...]. A folder that exists keeps its generator.
 configure() {
@@ -41,4 +63,26 @@ build() {
   gibibytes=$(awk '/^MemAvailable/ { print int($2 / 1048576) }' /proc/meminfo)
   ((jobs <= gibibytes)) || jobs=$((gibibytes > 0 ? gibibytes : 1))
   cmake --build "$folder" --parallel "$jobs" --target "${@:-all}"
+}
+
+# run_ctest FOLDER [CTEST_FLAG...]
+run_ctest() {
+  ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# start_server LOG PROGRAM [FLAG...], on free ports of loopback. Sets `server` to its process id, and `address`.
+start_server() {
+  local log=$1
+  : >"$log"
+  "${@:2}" --listen 127.0.0.1:0 --metrics 127.0.0.1:0 --health 127.0.0.1:0 2>"$log" &
+  server=$!
+  for _ in {1..600}; do
+    # shellcheck disable=SC2034  # for the caller
+    address=$(grep -oP 'listening on \K[0-9.:]+' "$log") && return
+    kill -0 "$server" 2>/dev/null || break
+    sleep 0.1
+  done
+  cat "$log" >&2
+  echo "The server did not start." >&2
+  return 1
 }

@@ -1,0 +1,121 @@
+// Any content through the file readers. Each must throw `Error`, or give something that reconstructs an event.
+//
+// An input is a byte that picks the file, and then its content. For the large files it is a count of bytes to cut off,
+// and then changes to a valid file: each a place and four bytes.
+#include <algorithm>
+#include <array>
+
+#include "engine/io/conditions_files.h"
+#include "engine/io/event_files.h"
+#include "engine/io/settings_file.h"
+#include "server/conditions/saved_event.h"
+#include "tests/fuzz/target.h"
+#include "tests/support/engine.h"
+#include "tests/support/files.h"
+
+namespace pixeltrack::fuzz {
+namespace {
+
+constexpr std::size_t kLargeFile = 100'000;
+
+class FilesTarget : public Target {
+ public:
+  FilesTarget() : event_(small_events().back()) {
+    write_conditions(folder_.path(), test::nominal());
+    {
+      OutputFile raw(folder_ / kRawFileName);
+      write_event(raw, small_events().front().fragments().first(3));
+      raw.close();
+    }
+    write_expected_counts(folder_.path(), std::array{test::Engine()(event_).counts});
+    test::write_file(folder_ / kSavedEventFile, format_saved_event({}));
+    test::write_file(folder_ / "preset.toml", "reconstruction.quadruplets = true\n");
+    test::write_file(folder_ / kSavedSettingsFile, format_settings({}) + R"(
+      [[conditions]]
+      name = "early"
+      folder = "."
+      last_run = 7
+      [[presets]]
+      name = "other"
+      file = "preset.toml")");
+    for (const auto& file : std::filesystem::directory_iterator(folder_.path())) {
+      files_.push_back({file.path(), test::read_file(file)});
+    }
+    std::sort(files_.begin(), files_.end(), [](const File& a, const File& b) { return a.path < b.path; });
+    // The seeds must get past the readers.
+    for (const File& file : files_) read(file.path);
+  }
+
+  std::vector<std::string> seeds() const override {
+    std::vector<std::string> inputs;
+    for (const File& file : files_) {
+      inputs.push_back(bytes_of<std::uint8_t>(inputs.size()) +
+                       (file.valid.size() < kLargeFile ? file.valid : std::string(9, 0)));
+    }
+    return inputs;
+  }
+
+  void run(Input input) override {
+    const File& file = files_[input.take<std::uint8_t>() % files_.size()];
+    // Settings can name other files, and must not name any beyond this folder.
+    if (file.path.extension() == ".toml" && input.rest().find_first_of("/\\") != std::string::npos) return;
+    test::write_file(file.path, file.valid.size() < kLargeFile ? input.rest() : changed(file.valid, input));
+    try {
+      read(file.path);
+    } catch (const Error& error) {
+      require(std::string_view(error.what()).find(folder_.path().string()) != std::string::npos,
+              std::string("the message names no file: ") + error.what());
+    }
+    test::write_file(file.path, file.valid);
+  }
+
+ private:
+  struct File {
+    std::filesystem::path path;
+    std::string valid;
+  };
+
+  static std::string changed(std::string content, Input changes) {
+    content.resize(content.size() - changes.take<std::uint8_t>());
+    while (!changes.rest().empty()) {
+      const std::size_t place = changes.take<std::uint32_t>() % (content.size() / 4) * 4;
+      changes.take_bytes(4).copy(&content[place], 4);
+    }
+    return content;
+  }
+
+  void read(const std::filesystem::path& file) const {
+    const std::string name = file.filename();
+    if (name == kRawFileName) {
+      read_events(folder_.path());
+    } else if (name == kSavedEventFile) {
+      read_saved_event(folder_.path());
+    } else if (name.ends_with(".toml")) {
+      Settings settings = test::cpu_settings();
+      settings.reconstruction = read_settings(file).reconstruction;
+      reconstruct(test::nominal(), settings);
+    } else if (name == "digicluster.bin" || name == "tracks.bin" || name == "vertices.bin") {
+      Validator(folder_.path(), 1).check(0, {});
+    } else {
+      reconstruct(read_conditions(folder_.path()), test::cpu_settings());
+    }
+  }
+
+  void reconstruct(const Conditions& conditions, Settings settings) const {
+    settings.limits.links = settings.limits.ntuplets = 20'000;
+    const Result result = test::Engine(conditions, settings)(event_);
+    require(result.status == Status::kOk || result.status == Status::kTooBusy, result.message);
+  }
+
+  RawEvent event_;
+  test::TemporaryFolder folder_;
+  std::vector<File> files_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_files_target() {
+  return std::make_unique<FilesTarget>();
+}
+
+}  // namespace pixeltrack::fuzz
