@@ -8,5 +8,6 @@ pixeltrack_library(simulation
 target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
 # g++ takes an included source for a header, and warns of its private types.
 target_compile_options(pixeltrack_simulation PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+target_compile_options(pixeltrack_simulation PRIVATE ${PIXELTRACK_LIGHTER_CHECKS})
 
 pixeltrack_program(sim SOURCES main.cpp USES pixeltrack_simulation pixeltrack_backends pixeltrack_program TBB::tbb)
