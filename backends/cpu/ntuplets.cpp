@@ -97,7 +97,8 @@ Starts find_starts(const Context& context, const Hits& hits, const Graph& graph,
   for (int link = 0; link < graph.links.size; ++link) {
     const int outer = graph.linked[2 * link + 1];
     const int pair = pair_index<int>(layer[graph.links[link].inner], layer[graph.links[link].middle]);
-    const bool starts = starts_tracks[pair] > (graph.dead[graph.linked[2 * link]] | graph.dead[outer]);
+    const bool inner_is_dead = graph.dead[graph.linked[2 * link]];
+    const bool starts = starts_tracks[pair] > (inner_is_dead | graph.dead[outer]);
     const bool goes_on = finder.goes_on(outer);
     triplets.add_if(starts > goes_on, link);
     longer.add_if(starts & goes_on, link);
