@@ -24,15 +24,17 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) {
 }  // namespace
 
 int running_sums(Array<int> counts) {
-  using Four = int __attribute__((vector_size(16), aligned(4)));
+  using Four = int __attribute__((vector_size(16)));
   constexpr Four kZeros = {};
   Four total = {};
   int i = 0;
   for (; i + 4 <= counts.size; i += 4) {
-    Four& four = *reinterpret_cast<Four*>(&counts[i]);
+    Four four;
+    std::memcpy(&four, &counts[i], sizeof(four));
     Four sums = four + __builtin_shufflevector(kZeros, four, 3, 4, 5, 6);
     sums += __builtin_shufflevector(kZeros, sums, 2, 3, 4, 5);
     four = total + sums - four;
+    std::memcpy(&counts[i], &four, sizeof(four));
     total += __builtin_shufflevector(sums, sums, 3, 3, 3, 3);
   }
   int sum = total[0];
