@@ -39,6 +39,15 @@ class PieceReader {
     return part;
   }
 
+  /// Fills `out` with the next bytes.
+  void copy_to(std::span<std::byte> out) {
+    while (!out.empty()) {
+      const Piece run = next(out.size());
+      std::ranges::copy(run, out.begin());
+      out = out.subspan(run.size());
+    }
+  }
+
   /// The next `size` bytes: in place if they lie together, and else in a new entry of `copies`.
   Piece view(std::size_t size, Copies& copies) {
     if (size == 0) return {};

@@ -45,6 +45,12 @@ std::string_view text_of(const grpc_slice& slice) {
   return {reinterpret_cast<const char*>(GRPC_SLICE_START_PTR(slice)), GRPC_SLICE_LENGTH(slice)};
 }
 
+/// These tell no more than whether the server is up.
+bool is_probe(std::string_view method) {
+  return method.starts_with("/grpc.health.v1.Health/") || method == "/inference.GRPCInferenceService/ServerLive" ||
+         method == "/inference.GRPCInferenceService/ServerReady";
+}
+
 class TokenCheck {
  public:
   TokenCheck(std::string_view token, std::function<void()> on_refusal)
@@ -76,7 +82,7 @@ class TokenCheck {
     constexpr std::string_view kScheme = "Bearer ";
     const std::string_view key = text_of(entry.key);
     const std::string_view value = text_of(entry.value);
-    if (key == ":path") return value.starts_with("/grpc.health.v1.Health/");
+    if (key == ":path") return is_probe(value);
     return key == "authorization" && value.size() > kScheme.size() &&
            strncasecmp(value.data(), kScheme.data(), kScheme.size()) == 0 &&
            CRYPTO_memcmp(digest(value.substr(kScheme.size())).data(), expected_.data(), expected_.size()) == 0;

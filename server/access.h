@@ -20,7 +20,7 @@ class Access {
   /// or if `address` would be open in plain text beyond loopback without `insecure`.
   Access(const ServerSettings& settings, const Address& address);
 
-  /// They check the token of every call but those of gRPC's health service, before its request is read.
+  /// They check the token of every call but the probes of health, before its request is read.
   std::shared_ptr<grpc::ServerCredentials> credentials(std::function<void()> on_refusal) const;
 
   /// Such as "mutual TLS with a token".

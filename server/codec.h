@@ -1,12 +1,15 @@
 // What differs between the protocols that carry events: how a request and a reply are spelt. Knows nothing of gRPC.
 #pragma once
 
+#include <climits>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/model/settings.h"
+#include "pixeltrack/error.h"
 #include "proto/messages.h"
 #include "proto/pieces.h"
 
@@ -14,6 +17,9 @@ namespace pixeltrack {
 
 /// Buffers that served a larger request or reply are freed, so that one outsized event does not stay in memory.
 inline constexpr std::size_t kMaxKeptBytes = 4 << 20;
+
+/// The only version of a preset, to KServe's clients and in Triton's metrics.
+inline constexpr const char* kModelVersion = "1";
 
 /// A request's bytes, where they arrived.
 struct Message {
@@ -25,11 +31,18 @@ struct Message {
 
 struct Request {
   EventLabel label;
-  std::string preset;
-  std::uint64_t time_budget_us = 0;  ///< 0 for none
-  Event event;                       ///< a view of the message and of the next two
+  std::optional<std::string> preset;  ///< once it has been read
+  std::uint64_t time_budget_us = 0;   ///< 0 for none
+  Event event;                        ///< a view of the message and of the next two
   std::vector<Fragment> fragments;
   Copies copies;
+
+  /// What only KServe's responses depend on.
+  struct {
+    std::string id;
+    std::vector<std::size_t> outputs;  ///< places in `kserve::outputs()`
+    bool not_found = false;            ///< of the model or its version
+  } kserve;
 };
 
 /// What there is to say about an event.
@@ -39,6 +52,14 @@ struct Verdict {
 };
 
 struct Reply {
+  /// With bytes that are yet to be written. Throws `Error` if no message can be that large.
+  static Reply of_size(std::size_t size) {
+    if (size > INT_MAX) throw Error("the reply exceeds the 2 GiB that a message can hold; ask for fewer products");
+    return {std::make_unique_for_overwrite<std::byte[]>(size), size};
+  }
+
+  std::uint8_t* start() const { return reinterpret_cast<std::uint8_t*>(bytes.get()); }
+
   std::unique_ptr<std::byte[]> bytes;
   std::size_t size = 0;
   /// Unless it is 0, the gRPC status code with which the call ends in place of a reply.
@@ -46,7 +67,7 @@ struct Reply {
   std::string error = {};
 };
 
-/// Has no state: any thread may call any method.
+/// Never changes: any thread may call any method.
 class Codec {
  public:
   virtual ~Codec() = default;

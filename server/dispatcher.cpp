@@ -34,9 +34,14 @@ class Dispatcher::EventJob final : public Job {
     backend = 0;
     bytes = dispatcher_.held_bytes(message_);
     request_.label = {};
+    request_.preset.reset();
+    preset_.reset();
     dispatcher_.metrics_.event_accepted(message_.size());
     try {
-      return decode() && choose_setup();
+      const bool decoded = decode();
+      const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
+      if (request_.preset) preset_ = catalogue->find_preset(*request_.preset);
+      return decoded && choose_setup(*catalogue);
     } catch (const std::bad_alloc&) {
       return refused(Status::kFailed, "out of memory");
     }
@@ -52,6 +57,10 @@ class Dispatcher::EventJob final : public Job {
       dispatcher_.metrics_.event_cancelled();
     } else {
       reply = answer();
+    }
+    if (preset_) {
+      dispatcher_.metrics_.preset_used(*preset_, result.status == Status::kOk,
+                                       setup ? std::optional(waited) : std::nullopt, Clock::now() - accepted_);
     }
     Recipient& recipient = *recipient_;
     const std::size_t held = bytes;
@@ -90,11 +99,9 @@ class Dispatcher::EventJob final : public Job {
 
   RunTime time() const { return {request_.label.run, request_.label.lumisection}; }
 
-  bool choose_setup() {
-    const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
-    const std::optional<std::size_t> preset = catalogue->find_preset(request_.preset);
-    if (!preset) return refused(Status::kInvalid, "the server offers no such preset; GetInfo lists them");
-    setup = catalogue->find(*preset, time());
+  bool choose_setup(const Catalogue& catalogue) {
+    if (!preset_) return refused(Status::kInvalid, "the server offers no such preset; GetInfo lists them");
+    setup = catalogue.find(*preset_, time());
     return setup || refused(Status::kNoConditions, no_conditions_message(time()));
   }
 
@@ -140,6 +147,7 @@ class Dispatcher::EventJob final : public Job {
   Clock::time_point accepted_;
   Message message_;
   Request request_;
+  std::optional<std::size_t> preset_;  ///< in the catalogue; a reload leaves the presets as they are
 };
 
 Dispatcher::Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& metrics, const Settings& settings)
@@ -149,6 +157,7 @@ Dispatcher::Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& 
       max_request_bytes_(settings.server.max_request_bytes) {
   spare_jobs_.reserve(kSpareJobsPerThread * scheduler.threads() + 2 * scheduler.capacity());
   reload(settings);
+  metrics.set_presets(catalogue_->presets());
   if (settings.server.save_failed.empty()) return;
   const auto on_outcome = [&metrics](bool saved, const std::string& detail) {
     metrics.event_saved(saved);

@@ -61,4 +61,9 @@ grpc::ByteBuffer to_buffer(Reply reply) {
   return {&slice, 1};
 }
 
+grpc::ByteBuffer to_buffer(const google::protobuf::Message& message) {
+  const grpc::Slice slice(message.SerializeAsString());
+  return {&slice, 1};
+}
+
 }  // namespace pixeltrack

@@ -1,6 +1,7 @@
 // Between gRPC's buffers and the codecs' bytes, without copies.
 #pragma once
 
+#include <google/protobuf/message.h>
 #include <grpcpp/support/byte_buffer.h>
 
 #include <optional>
@@ -14,5 +15,6 @@ namespace pixeltrack {
 std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_bytes);
 
 grpc::ByteBuffer to_buffer(Reply reply);
+grpc::ByteBuffer to_buffer(const google::protobuf::Message& message);
 
 }  // namespace pixeltrack

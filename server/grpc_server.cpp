@@ -14,6 +14,7 @@
 #include "engine/io/settings_file.h"
 #include "pixeltrack/error.h"
 #include "proto/transport.h"
+#include "server/kserve/service.h"
 #include "server/services.h"
 
 namespace pixeltrack {
@@ -128,8 +129,10 @@ struct GrpcServer::State {
   Dispatcher dispatcher;
   Calls calls;
   Listener listener;
-  EventService event_service{calls, listener};
+  kserve::Models models{settings};
+  EventService event_service{calls, listener, models};
   InfoService info_service{dispatcher, metrics};
+  std::unique_ptr<grpc::Service> kserve_service = kserve::make_service(models, metrics);
   std::unique_ptr<grpc::Server> server;
 };
 
@@ -146,6 +149,7 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
   bound_buffers(settings.server, builder);
   keep_alive(settings.server, builder);
   builder.RegisterService(&state_->info_service);
+  builder.RegisterService(state_->kserve_service.get());
   builder.RegisterCallbackGenericService(&state_->event_service);
   const std::shared_ptr acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
@@ -153,7 +157,9 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
   state_->server = builder.BuildAndStart();
   if (!state_->server) throw Error("gRPC does not start; the log says why.");
 
-  state_->server->GetHealthCheckService()->SetServingStatus(v1::Reconstruction::service_full_name(), true);
+  for (const char* service : {v1::Reconstruction::service_full_name(), "inference.GRPCInferenceService"}) {
+    state_->server->GetHealthCheckService()->SetServingStatus(service, true);
+  }
   metrics.watch(&state_->scheduler);
   metrics.set_ready(true);
   state_->listener.start([acceptor](int descriptor) {

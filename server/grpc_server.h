@@ -1,4 +1,4 @@
-// The gRPC port, with the pixeltrack.v1, health and reflection services.
+// The gRPC port, with the pixeltrack.v1, KServe, health and reflection services.
 #pragma once
 
 #include <functional>

@@ -18,6 +18,7 @@
 #include "engine/model/detector.h"
 #include "engine/model/results.h"
 #include "engine/runtime/scheduler.h"
+#include "server/codec.h"
 #include "server/conditions/catalogue.h"
 
 namespace pixeltrack {
@@ -78,6 +79,15 @@ void sample_backend(const Backend& backend, Series& now) {
   }
 }
 
+/// Triton's names. SuperSONIC scales on their ratio, so events that gave up waiting count too.
+void sample_preset(const Metrics::PresetTotals& preset, Series& now) {
+  const Labels labels = {{"model", preset.name}, {"version", kModelVersion}};
+  now.counter("nv_inference_exec_count", "Events that have left the queue.", labels)
+      .Increment(preset.ok.queued + preset.failed.queued);
+  now.counter("nv_inference_queue_duration_us", "Their time in the queue.", labels)
+      .Increment((preset.ok.waited + preset.failed.waited) / std::chrono::microseconds(1));
+}
+
 void sample_process(Series& now) {
   double pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;  // the second is the resident size
@@ -128,6 +138,7 @@ struct Metrics::State : Series {
     for (const auto& backend : backends) sample_backend(*backend, now);
     sample_process(now);
     const std::lock_guard lock(mutex);
+    for (const PresetTotals& preset : presets) sample_preset(preset, now);
     for (const Labels& set : conditions) {
       now.gauge("pixeltrack_conditions_info", "Always 1; the labels name a set of conditions in force.", set).Set(1);
     }
@@ -138,9 +149,10 @@ struct Metrics::State : Series {
   }
 
   const Backends& backends;
-  std::mutex mutex;  ///< for the next two
+  std::mutex mutex;  ///< for the next three
   const Scheduler* scheduler = nullptr;
   std::vector<Labels> conditions;
+  std::vector<PresetTotals> presets;
 
   struct BackendSeries {
     std::array<Counter*, kStatuses.size()> events = {};
@@ -202,6 +214,11 @@ Metrics::Summary Metrics::summary() const {
   return summary;
 }
 
+Metrics::PresetTotals Metrics::preset_totals(std::size_t preset) const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->presets.at(preset);
+}
+
 void Metrics::event_accepted(std::size_t request_bytes) {
   state_->in_flight.Increment();
   state_->request_bytes.Increment(request_bytes);
@@ -228,6 +245,17 @@ void Metrics::event_cancelled() {
   state_->in_flight.Decrement();
 }
 
+void Metrics::preset_used(std::size_t preset, bool ok, std::optional<Duration> in_queue, Duration latency) {
+  const std::lock_guard lock(state_->mutex);
+  PresetTotals& totals = state_->presets.at(preset);
+  totals.last_event = std::chrono::system_clock::now();
+  PresetTotals::Sums& sums = ok ? totals.ok : totals.failed;
+  ++sums.events;
+  sums.queued += in_queue ? 1 : 0;
+  sums.waited += in_queue.value_or(Duration::zero());
+  sums.latency += latency;
+}
+
 void Metrics::event_saved(bool saved) {
   state_->saves.at(saved ? 0 : 1)->Increment();
 }
@@ -251,6 +279,12 @@ void Metrics::reloaded(bool ok) {
 void Metrics::watch(const Scheduler* scheduler) {
   const std::lock_guard lock(state_->mutex);
   state_->scheduler = scheduler;
+}
+
+void Metrics::set_presets(std::span<const Preset> presets) {
+  const std::lock_guard lock(state_->mutex);
+  state_->presets.clear();
+  for (const Preset& preset : presets) state_->presets.push_back({preset.name});
 }
 
 void Metrics::set_conditions(std::span<const ConditionsSet> sets) {

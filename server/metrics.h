@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -14,6 +15,7 @@
 namespace pixeltrack {
 
 struct ConditionsSet;
+struct Preset;
 class Scheduler;
 
 /// Why a call got no place.
@@ -35,6 +37,21 @@ class Metrics {
     std::map<std::string, std::uint64_t> events;  ///< by status
   };
 
+  /// Of the events of one preset, by any protocol.
+  struct PresetTotals {
+    struct Sums {
+      std::uint64_t events = 0;
+      std::uint64_t queued = 0;  ///< those that got as far as the queue
+      Duration waited = {};
+      Duration latency = {};
+    };
+
+    std::string name;
+    Sums ok = {};
+    Sums failed = {};  ///< cancelled ones too
+    std::chrono::system_clock::time_point last_event = {};
+  };
+
   /// The back ends must outlive it.
   explicit Metrics(const Backends& backends);
   ~Metrics();
@@ -42,12 +59,15 @@ class Metrics {
   /// In Prometheus's text format.
   std::string page() const;
   Summary summary() const;
+  /// Here and below, `preset` is a place in what `set_presets` was given.
+  PresetTotals preset_totals(std::size_t preset) const;
 
   void event_accepted(std::size_t request_bytes);
   void event_waited(Duration in_queue);
   /// Here `backend` is a place in `backends`.
   void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency);
   void event_cancelled();
+  void preset_used(std::size_t preset, bool ok, std::optional<Duration> in_queue, Duration latency);
   void event_saved(bool saved);
   void batch_done(std::size_t backend, std::size_t events);
   void call_refused(Refusal reason);
@@ -56,6 +76,7 @@ class Metrics {
 
   /// Shows its queue and workers, until this is called with null.
   void watch(const Scheduler* scheduler);
+  void set_presets(std::span<const Preset> presets);
   void set_conditions(std::span<const ConditionsSet> sets);
   void set_held(std::size_t events, std::size_t bytes);
   void set_open_streams(std::size_t streams);

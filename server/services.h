@@ -8,13 +8,16 @@
 
 #include "pixeltrack/v1/reconstruction.grpc.pb.h"
 #include "server/calls.h"
+#include "server/grpc_bytes.h"
+#include "server/kserve/infer_codec.h"
 
 namespace pixeltrack {
 
 /// The calls that carry events, of any service.
 class EventService final : public grpc::CallbackGenericService {
  public:
-  EventService(Calls& calls, Listener& listener) : calls_(calls), listener_(listener) {}
+  EventService(Calls& calls, Listener& listener, const kserve::Models& models)
+      : calls_(calls), listener_(listener), infer_(models, false), stream_infer_(models, true) {}
 
   grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
     const auto method = methods_.find(context->method());
@@ -25,9 +28,13 @@ class EventService final : public grpc::CallbackGenericService {
  private:
   Calls& calls_;
   Listener& listener_;
+  const kserve::InferCodec infer_;
+  const kserve::InferCodec stream_infer_;
   const std::map<std::string, Method> methods_ = {
       {"/pixeltrack.v1.Reconstruction/Reconstruct", {.codec = native_codec(), .unary = true}},
-      {"/pixeltrack.v1.Reconstruction/ReconstructStream", {.codec = native_codec(), .unary = false}}};
+      {"/pixeltrack.v1.Reconstruction/ReconstructStream", {.codec = native_codec(), .unary = false}},
+      {"/inference.GRPCInferenceService/ModelInfer", {.codec = infer_, .unary = true}},
+      {"/inference.GRPCInferenceService/ModelStreamInfer", {.codec = stream_infer_, .unary = false}}};
 };
 
 /// The other calls of pixeltrack.v1. Their requests are empty, and are not parsed, as they may come compressed.
@@ -71,8 +78,7 @@ class InfoService final
  private:
   static grpc::ServerUnaryReactor* finish(grpc::CallbackServerContext& context,
                                           const google::protobuf::Message& message, grpc::ByteBuffer& reply) {
-    const grpc::Slice bytes(message.SerializeAsString());
-    reply = grpc::ByteBuffer(&bytes, 1);
+    reply = to_buffer(message);
     grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
     reactor->Finish(grpc::Status::OK);
     return reactor;

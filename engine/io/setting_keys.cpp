@@ -152,6 +152,12 @@ void add_server_keys(KeyList& keys, ServerSettings& server) {
                       {"stall_seconds", &server.stall_seconds, 0.1, 86400},
                       {"keepalive_seconds", &server.keepalive_seconds, 0.1, 86400},
                       {"drain_seconds", &server.drain_seconds, 0, 3600}});
+  KserveSettings& kserve = server.kserve;
+  keys.add("server.kserve", {{"list_event_id", &kserve.list_event_id},
+                             {"list_beam_spot", &kserve.list_beam_spot},
+                             {"list_hits", &kserve.list_hits},
+                             {"list_pixels", &kserve.list_pixels},
+                             {"list_rejected_tracks", &kserve.list_rejected_tracks}});
 }
 
 }  // namespace

@@ -11,8 +11,17 @@ inline constexpr int kMaxNumaNode = 1023;
 
 enum class LogFormat : std::uint8_t { kText, kJson };
 
+/// Which of the optional tensors KServe's models list.
+struct KserveSettings {
+  bool list_event_id = true;
+  bool list_beam_spot = true;
+  bool list_hits = false;
+  bool list_pixels = false;
+  bool list_rejected_tracks = false;
+};
+
 /// config/default.toml explains each.
-struct ServerSettings {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by subject
+struct ServerSettings {      // NOLINT(clang-analyzer-optin.performance.Padding): grouped by subject
   std::int32_t threads = 0;  ///< 0 for one per core
   std::string cpus = {};
   std::int32_t numa_node = -1;
@@ -42,6 +51,8 @@ struct ServerSettings {  // NOLINT(clang-analyzer-optin.performance.Padding): gr
   float stall_seconds = 60;
   float keepalive_seconds = 20;
   float drain_seconds = 10;
+
+  KserveSettings kserve = {};
 };
 
 }  // namespace pixeltrack

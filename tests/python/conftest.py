@@ -3,9 +3,10 @@
 import pixeltrack
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "kserve_support")
 
-from support import PATIENCE, SOURCE, Server, reconstruct, simulate  # noqa: E402
+from support import PATIENCE, SOURCE, Server, reconstruct, run, simulate  # noqa: E402
+from tritonclient.grpc import InferenceServerClient  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +37,20 @@ def server(sample):
 def client(server):
     with pixeltrack.Client(server.address, timeout=PATIENCE) as client:
         yield client
+
+
+@pytest.fixture
+def triton(server):
+    with InferenceServerClient(server.address) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    """Self-signed certificates for the server and the client, and a token."""
+    folder = tmp_path_factory.mktemp("keys")
+    for name in ("server", "client"):
+        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        run(*f"{command} -addext subjectAltName=IP:127.0.0.1 -out {name}.pem -keyout {name}.key".split(), cwd=folder)
+    (folder / "token").write_text("a-token-for-these-tests\n")
+    return folder

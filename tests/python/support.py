@@ -66,7 +66,8 @@ class Server:
 
     def __init__(self, data, *flags):
         ports = [word for flag in ("--listen", "--metrics", "--health") for word in (flag, "127.0.0.1:0")]
-        command = [BIN / "pixeltrack-server", "--data", data, "--backend", "cpu", "--threads", 2, *ports, *flags]
+        conditions = ("--data", data) if data else ()  # or else the settings list them
+        command = [BIN / "pixeltrack-server", *conditions, "--backend", "cpu", "--threads", 2, *ports, *flags]
         self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True)
         self._lines = queue.SimpleQueue()
         threading.Thread(target=self._read_log, daemon=True).start()

@@ -143,17 +143,6 @@ def test_every_event_is_accounted_for_when_the_server_dies(sample):
     assert isinstance(outcomes[15], Result) and outcomes[-1].status == "lost"
 
 
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    """Self-signed certificates for the server and the client, and a token."""
-    folder = tmp_path_factory.mktemp("keys")
-    for name in ("server", "client"):
-        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
-        run(*f"{command} -addext subjectAltName=IP:127.0.0.1 -out {name}.pem -keyout {name}.key".split(), cwd=folder)
-    (folder / "token").write_text("a-token-for-these-tests\n")
-    return folder
-
-
 def refusal(server, **access):
     with Client(server.address, **access) as client, pytest.raises(CallError) as caught:
         client.info()

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "server/kserve/infer_codec.h"
 #include "tests/service/raw_call.h"
 #include "tests/support/engine.h"
 
@@ -100,6 +101,67 @@ TEST(NativeCodec, RefusesMoreFragmentsThanAnyDetectorHasAndKeepsTheId) {
   EXPECT_THAT([&] { native_codec().decode(PieceReader(cut_into_pieces(bytes, 1000)), request); },
               fails_with("besides Fragments.data"));
   EXPECT_EQ(request.label.id, 9);
+}
+
+/// The event of `small_request`, as tensors.
+std::string small_infer_request() {
+  inference::ModelInferRequest request;
+  request.set_model_name(kDefaultPreset);
+  const auto add = [&](const char* name, const char* datatype, std::size_t length, const std::string& bytes) {
+    auto& input = *request.add_inputs();
+    input.set_name(name);
+    input.set_datatype(datatype);
+    input.add_shape(static_cast<std::int64_t>(length));
+    request.add_raw_input_contents(bytes);
+  };
+  const auto bytes_of = [](auto... values) {
+    return (std::string(reinterpret_cast<const char*>(&values), sizeof(values)) + ...);
+  };
+  const std::string raw = bytes_of(3, 1200, 9) + "the bytes" + bytes_of(1201, 0, 7, 20) + " of three fragments" + '\0';
+  add("beam_spot", "FP32", 3, bytes_of(1.F, 2.F, 3.F));
+  add("event_id", "UINT64", 3, bytes_of(2UL, 3UL, 4UL));
+  add("raw", "UINT8", raw.size(), raw);
+  request.add_outputs()->set_name("pixel_adc");
+  return request.SerializeAsString();
+}
+
+TEST(InferCodec, ReadsARequestInPiecesOfAnySizeAndCopiesNothingThatLiesTogether) {
+  const kserve::Models models({});
+  const std::string bytes = small_infer_request();
+  Request request;
+  for (std::size_t size = 1; size <= bytes.size(); ++size) {
+    kserve::InferCodec(models, false).decode(PieceReader(cut_into_pieces(bytes, size)), request);
+    request.label.id = UINT64_MAX;
+    EXPECT_EQ(canonical(request.label, request.event), small_request()) << size;
+  }
+  EXPECT_THAT(request.copies, testing::IsEmpty());
+}
+
+TEST(InferCodec, AnswersADamagedRequestWithAResponseThatParses) {
+  const kserve::Models models({});
+  const kserve::InferCodec codec(models, true);
+  const ConditionsSource conditions = {"name", "folder"};
+  const std::string good = small_infer_request();
+  std::mt19937 random(1);
+  Request request;
+  for (std::size_t round = 0; round < 1000; ++round) {
+    const bool cut = round < good.size();
+    std::string bytes = good.substr(0, round);
+    if (!cut) bytes[random() % bytes.size()] = static_cast<char>(random());
+    Result result;
+    try {
+      codec.decode(PieceReader(cut_into_pieces(bytes, 5)), request);
+      EXPECT_FALSE(cut) << round;
+    } catch (const Error& error) {
+      result.status = Status::kInvalid;
+      result.message = error.what();
+    }
+    const Reply reply = codec.encode(request, {result, &conditions});
+    inference::ModelStreamInferResponse response;
+    ASSERT_TRUE(response.ParseFromArray(reply.start(), static_cast<int>(reply.size))) << round;
+    EXPECT_EQ(response.error_message().empty(), result.status == Status::kOk) << round;
+    EXPECT_EQ(response.infer_response().raw_output_contents_size() > 0, result.status == Status::kOk) << round;
+  }
 }
 
 }  // namespace

@@ -1,0 +1,5 @@
+# Without gRPC. service.cpp, which needs it, is part of pixeltrack_server.
+pixeltrack_library(kserve
+  SOURCES decode.cpp encode.cpp models.cpp tensors.cpp
+  USES pixeltrack_inference_messages)
+set_target_properties(pixeltrack_kserve PROPERTIES UNITY_BUILD ON)

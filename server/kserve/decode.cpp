@@ -1,0 +1,203 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "server/field_picker.h"
+#include "server/kserve/infer_codec.h"
+#include "server/kserve/tensors.h"
+
+namespace pixeltrack::kserve {
+namespace {
+
+using inference::ModelInferRequest;
+
+/// Naming every output takes 2 kB.
+constexpr FieldPicker kPicker = {"an inference.ModelInferRequest",
+                                 "raw_input_contents, which must be used in place of typed `contents`", 32 << 10};
+
+/// About as many as the native protocol takes. An experiment has at most 4096 FEDs.
+constexpr std::uint32_t kMaxFragments = 1 << 15;
+
+/// `raw_input_contents`.
+struct Contents {
+  std::array<PieceReader, kInputs> first;
+  std::size_t count = 0;
+};
+
+template <class Value>
+Value read_value(PieceReader& bytes) {
+  Value value;
+  bytes.copy_to(std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+void read_raw(PieceReader raw, Request& request) {
+  const std::size_t total = raw.left();
+  if (total < sizeof(std::uint32_t)) {
+    throw Error(fmt::format("`raw` is cut short: it ends after {} bytes, within the number of fragments", total));
+  }
+  const auto fragments = read_value<std::uint32_t>(raw);
+  if (fragments > kMaxFragments) {
+    throw Error(fmt::format("`raw` claims {} fragments, where an event has at most {}", fragments, kMaxFragments));
+  }
+  for (std::uint32_t number = 1; number <= fragments; ++number) {
+    const auto expect = [&](std::size_t bytes) {
+      if (bytes <= raw.left()) return;
+      throw Error(fmt::format("`raw` is cut short: it ends after {} bytes, within fragment {} of {}", total, number,
+                              fragments));
+    };
+    expect(2 * sizeof(std::uint32_t));
+    const auto fed = read_value<std::uint32_t>(raw);
+    const auto size = read_value<std::uint32_t>(raw);
+    expect(size);
+    request.fragments.push_back({fed, raw.view(size, request.copies)});
+  }
+  if (raw.left() > 0) {
+    throw Error(fmt::format("`raw` has {} bytes left over after its {} fragments; it must hold exactly one event",
+                            raw.left(), fragments));
+  }
+  request.event.fragments = request.fragments;
+}
+
+EventLabel read_event_id(PieceReader bytes) {
+  const auto [run, lumisection, event] = read_value<std::array<std::uint64_t, 3>>(bytes);
+  if (std::max(run, lumisection) > UINT32_MAX) {
+    throw Error(fmt::format("`event_id` has run {} and lumisection {}, which must fit in 32 bits", run, lumisection));
+  }
+  return {
+      .run = static_cast<std::uint32_t>(run), .lumisection = static_cast<std::uint32_t>(lumisection), .event = event};
+}
+
+/// They would ask for shared memory or classification.
+template <class Given>
+void expect_no_parameters(const Given& given) {
+  if (given.parameters().empty()) return;
+  throw Error(fmt::format("`{}` has the parameter {}, but the server supports none on a tensor", given.name(),
+                          quoted_name(given.parameters().begin()->first)));
+}
+
+/// Every input has one dimension.
+void check_input(const ModelInferRequest::InferInputTensor& given, const Tensor& input) {
+  if (given.datatype() != input.datatype()) {
+    throw Error(fmt::format("`{}` has the datatype {}, but must be {}", input.name, quoted_name(given.datatype()),
+                            input.datatype()));
+  }
+  if (given.shape_size() != 1) {
+    throw Error(fmt::format("`{}` has a shape of {} dimensions, but must be [{}]", input.name, given.shape_size(),
+                            input.shape[0]));
+  }
+  if (input.shape[0] != kAny && given.shape(0) != input.shape[0]) {
+    throw Error(fmt::format("`{}` has the shape [{}], but must be [{}]", input.name, given.shape(0), input.shape[0]));
+  }
+  expect_no_parameters(given);
+  if (given.contents().ByteSizeLong() > 0) {
+    throw Error(fmt::format("`{}` has typed `contents`; use raw_input_contents in their place", input.name));
+  }
+}
+
+void check_size(const ModelInferRequest::InferInputTensor& given, const Tensor& input, std::size_t bytes) {
+  if (bytes % input.row_bytes == 0 && std::cmp_equal(bytes / input.row_bytes, given.shape(0))) return;
+  throw Error(fmt::format("`{}` has {} bytes, which disagrees with its shape, {} [{}]", input.name, bytes,
+                          input.datatype(), given.shape(0)));
+}
+
+template <class List>
+std::size_t place_of(const std::string& name, const List& list, std::string_view kind) {
+  const auto found = std::ranges::find(list, name, &Tensor::name);
+  if (found == list.end()) throw Error(fmt::format("the model has no {} {}", kind, quoted_name(name)));
+  return found - list.begin();
+}
+
+void read_inputs(const ModelInferRequest& fields, const Contents& contents, Request& request) {
+  std::array<std::optional<int>, kInputs> positions;
+  for (int i = 0; i < fields.inputs_size(); ++i) {
+    const auto& given = fields.inputs(i);
+    const std::size_t input = place_of(given.name(), inputs(), "input");
+    if (std::exchange(positions[input], i)) throw Error(fmt::format("the input `{}` is given twice", given.name()));
+    check_input(given, inputs()[input]);
+  }
+  if (std::cmp_not_equal(contents.count, fields.inputs_size())) {
+    throw Error(
+        fmt::format("the request has {} inputs but {} raw_input_contents", fields.inputs_size(), contents.count));
+  }
+  const auto bytes_of = [&](Input input) -> std::optional<PieceReader> {
+    const std::optional<int> position = positions[input];
+    if (!position) return std::nullopt;
+    check_size(fields.inputs(*position), inputs()[input], contents.first[*position].left());
+    return contents.first[*position];
+  };
+  if (const auto bytes = bytes_of(kEventId)) request.label = read_event_id(*bytes);
+  if (auto bytes = bytes_of(kBeamSpot)) request.event.beam_spot = read_value<BeamSpot>(*bytes);
+  const std::optional<PieceReader> raw = bytes_of(kRaw);
+  if (!raw) throw Error("the input `raw` is missing");
+  read_raw(*raw, request);
+}
+
+void choose_outputs(const ModelInferRequest& fields, const Models& models, Request& request) {
+  std::vector<std::size_t>& chosen = request.kserve.outputs;
+  for (const auto& given : fields.outputs()) {
+    const std::size_t output = place_of(given.name(), outputs(), "output");
+    if (std::ranges::count(chosen, output) > 0) {
+      throw Error(fmt::format("the output `{}` is asked for twice", given.name()));
+    }
+    expect_no_parameters(given);
+    chosen.push_back(output);
+  }
+  if (chosen.empty()) chosen = models.listed_outputs();
+  for (const std::size_t output : chosen) {
+    if (const auto product = outputs()[output].needs) request.event.products.*product = true;
+  }
+}
+
+std::uint64_t time_budget_us(const ModelInferRequest& fields) {
+  const auto found = fields.parameters().find("timeout");
+  if (found == fields.parameters().end()) return 0;
+  const inference::InferParameter& timeout = found->second;
+  if (timeout.has_uint64_param()) return timeout.uint64_param();
+  if (timeout.has_int64_param() && timeout.int64_param() >= 0) return timeout.int64_param();
+  throw Error("the parameter `timeout` must be a whole number of microseconds, 0 or more");
+}
+
+}  // namespace
+
+void InferCodec::decode(PieceReader message, Request& request) const {
+  request.label = {};
+  request.preset.reset();
+  request.event = {};
+  request.fragments.clear();
+  request.copies.clear();
+  request.kserve = {};
+
+  std::string head;
+  Contents contents;
+  ModelInferRequest fields;
+  const auto read_head = [&] {
+    // What a failed parse leaves behind may not be UTF-8, and would break the client's stream.
+    const bool parsed = fields.ParseFromString(head);
+    if (parsed) request.kserve.id = fields.id();
+    return parsed;
+  };
+  try {
+    kPicker.pick(message, ModelInferRequest::kRawInputContentsFieldNumber, head, [&](PieceReader content) {
+      if (contents.count < kInputs) contents.first[contents.count] = content;
+      ++contents.count;
+    });
+  } catch (const Error&) {
+    read_head();
+    throw;
+  }
+  kPicker.expect_to_parse(read_head());
+  try {
+    request.preset = models_.names()[models_.find(fields.model_name(), fields.model_version())];
+  } catch (const NotFound&) {
+    request.kserve.not_found = true;
+    throw;
+  }
+  read_inputs(fields, contents, request);
+  choose_outputs(fields, models_, request);
+  request.time_budget_us = time_budget_us(fields);
+}
+
+}  // namespace pixeltrack::kserve

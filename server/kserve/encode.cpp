@@ -1,0 +1,115 @@
+// Protobuf spells only the head of a response. The tensors follow it, and are written straight into the reply.
+#include <fmt/core.h>
+#include <google/protobuf/io/coded_stream.h>
+
+#include "engine/model/results.h"
+#include "server/field_picker.h"
+#include "server/kserve/infer_codec.h"
+#include "server/kserve/tensors.h"
+
+namespace pixeltrack::kserve {
+namespace {
+
+using google::protobuf::io::CodedOutputStream;
+using inference::ModelInferResponse;
+using inference::ModelStreamInferResponse;
+
+/// gRPC's status codes.
+enum Code {
+  kInvalidArgument = 3,
+  kDeadlineExceeded = 4,
+  kNotFound = 5,
+  kResourceExhausted = 8,
+  kFailedPrecondition = 9,
+  kInternal = 13
+};
+
+Code code_of(Status status) {
+  switch (status) {
+    case Status::kInvalid:
+      return kInvalidArgument;
+    case Status::kTooBusy:
+      return kResourceExhausted;
+    case Status::kExpired:
+      return kDeadlineExceeded;
+    case Status::kNoConditions:
+      return kFailedPrecondition;
+    default:
+      return kInternal;
+  }
+}
+
+/// Of a delimited field whose number is below 16.
+std::size_t field_bytes(std::size_t content) {
+  return 1 + CodedOutputStream::VarintSize64(content) + content;
+}
+
+std::uint8_t* start_field(int number, std::size_t content, std::uint8_t* out) {
+  return CodedOutputStream::WriteVarint64ToArray(content,
+                                                 CodedOutputStream::WriteTagToArray(number * 8 + kDelimited, out));
+}
+
+ModelInferResponse make_head(const Request& request, const Verdict& verdict, bool stream) {
+  ModelInferResponse head;
+  head.set_id(request.kserve.id);
+  if (request.preset) {
+    head.set_model_name(*request.preset);
+    head.set_model_version(kModelVersion);
+  }
+  auto& parameters = *head.mutable_parameters();
+  if (verdict.conditions != nullptr) {
+    parameters["conditions"].set_string_param(verdict.conditions->name);
+    parameters["conditions_hash"].set_string_param(verdict.conditions->hash);
+  }
+  // Some of Triton's models give several responses to a request, so its clients look for the last.
+  if (stream) parameters["triton_final_response"].set_bool_param(true);
+  return head;
+}
+
+Reply encode_error(const Request& request, const Verdict& verdict, bool stream) {
+  const Status status = verdict.result.status;
+  const bool not_found = request.kserve.not_found && status == Status::kInvalid;
+  const std::string error = fmt::format("{}: {}", not_found ? "not_found" : name(status), verdict.result.message);
+  if (!stream) return {.bytes = nullptr, .error_code = not_found ? kNotFound : code_of(status), .error = error};
+  ModelStreamInferResponse response;
+  response.set_error_message(error);
+  *response.mutable_infer_response() = make_head(request, verdict, stream);
+  Reply reply = Reply::of_size(response.ByteSizeLong());
+  response.SerializeWithCachedSizesToArray(reply.start());
+  return reply;
+}
+
+}  // namespace
+
+Reply InferCodec::encode(const Request& request, const Verdict& verdict) const {
+  if (verdict.result.status != Status::kOk) return encode_error(request, verdict, stream_);
+
+  ModelInferResponse head = make_head(request, verdict, stream_);
+  std::size_t size = 0;
+  for (const std::size_t place : request.kserve.outputs) {
+    const Output& output = outputs()[place];
+    const std::size_t rows = output.rows(verdict);
+    ModelInferResponse::InferOutputTensor& entry = *head.add_outputs();
+    entry.set_name(output.name);
+    entry.set_datatype(output.datatype());
+    entry.mutable_shape()->Add(output.shape.begin(), output.shape.end());
+    entry.set_shape(0, static_cast<std::int64_t>(rows));
+    size += field_bytes(rows * output.row_bytes);
+  }
+  size += head.ByteSizeLong();
+
+  Reply reply = Reply::of_size(stream_ ? field_bytes(size) : size);
+  std::uint8_t* out = reply.start();
+  if (stream_) out = start_field(ModelStreamInferResponse::kInferResponseFieldNumber, size, out);
+  out = head.SerializeWithCachedSizesToArray(out);
+  for (int i = 0; i < head.outputs_size(); ++i) {
+    const Output& output = outputs()[request.kserve.outputs[i]];
+    const std::size_t bytes = head.outputs(i).shape(0) * output.row_bytes;
+    out = start_field(ModelInferResponse::kRawOutputContentsFieldNumber, bytes, out);
+    output.write(verdict, reinterpret_cast<std::byte*>(out));
+    out += bytes;
+  }
+  return reply;
+}
+
+}  // namespace pixeltrack::kserve

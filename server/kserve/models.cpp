@@ -1,0 +1,79 @@
+#include "server/kserve/models.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "server/kserve/tensors.h"
+
+namespace pixeltrack::kserve {
+namespace {
+
+constexpr const char* kPlatform = "pixeltrack";
+
+void describe(const Tensor& tensor, inference::ModelMetadataResponse::TensorMetadata& entry) {
+  entry.set_name(tensor.name);
+  entry.set_datatype(tensor.datatype());
+  entry.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+}
+
+template <class Entry>
+Entry& configure(const Tensor& tensor, Entry& entry) {
+  entry.set_name(tensor.name);
+  entry.set_data_type(tensor.type);
+  entry.mutable_dims()->Add(tensor.shape.begin(), tensor.shape.end());
+  return entry;
+}
+
+}  // namespace
+
+std::string quoted_name(std::string_view text) {
+  constexpr std::size_t kLongest = 80;
+  std::string shown(text.substr(0, kLongest));
+  std::ranges::replace_if(
+      shown, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return fmt::format("`{}{}`", shown, text.size() > kLongest ? "..." : "");
+}
+
+Models::Models(const Settings& settings) : settings_(settings.server.kserve), names_{kDefaultPreset} {
+  for (const Preset& preset : settings.presets) names_.push_back(preset.name);
+  for (std::size_t i = 0; i < outputs().size(); ++i) {
+    if (outputs()[i].is_listed(settings_)) listed_outputs_.push_back(i);
+  }
+}
+
+std::size_t Models::find(std::string_view name, std::string_view version) const {
+  const auto found = std::ranges::find(names_, name);
+  if (found == names_.end()) {
+    throw NotFound(fmt::format("there is no model {}; the server has {}", quoted_name(name), fmt::join(names_, ", ")));
+  }
+  if (!version.empty() && version != kModelVersion) {
+    throw NotFound(fmt::format("the model `{}` has no version {}, only {}", name, quoted_name(version), kModelVersion));
+  }
+  return found - names_.begin();
+}
+
+inference::ModelMetadataResponse Models::metadata(std::string_view name, std::string_view version) const {
+  inference::ModelMetadataResponse model;
+  model.set_name(names_[find(name, version)]);
+  model.add_versions(std::string(kModelVersion));
+  model.set_platform(kPlatform);
+  for (const Tensor& input : inputs()) {
+    if (input.is_listed(settings_)) describe(input, *model.add_inputs());
+  }
+  for (const std::size_t place : listed_outputs_) describe(outputs()[place], *model.add_outputs());
+  return model;
+}
+
+inference::ModelConfig Models::config(std::string_view name, std::string_view version) const {
+  inference::ModelConfig model;
+  model.set_name(names_[find(name, version)]);
+  model.set_platform(kPlatform);
+  for (const Tensor& input : inputs()) {
+    if (input.is_listed(settings_)) configure(input, *model.add_input()).set_optional(&input != &inputs()[kRaw]);
+  }
+  for (const std::size_t place : listed_outputs_) configure(outputs()[place], *model.add_output());
+  return model;
+}
+
+}  // namespace pixeltrack::kserve

@@ -1,0 +1,18 @@
+// The calls of inference.GRPCInferenceService that carry no events.
+#pragma once
+
+#include <memory>
+
+#include "server/kserve/models.h"
+#include "server/metrics.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace pixeltrack::kserve {
+
+/// Both must outlive it.
+std::unique_ptr<grpc::Service> make_service(const Models& models, const Metrics& metrics);
+
+}  // namespace pixeltrack::kserve

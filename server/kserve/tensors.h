@@ -1,0 +1,44 @@
+// The inputs and outputs of every model. The metadata, the configuration and the codec all follow from these.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/model/server_settings.h"
+#include "inference/inference.pb.h"
+#include "server/codec.h"
+
+namespace pixeltrack::kserve {
+
+/// In a shape: any length.
+inline constexpr std::int64_t kAny = -1;
+
+struct Tensor {
+  /// Such as "FP32".
+  std::string datatype() const;
+  bool is_listed(const KserveSettings& settings) const { return listed_if == nullptr || settings.*listed_if; }
+
+  std::string name;
+  inference::DataType type;
+  std::vector<std::int64_t> shape;  ///< only the first may be `kAny`
+  std::size_t row_bytes;            ///< for each step in the first dimension
+  bool KserveSettings::*listed_if = nullptr;
+};
+
+struct Output : Tensor {
+  bool Products::*needs = nullptr;
+  /// These take a verdict with the status `kOk`.
+  std::function<std::size_t(const Verdict&)> rows;
+  std::function<void(const Verdict&, std::byte*)> write;
+};
+
+/// Places in `inputs()`. All but the first are optional.
+enum Input { kRaw, kEventId, kBeamSpot, kInputs };
+
+const std::array<Tensor, kInputs>& inputs();
+const std::vector<Output>& outputs();
+
+}  // namespace pixeltrack::kserve
