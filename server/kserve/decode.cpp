@@ -175,9 +175,10 @@ void InferCodec::decode(PieceReader message, Request& request) const {
   ModelInferRequest fields;
   const auto read_head = [&] {
     // What a failed parse leaves behind may not be UTF-8, and would break the client's stream.
-    const bool parsed = fields.ParseFromString(head);
-    if (parsed) request.kserve.id = fields.id();
-    return parsed;
+    if (!fields.ParseFromString(head)) return false;
+    request.kserve.id = fields.id();
+    if (!models_.why_not_found(fields.model_name(), fields.model_version())) request.preset = fields.model_name();
+    return true;
   };
   try {
     kPicker.pick(message, ModelInferRequest::kRawInputContentsFieldNumber, head, [&](PieceReader content) {
@@ -189,11 +190,9 @@ void InferCodec::decode(PieceReader message, Request& request) const {
     throw;
   }
   kPicker.expect_to_parse(read_head());
-  try {
-    request.preset = models_.names()[models_.find(fields.model_name(), fields.model_version())];
-  } catch (const NotFound&) {
+  if (const auto cause = models_.why_not_found(fields.model_name(), fields.model_version())) {
     request.kserve.not_found = true;
-    throw;
+    throw NotFound(*cause);
   }
   read_inputs(fields, contents, request);
   choose_outputs(fields, models_, request);

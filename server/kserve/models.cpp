@@ -42,15 +42,17 @@ Models::Models(const Settings& settings) : settings_(settings.server.kserve), na
   }
 }
 
+std::optional<std::string> Models::why_not_found(std::string_view name, std::string_view version) const {
+  if (std::ranges::count(names_, name) == 0) {
+    return fmt::format("there is no model {}; the server has {}", quoted_name(name), fmt::join(names_, ", "));
+  }
+  if (version.empty() || version == kModelVersion) return std::nullopt;
+  return fmt::format("the model `{}` has no version {}, only {}", name, quoted_name(version), kModelVersion);
+}
+
 std::size_t Models::find(std::string_view name, std::string_view version) const {
-  const auto found = std::ranges::find(names_, name);
-  if (found == names_.end()) {
-    throw NotFound(fmt::format("there is no model {}; the server has {}", quoted_name(name), fmt::join(names_, ", ")));
-  }
-  if (!version.empty() && version != kModelVersion) {
-    throw NotFound(fmt::format("the model `{}` has no version {}, only {}", name, quoted_name(version), kModelVersion));
-  }
-  return found - names_.begin();
+  if (const auto cause = why_not_found(name, version)) throw NotFound(*cause);
+  return std::ranges::find(names_, name) - names_.begin();
 }
 
 inference::ModelMetadataResponse Models::metadata(std::string_view name, std::string_view version) const {

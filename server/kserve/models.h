@@ -1,6 +1,7 @@
 // The presets as KServe's models: their names, and how they describe themselves.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,9 @@ class Models {
   const std::vector<std::string>& names() const { return names_; }
   /// Places in `outputs()`.
   const std::vector<std::size_t>& listed_outputs() const { return listed_outputs_; }
+
+  /// Nothing if there is such a model.
+  std::optional<std::string> why_not_found(std::string_view name, std::string_view version) const;
 
   // These throw `NotFound`.
   /// The place in `names()`.

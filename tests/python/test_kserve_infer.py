@@ -228,6 +228,7 @@ def test_an_event_without_a_result_is_an_error(sample, raws, tmp_path):
         for compression in (None, "gzip"):
             cause = refusal(send, np.zeros(1 << 20, "u1"), 8, 1, 1, compression_algorithm=compression)
             assert re.match("RESOURCE_EXHAUSTED: too_busy: .*server.max_request_bytes", cause)
+        assert triton.get_inference_statistics().model_stats[0].inference_stats.fail.count == 4
 
 
 def test_the_timeout_is_a_time_budget(triton, raws):
