@@ -7,6 +7,7 @@
 #include "engine/io/conditions_files.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "server/dispatcher.h"
+#include "server/kserve/infer_codec.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
@@ -47,38 +48,98 @@ Settings served_settings(const std::filesystem::path& folder) {
   return settings;
 }
 
+enum Protocol : std::uint8_t { kNative, kInferUnary, kInferStream, kProtocols };
+
+std::string native_request(const RawEvent& raw) {
+  v1::ReconstructRequest request;
+  encode_request({1, 2, 3, 4}, {raw.fragments(), BeamSpot(), test::kEverything}, request);
+  request.set_preset("other");
+  request.set_time_budget_us(60'000'000);
+  return request.SerializeAsString();
+}
+
+std::string infer_request(const RawEvent& raw, std::initializer_list<const char*> outputs) {
+  std::string event = bytes_of<std::uint32_t>(raw.fragments().size());
+  for (const auto& [fed, bytes] : raw.fragments()) {
+    event += bytes_of(fed) + bytes_of<std::uint32_t>(bytes.size());
+    event.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  }
+  inference::ModelInferRequest request;
+  request.set_model_name(kDefaultPreset);
+  request.set_id("one");
+  (*request.mutable_parameters())["timeout"].set_int64_param(60'000'000);
+  const auto add_input = [&](const char* name, const char* datatype, std::size_t length, const std::string& bytes) {
+    auto& input = *request.add_inputs();
+    input.set_name(name);
+    input.set_datatype(datatype);
+    input.add_shape(static_cast<std::int64_t>(length));
+    request.add_raw_input_contents(bytes);
+  };
+  add_input("event_id", "UINT64", 3, bytes_of(std::array<std::uint64_t, 3>{2, 3, 4}));
+  add_input("beam_spot", "FP32", 3, bytes_of(BeamSpot()));
+  add_input("raw", "UINT8", event.size(), event);
+  for (const char* name : outputs) request.add_outputs()->set_name(name);
+  return request.SerializeAsString();
+}
+
+template <class Parsed>
+Parsed parse(const Reply& reply) {
+  Parsed parsed;
+  require(parsed.ParseFromArray(reply.start(), static_cast<int>(reply.size)), "the reply must parse");
+  return parsed;
+}
+
+void check_reply(const Reply& reply, Protocol protocol) {
+  constexpr int kInternal = 13;
+  if (protocol == kNative) {
+    Result result;
+    decode_reply(parse<v1::ReconstructReply>(reply), result);
+    require(result.status != Status::kFailed, result.message);
+  } else if (protocol == kInferStream) {
+    const auto response = parse<inference::ModelStreamInferResponse>(reply);
+    require(response.error_message().empty() != response.infer_response().outputs().empty(),
+            "either outputs or an error");
+  } else if (reply.error_code == 0) {
+    require(!parse<inference::ModelInferResponse>(reply).outputs().empty(), "a success must have outputs");
+  } else {
+    require(reply.error_code != kInternal && !reply.error.empty(), reply.error);
+  }
+}
+
 class RequestsTarget : public Target {
  public:
   std::vector<std::string> seeds() const override {
     std::vector<std::string> inputs;
-    for (const RawEvent& raw : small_events()) {
-      v1::ReconstructRequest request;
-      encode_request({1, 2, 3, 4}, {raw.fragments(), BeamSpot(), test::kEverything}, request);
-      request.set_preset("other");
-      request.set_time_budget_us(60'000'000);
-      inputs.push_back(bytes_of<std::uint8_t>(0) + bytes_of<std::uint16_t>(999) + request.SerializeAsString());
+    const auto add = [&](Protocol protocol, const std::string& request) {
+      inputs.push_back(bytes_of(protocol) + bytes_of<std::uint16_t>(999) + request);
+    };
+    std::vector<RawEvent> events = small_events();
+    // Changes to its requests fall on the other fields.
+    events.emplace_back();
+    for (const RawEvent& raw : events) {
+      add(kNative, native_request(raw));
+      add(kInferUnary, infer_request(raw, {}));
+      add(kInferStream, infer_request(raw, {"pixel_adc", "hit_x", "rejected_track_chi2"}));
     }
     return inputs;
   }
 
   void run(Input input) override {
-    input.take<std::uint8_t>();
+    const auto protocol = static_cast<Protocol>(input.take<std::uint8_t>() % kProtocols);
+    const kserve::InferCodec infer_codec(models_, protocol == kInferStream);
     const std::size_t piece_size = input.take<std::uint16_t>() + 1;
     Mailbox mailbox;
-    dispatcher_.submit(in_pieces(input.rest(), piece_size), native_codec(), mailbox);
+    dispatcher_.submit(in_pieces(input.rest(), piece_size), protocol == kNative ? native_codec() : infer_codec,
+                       mailbox);
     scheduler_.wait();
     require(mailbox.deliveries == 1 && mailbox.reply, "there must be one answer");
-    v1::ReconstructReply reply;
-    require(reply.ParseFromArray(mailbox.reply->bytes.get(), static_cast<int>(mailbox.reply->size)),
-            "the reply must parse");
-    Result result;
-    decode_reply(reply, result);
-    require(result.status != Status::kFailed, result.message);
+    check_reply(*mailbox.reply, protocol);
   }
 
  private:
   test::TemporaryFolder folder_;
   Settings settings_ = served_settings(folder_.path());
+  kserve::Models models_{settings_};
   Backends backends_ = open_backends(settings_);
   Metrics metrics_{backends_};
   Scheduler scheduler_{backends_, {.threads = 1}};
