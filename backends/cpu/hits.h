@@ -50,7 +50,7 @@ struct Hits {
 struct AzimuthList {
   int start = 0;         ///< in the columns
   int hits = 0;          ///< in one turn
-  Array<int> bin_start;  ///< from `start`
+  Array<int> bin_start;  ///< in the columns too
   float min_r = 0;
   float max_r = 0;
 };

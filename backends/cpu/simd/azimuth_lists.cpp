@@ -41,7 +41,7 @@ class Lister {
     }
     const Array<int> bin_start = scratch_.array<int>(kBins + extra_bins_ + 1);
     const int* const among_all = &hits_.bin_start[AzimuthBins::first_key(layer)];
-    for (int bin = 0; bin < kBins; bin += kLanes) store(load(among_all + bin) - first, &bin_start[bin]);
+    for (int bin = 0; bin < kBins; bin += kLanes) store(load(among_all + bin) + (used_ - first), &bin_start[bin]);
     return finish(count, bin_start);
   }
 
@@ -72,8 +72,9 @@ class Lister {
     }
     kept_before[count] = running_sums({kept_before.data, count});
     const int* const all_start = all.bin_start.data;
+    const int start = used_;
 #pragma GCC unroll 8
-    for (int bin = 0; bin < kBins; ++bin) bin_start[bin] = kept_before[all_start[bin]];
+    for (int bin = 0; bin < kBins; ++bin) bin_start[bin] = start + kept_before[all_start[bin] - all.start];
     return finish(kept, bin_start);
   }
 
@@ -86,7 +87,7 @@ class Lister {
   AzimuthList finish(int count, Array<int> bin_start) {
     AzimuthList list = {used_, count, bin_start};
     const HitColumns own = columns_from(used_);
-    const int repeated = bin_start[extra_bins_];
+    const int repeated = bin_start[extra_bins_] - used_;
     for (int bin = 0; bin <= extra_bins_; ++bin) bin_start[kBins + bin] = count + bin_start[bin];
     used_ += count + repeated;
     if (count == 0) return list;

@@ -113,8 +113,6 @@ PIXELTRACK_HD Floats load(const float* from) { return hn::LoadU(FloatTag(), from
 PIXELTRACK_HD Ints load(const std::int32_t* from) { return hn::LoadU(IntTag(), from); }
 PIXELTRACK_HD void store(Floats a, float* to) { hn::StoreU(a.raw, FloatTag(), to); }
 PIXELTRACK_HD void store(Ints a, std::int32_t* to) { hn::StoreU(a.raw, IntTag(), to); }
-PIXELTRACK_HD Ints look_up(const std::int32_t* table, Ints at) { std::array<int,kLanes> l; store(at,l.data());
-_Pragma("GCC unroll 8") for(int&x:l) x=table[x]; return load(l.data()); }
 PIXELTRACK_HD Ints lane_numbers() { return hn::Iota(IntTag(), 0); }
 // clang-format on
 

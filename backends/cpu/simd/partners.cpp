@@ -48,16 +48,22 @@ void Partners::aim(const Middles& middles, const Sources& sources) {
   for (int s = 0; s < sources.count; ++s) {
     const Source source = sources.room[s];
     const PairCuts<Floats> cuts = {0, source.cuts.min_z, source.cuts.max_z, 0.F};
+    std::int32_t* const begin = window_begin_[s].data();
+    std::int32_t* const end = window_end_[s].data();
     for (int i = 0; i < count; i += kLanes) {
       const auto bins = AzimuthBins::window(load(&middles.iphi[i]), source.cuts.max_delta_iphi);
-      const Ints begin = look_up(source.list.bin_start.data, bins.first) + source.list.start;
-      const Ints end = look_up(source.list.bin_start.data, bins.end) + source.list.start;
+      store(bins.first, begin + i);
+      store(bins.end, end + i);
       const Floats r = load(&middles.r[i]);
-      Masks is_open = begin < end && r >= source.min_r && r <= source.max_r;
+      Masks is_open = r >= source.min_r && r <= source.max_r;
       if (side_ == kOutward) is_open = is_open && is_in_z_range(load(&middles.z[i]), cuts);
-      store(begin, &window_begin_[s][i]);
-      store(end, &window_end_[s][i]);
       store(load(&open_[i]) | zero_unless(is_open, 1 << s), &open_[i]);
+    }
+    const int* const bin_start = source.list.bin_start.data;
+#pragma GCC unroll 4
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
+      begin[i] = bin_start[begin[i]];
+      end[i] = bin_start[end[i]];
     }
   }
 }
@@ -87,7 +93,7 @@ template <Side Towards>
       const std::ptrdiff_t end = window_end_[source][m];
       std::ptrdiff_t i = window_begin_[source][m];
       std::size_t lanes = 0;
-      do {
+      for (; i < end; i += kLanes) {
         const Floats dr = Towards == kOutward ? load(from.r + i) - at.r : at.r - load(from.r + i);
         const Floats dz = Towards == kOutward ? load(from.z + i) - at.z : at.z - load(from.z + i);
         lanes = lane_bits(abs(rough_multiply_subtract(axis, dr, dz)) <= rough_multiply_add(opening, dr, margin));
@@ -96,8 +102,7 @@ template <Side Towards>
         store(compress(dz), to_dz + count);
         store(compress(load(from.hit + i)), to_hit + count);
         count += compress.count();
-        i += kLanes;
-      } while (i < end);
+      }
       // Takes back those that lay beyond the window.
       count -= __builtin_popcountll(lanes >> (end + kLanes - i));
     }

@@ -77,7 +77,7 @@ class Partners {
   /// By source and middle hit, in `from_`.
   std::array<Middles::Column<std::int32_t>, kLayers> window_begin_;
   std::array<Middles::Column<std::int32_t>, kLayers> window_end_;
-  Middles::Column<std::int32_t> open_;  ///< a bit for each source in whose window a partner may be
+  Middles::Column<std::int32_t> open_;  ///< a bit for each source in whose range a partner may be
 
   std::array<int, Middles::kMost + 1> start_;
   float* dr_;  ///< as steps outward

@@ -115,17 +115,15 @@ Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads&
     done += count;
   }
 
-  // Neighbouring words often share a column, and so wait for each other's count. Here they do so once only.
-  const Array<int> start = context.scratch.zeros<int>(kModuleColumns + 1);
-  const Array<int> rank = context.scratch.array<int>(words);
+  const Array<int> next = context.scratch.zeros<int>(kModuleColumns + 1);
 #pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < words; ++i) rank[i] = start[column_of(unsorted[i])]++;
-  running_sums(start);
-  const int pixels = start[PixelAddress::kDroppedColumn];
+  for (const PackedPixel& pixel : unsorted) ++next[column_of(pixel)];
+  running_sums(next);
+  const int pixels = next[PixelAddress::kDroppedColumn];
 #pragma GCC unroll 4
   for (std::ptrdiff_t i = 0; i < words; ++i) {
     const PackedPixel pixel = unsorted[i];
-    sorted[static_cast<unsigned>(start[column_of(pixel)] + rank[i])] = pixel;
+    sorted[static_cast<unsigned>(next[column_of(pixel)]++)] = pixel;
   }
   account_for_dropped_words(context, {sorted.data + pixels, words - pixels}, faults);
   return {sorted.data, pixels};
