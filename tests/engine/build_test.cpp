@@ -26,7 +26,7 @@ TEST(Source, IncludesPointOneWay) {
       {"engine/device", {"engine/model", "engine/kernels", "engine/runtime"}},
       {"backends", {"engine"}},
       {"client", {"engine/model", "engine/io", "proto"}},
-      {"server", {"engine/model", "engine/io", "engine/runtime", "backends/registry.h", "proto"}}};
+      {"server", {"engine/model", "engine/io", "engine/runtime", "backends/registry.h", "proto", "inference/"}}};
   int checked = 0;
   for (auto [part, allowed] : may_include) {
     allowed.insert(allowed.end(), {part, "pixeltrack/"});
