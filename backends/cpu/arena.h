@@ -10,7 +10,7 @@ namespace pixeltrack::cpu {
 
 /// The most lanes of any instruction set. Every array has this many elements to spare, so that a SIMD loop needs no
 /// scalar tail.
-inline constexpr int kMaxLanes = 8;
+inline constexpr int kMaxLanes = 16;
 
 /// A view of memory in an arena. Unlike a span's, its spare elements may be used.
 template <class T>

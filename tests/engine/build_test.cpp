@@ -49,17 +49,23 @@ TEST(Binary, HasAvxAndSse4OnlyInTheFunctionsThatAreChosenAtRunTime) {
   ASSERT_EQ(listing.status, 0) << listing.err;
   std::istringstream lines(listing.out);
   std::string function;
+  std::set<std::string> with_avx512;
   std::set<std::string> with_avx;
   std::set<std::string> with_sse4;
   for (std::string line; std::getline(lines, line);) {
     if (line.ends_with(">:")) function = line;
+    if (line.find("%zmm") != std::string::npos || line.find("%k") != std::string::npos) with_avx512.insert(function);
     if (line.find(":\tv") != std::string::npos) with_avx.insert(function);
     for (const char* mnemonic : {":\tblendv", ":\tpmaxsd", ":\tpmulld", ":\tpshufb", ":\tpinsrd", ":\tpextrd"}) {
       if (line.find(mnemonic) != std::string::npos) with_sse4.insert(function);
     }
   }
-  EXPECT_THAT(with_avx, testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(HasSubstr("4avx2"))));
-  EXPECT_THAT(with_sse4, testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(HasSubstr("4sse4"))));
+  const auto are_all = [](auto named) {
+    return testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(named));
+  };
+  EXPECT_THAT(with_avx512, are_all(HasSubstr("6avx512")));
+  EXPECT_THAT(with_avx, are_all(testing::AnyOf(HasSubstr("4avx2"), HasSubstr("6avx512"))));
+  EXPECT_THAT(with_sse4, are_all(HasSubstr("4sse4")));
 }
 
 TEST(Library, ServesSeveralThreadsAtOnce) {

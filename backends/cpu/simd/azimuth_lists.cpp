@@ -131,4 +131,3 @@ AzimuthLists list_by_azimuth(const Context& context, const Hits& hits) {
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
-PIXELTRACK_END_ISA;

@@ -116,22 +116,24 @@ void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Cluster> cluste
                   const std::int32_t* upcoming) {
   const PackedPixel* const pixel = pixels.data;
   const std::ptrdiff_t count = pixels.size;
+  const hn::CappedTag<std::int32_t, Cluster::kWidth> tag;
 #pragma GCC unroll 2
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     // The gains are too many for the cache. This loop is slow enough for memory to keep up with it.
     __builtin_prefetch(gains + upcoming[i], 0, 2);
     Cluster& cluster = clusters[labels[i]];
-    const Ints address = pixel[i].address;
-    const Ints signal = pixel[i].signal;
+    const auto address = hn::Set(tag, pixel[i].address);
+    const auto signal = hn::Set(tag, pixel[i].signal);
     PIXELTRACK_UNROLL
     for (int lane = 0; lane < Cluster::kWidth; lane += kLanes) {
-      const Ints own = (address & load(&Cluster::kAddressBits[lane])) ^ load(&Cluster::kInverted[lane]);
-      const Ints before = load(&cluster.maxima[lane]);
-      const Ints maxima = max(own, before);
-      const Ints charges = zero_unless(before == maxima, load(&cluster.charges[lane])) +
-                           zero_unless(own == maxima, signal & load(&Cluster::kChargeBits[lane]));
-      store(maxima, &cluster.maxima[lane]);
-      store(charges, &cluster.charges[lane]);
+      const auto part = [&](const Cluster::Lanes& of) PIXELTRACK_LAMBDA { return hn::LoadU(tag, &of[lane]); };
+      const auto own = (address & part(Cluster::kAddressBits)) ^ part(Cluster::kInverted);
+      const auto before = part(cluster.maxima);
+      const auto maxima = hn::Max(own, before);
+      const auto charges = hn::IfThenElseZero(before == maxima, part(cluster.charges)) +
+                           hn::IfThenElseZero(own == maxima, signal & part(Cluster::kChargeBits));
+      hn::StoreU(maxima, tag, &cluster.maxima[lane]);
+      hn::StoreU(charges, tag, &cluster.charges[lane]);
     }
   }
 }
@@ -150,4 +152,3 @@ Array<Cluster> find_clusters(const Context& context, const ReadoutGroup& group, 
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
-PIXELTRACK_END_ISA;

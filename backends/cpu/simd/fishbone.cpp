@@ -64,4 +64,3 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
-PIXELTRACK_END_ISA;

@@ -1,9 +1,9 @@
 // SIMD packs for the formulas of engine/physics, on Highway.
 //
-// Each file in this folder is compiled once for every instruction set, into the namespace PIXELTRACK_ISA. It includes
-// this header first and ends with PIXELTRACK_END_ISA. All that lies between is compiled for that instruction set, so
-// it must be in that namespace or be always inlined; any other header is included here, before the switch. Otherwise
-// the linker could pick an AVX2 copy of some inline function for the whole program.
+// The sources of this folder are compiled as one, once for every instruction set, into the namespace PIXELTRACK_ISA.
+// This header switches the instruction set on, and the last source, pipeline.cpp, switches it off. All that lies
+// between must be in that namespace or be always inlined; any other header is included here, before the switch.
+// Otherwise the linker could pick an AVX2 copy of some inline function for the whole program.
 #pragma once
 
 #include <hwy/highway.h>
@@ -28,7 +28,6 @@
 #include "engine/runtime/stage_times.h"
 
 HWY_BEFORE_NAMESPACE();
-#define PIXELTRACK_END_ISA HWY_AFTER_NAMESPACE()
 
 #include "engine/physics/numbers.h"
 
@@ -85,6 +84,8 @@ PIXELTRACK_HD Floats max(Floats a, Floats b) { return kLanes > 1 ? hn::Max(a.raw
 /// a * b + c and a * b - c, rounded once or twice by instruction set: only for filters that have a margin.
 PIXELTRACK_HD Floats rough_multiply_add(Floats a, Floats b, Floats c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
 PIXELTRACK_HD Floats rough_multiply_subtract(Floats a, Floats b, Floats c) { return hn::MulSub(a.raw, b.raw, c.raw); }
+/// Good to 4e-4, or else infinite or not a number. Likewise only for filters.
+PIXELTRACK_HD Floats rough_sqrt(Floats a) { return kLanes > 1 ? a * hn::ApproximateReciprocalSqrt(a.raw) : sqrt(a); }
 
 PIXELTRACK_HD Ints operator+(Ints a, Ints b) { return hn::Add(a.raw, b.raw); }
 PIXELTRACK_HD Ints operator-(Ints a, Ints b) { return hn::Sub(a.raw, b.raw); }
@@ -128,9 +129,13 @@ PIXELTRACK_HD Ints truncate(Floats a) {
 
 /// Bit i is lane i.
 PIXELTRACK_HD unsigned lane_bits(Masks mask) {
+#if HWY_TARGET == HWY_AVX3
+  return mask.raw.raw;
+#else
   std::array<std::uint8_t, 8> bytes;
   hn::StoreMaskBits(FloatTag(), mask.raw, bytes.data());
   return bytes[0];
+#endif
 }
 
 /// The bits of the lanes below `count`, which must not be negative.

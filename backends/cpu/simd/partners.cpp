@@ -123,7 +123,7 @@ void Partners::find_slopes(std::ptrdiff_t count, float max_kink) const {
   constexpr float kUnitsPerSlope = 2048;
   const float c = max(max_kink, 1e-4F) * kTypicalLengthTimesDr;
   const Floats e = 16 * __FLT_EPSILON__ * max(largest_z_, 1.F);
-  const Floats scale = 1.001F * kUnitsPerSlope / (2 * c);
+  const Floats scale = 1.002F * kUnitsPerSlope / (2 * c);  // with room for the rough root
   const Floats lowest = -float{Intervals::kLargest};
   const Floats highest = float{Intervals::kLargest};
   const float* const steps_r = dr_;
@@ -134,7 +134,7 @@ void Partners::find_slopes(std::ptrdiff_t count, float max_kink) const {
     const Floats dr = load(steps_r + i);
     const Floats dz = load(steps_z + i);
     const Floats per_dr = 1.F / dr;
-    const Floats slack = rough_multiply_add(max_kink, sqrt(rough_multiply_add(dr, dr, dz * dz)), e);
+    const Floats slack = rough_multiply_add(max_kink, rough_sqrt(rough_multiply_add(dr, dr, dz * dz)), e);
     const Floats width = scale * square(rough_multiply_add(c, per_dr, slack));
     const Floats slope = kUnitsPerSlope * dz * per_dr;
     // If dr is zero these are not numbers, and `max` and `min` give the whole range.
@@ -144,4 +144,3 @@ void Partners::find_slopes(std::ptrdiff_t count, float max_kink) const {
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
-PIXELTRACK_END_ISA;

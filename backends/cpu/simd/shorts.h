@@ -22,17 +22,17 @@ struct Intervals {
   std::int16_t* high;
 };
 
-/// Two packs of intervals, to be held against others.
+/// A pack or two of intervals, to be held against others.
 class IntervalBlock {
  public:
-  static constexpr int kSize = 2 * kShortLanes;
+  static constexpr int kSize = std::min(2 * kShortLanes, 32);
 
   /// Of those from `first` on, only `count` are real. The others overlap nothing.
   PIXELTRACK_HD IntervalBlock(const Intervals& from, int first, int count) {
     const ShortTag tag;
     const Shorts real = hn::Set(tag, static_cast<std::int16_t>(min(count, kSize)));
     PIXELTRACK_UNROLL
-    for (int half = 0; half < 2; ++half) {
+    for (int half = 0; half < kPacks; ++half) {
       const int start = half * kShortLanes;
       low_[half] = hn::IfThenElse(hn::Gt(real, hn::Iota(tag, start)), hn::LoadU(tag, from.low + first + start),
                                   hn::Set(tag, INT16_MAX));
@@ -40,9 +40,13 @@ class IntervalBlock {
     }
   }
 
-  /// A set bit for each interval that misses this one; `member` says which. Bits from `kSize` on are clear.
-  PIXELTRACK_HD std::int32_t misses(std::int16_t low, std::int16_t high) const {
+  /// Tells which of the intervals overlap this one, in the form that is quickest to make. `overlaps` reads it.
+  PIXELTRACK_HD std::int32_t compare(std::int16_t low, std::int16_t high) const {
     const ShortTag tag;
+#if HWY_TARGET == HWY_AVX3
+    const __mmask32 start_in_time = _mm512_cmple_epi16_mask(low_[0].raw, hn::Set(tag, high).raw);
+    return static_cast<std::int32_t>(_mm512_mask_cmpge_epi16_mask(start_in_time, high_[0].raw, hn::Set(tag, low).raw));
+#else
     const auto apart = [&](int half) PIXELTRACK_LAMBDA {
       return hn::VecFromMask(tag,
                              hn::Or(hn::Gt(low_[half], hn::Set(tag, high)), hn::Gt(hn::Set(tag, low), high_[half])));
@@ -59,16 +63,21 @@ class IntervalBlock {
     std::memcpy(&word, bits.data(), sizeof(word));
     return word;
 #endif
+#endif
   }
 
-  static constexpr auto kAllMiss = static_cast<std::int32_t>((std::uint64_t{1} << kSize) - 1);
+  /// A set bit for each interval that overlaps; `member` says which.
+  static PIXELTRACK_HD Ints overlaps(Ints compared) {
+    return kPacks == 1 ? compared : compared ^ static_cast<std::int32_t>((std::uint64_t{1} << kSize) - 1);
+  }
   static PIXELTRACK_HD Ints member(Ints bit) {
-    return (bit >> 1) + (-(bit & 1) & kShortLanes);
+    return kPacks == 1 ? bit : (bit >> 1) + (-(bit & 1) & kShortLanes);
   }
 
  private:
-  std::array<Shorts, 2> low_;
-  std::array<Shorts, 2> high_;
+  static constexpr int kPacks = kSize / kShortLanes;
+  std::array<Shorts, kPacks> low_;
+  std::array<Shorts, kPacks> high_;
 };
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

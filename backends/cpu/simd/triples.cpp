@@ -8,7 +8,7 @@ template <class Passes>
 PIXELTRACK_HD int filter(Triples& triples, int count, Passes passes) {
   for (auto& hits : triples.column) pad_indices(hits.data(), count);
   // Two loops, so that no test waits for the outcome of the one before.
-  std::array<std::uint8_t, sizeof(triples.column[0]) / sizeof(Ints)> passed;
+  std::array<std::uint16_t, sizeof(triples.column[0]) / sizeof(Ints)> passed;
 #pragma GCC unroll 2
   for (int i = 0; i < count; i += kLanes) passed[i / kLanes] = lane_bits(passes(i)) & first_lanes(count - i);
   int kept = 0;
@@ -52,4 +52,3 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
-PIXELTRACK_END_ISA;

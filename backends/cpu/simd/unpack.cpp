@@ -130,4 +130,3 @@ Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads&
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA
-PIXELTRACK_END_ISA;
