@@ -24,11 +24,12 @@ void print_list() {
   }
 }
 
-void add(const Definition& definition, const std::string& backend) {
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
+void add([[maybe_unused]] const Definition& definition, [[maybe_unused]] const std::string& backend) {
+#ifndef __clang_analyzer__  // It sees a leak in the library's header, where no NOLINT reaches.
   benchmark::RegisterBenchmark((definition.name + ("/" + backend)).c_str(), definition.run, backend)
       ->UseRealTime()
       ->Unit(benchmark::kMicrosecond);
+#endif
 }
 
 void add_all() {

@@ -29,3 +29,10 @@ pixeltrack_library(api SOURCES ${generated}.grpc.pb.cc USES pixeltrack_messages 
 pixeltrack_proto(inference/inference pixeltrack/inference)
 pixeltrack_library(inference_messages SOURCES ${generated}.pb.cc USES pixeltrack_messages)
 pixeltrack_library(inference_api SOURCES ${generated}.grpc.pb.cc USES pixeltrack_inference_messages gRPC::grpc++)
+
+# Optimising generated code under the sanitizers takes minutes.
+if(PIXELTRACK_SANITIZE)
+  foreach(name api inference_messages inference_api)
+    target_compile_options(pixeltrack_${name} PRIVATE -O0)
+  endforeach()
+endif()
