@@ -37,5 +37,7 @@ if(PIXELTRACK_SANITIZE)
     set(PIXELTRACK_FUZZERS ON)
     add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
     list(APPEND PIXELTRACK_LIGHTER_CHECKS -fno-sanitize-coverage=trace-cmp)
+    # For the tests and the simulator, which would run several times as long.
+    set(PIXELTRACK_NOT_FUZZED -fno-sanitize=fuzzer-no-link)
   endif()
 endif()

@@ -1,9 +1,11 @@
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
+add_compile_options(${PIXELTRACK_NOT_FUZZED})
+
 pixeltrack_library(simulation
-  SOURCES generator.cpp matter.cpp navigator.cpp nominal_detector.cpp raw_encoder.cpp sensors.cpp simulator.cpp
-          truth_tables.cpp
+  SOURCES generator.cpp matter.cpp navigator.cpp nominal_detector.cpp random.cpp raw_encoder.cpp sensors.cpp
+          simulator.cpp truth_tables.cpp
   USES pixeltrack_io)
 target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
 # g++ takes an included source for a header, and warns of its private types.

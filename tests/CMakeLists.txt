@@ -1,5 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
+add_compile_options(${PIXELTRACK_NOT_FUZZED})
+add_compile_definitions(PIXELTRACK_SANITIZE="${PIXELTRACK_SANITIZE}")
 
 pixeltrack_library(test_support
   SOURCES support/engine.cpp support/files.cpp support/process.cpp

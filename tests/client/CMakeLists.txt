@@ -5,5 +5,4 @@ pixeltrack_tests(client
   PROGRAMS client server sim standalone)
 add_dependencies(client_tests pixeltrack_client_shared pixeltrack)
 target_compile_definitions(client_tests PRIVATE
-  PIXELTRACK_CMAKE="${CMAKE_COMMAND}" PIXELTRACK_GENERATOR="${CMAKE_GENERATOR}"
-  PIXELTRACK_SANITIZE="${PIXELTRACK_SANITIZE}")
+  PIXELTRACK_CMAKE="${CMAKE_COMMAND}" PIXELTRACK_GENERATOR="${CMAKE_GENERATOR}")

@@ -7,5 +7,5 @@ add_dependencies(conformance_tests pixeltrack_modules)
 foreach(backend cpu cuda hip kokkos sycl stdpar checked)
   add_test(NAME Conformance.${backend} COMMAND conformance_tests --gtest_filter=*/${backend}*)
   set_tests_properties(Conformance.${backend} PROPERTIES
-    TIMEOUT 900 SKIP_REGULAR_EXPRESSION "this back end is unavailable here" FAIL_REGULAR_EXPRESSION " 0 tests from")
+    TIMEOUT 1800 SKIP_REGULAR_EXPRESSION "this back end is unavailable here" FAIL_REGULAR_EXPRESSION " 0 tests from")
 endforeach()

@@ -1,5 +1,4 @@
 pixeltrack_tests(device SOURCES allocator_test.cpp scheduler_test.cpp setups_test.cpp shuffled_test.cpp)
-set_source_files_properties(shuffled_test.cpp PROPERTIES COMPILE_DEFINITIONS PIXELTRACK_SANITIZE="${PIXELTRACK_SANITIZE}")
 
 # TSan excludes the other sanitizers, and needs only the kernels instrumented. Their copy here takes the place of the
 # library's.

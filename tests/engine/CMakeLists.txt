@@ -4,7 +4,7 @@ pixeltrack_tests(engine
   USES pixeltrack pixeltrack_conditions pixeltrack_reference pixeltrack_tuning
   PROGRAMS sim standalone)
 set_source_files_properties(build_test.cpp PROPERTIES COMPILE_DEFINITIONS
-  "PIXELTRACK_CMAKE=\"${CMAKE_COMMAND}\";PIXELTRACK_GENERATOR=\"${CMAKE_GENERATOR}\";PIXELTRACK_SANITIZE=\"${PIXELTRACK_SANITIZE}\"")
+  "PIXELTRACK_CMAKE=\"${CMAKE_COMMAND}\";PIXELTRACK_GENERATOR=\"${CMAKE_GENERATOR}\"")
 
 # A program of its own, because it replaces operator new.
 pixeltrack_tests(memory SOURCES memory_test.cpp)

@@ -19,11 +19,8 @@ namespace {
 using grpc::StatusCode;
 using namespace std::string_literals;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kMemoryIsTheServers = false;  // the sanitizer keeps freed blocks
-#else
-constexpr bool kMemoryIsTheServers = true;
-#endif
+/// A sanitizer keeps freed blocks, so only the plain build can judge memory.
+constexpr bool kMemoryIsTheServers = std::string_view(PIXELTRACK_SANITIZE).empty();
 
 /// How far a server's resident memory is above what it was at first, in MiB.
 class Growth {
