@@ -137,6 +137,8 @@ Readout Sensors::read_out(std::vector<Deposit> deposits, int paths, const RawEnc
     readout.digis.push_back(digi);
     for (auto deposit = begin; deposit != end; ++deposit) readout.seen[deposit->path] = true;
   }
+  std::ranges::stable_sort(readout.digis, {},
+                           [&](const Digi& digi) { return conditions_.modules[digi.module].detector_id; });
   return readout;
 }
 

@@ -29,7 +29,7 @@ struct Deposit {
 };
 
 struct Readout {
-  std::vector<Digi> digis;  ///< by module, column and row
+  std::vector<Digi> digis;  ///< by detector id, column and row, as CMS's software writes them
   std::vector<bool> seen;   ///< for each path, whether one of the digis has charge of it
 };
 

@@ -27,6 +27,21 @@ void account_for_dropped_words(const Context& context, Pixels dropped, FaultCoun
   drop_repeated_pixels({dropped.data, masked}, faults);
 }
 
+Pixels sort_by_column(Arena& scratch, Pixels unsorted) {
+  const auto column_of = [](PackedPixel pixel) {
+    return PixelAddress::column(static_cast<std::uint32_t>(pixel.address));
+  };
+  const Pixels sorted = scratch.array<PackedPixel>(unsorted.size);
+  const Arena::Scope scope(scratch);
+  const Array<int> next = scratch.zeros<int>(kModuleColumns);
+#pragma GCC unroll 4
+  for (const PackedPixel& pixel : unsorted) ++next[column_of(pixel)];
+  running_sums(next);
+#pragma GCC unroll 4
+  for (const PackedPixel pixel : unsorted) sorted[static_cast<unsigned>(next[column_of(pixel)]++)] = pixel;
+  return sorted;
+}
+
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults) {
   std::sort(pixels.begin(), pixels.end(), [](PackedPixel a, PackedPixel b) { return a.address < b.address; });
   int kept = 0;
@@ -43,8 +58,9 @@ Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults) {
   return {pixels.data, kept};
 }
 
-KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, Array<Cluster> clusters,
+KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, const FoundClusters& found,
                            const ModuleTally& tally) {
+  const Array<Cluster> clusters = found.all;
   const auto column = [&] { return context.scratch.array<std::int32_t>(clusters.size + 1).data; };
   std::int32_t* const kept = column();
   std::int32_t* const modules = column();
@@ -69,6 +85,12 @@ KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, Ar
   }
 
   int* const hits = tally.hits.data;
+  const KeptClusters all = {{kept, static_cast<int>(count)}, modules, ranks};
+  if (found.order == Order::kAscending) {
+#pragma GCC unroll 4
+    for (std::ptrdiff_t i = 0; i < count; ++i) ranks[i] = hits[modules[i]]++;
+    return all;
+  }
   int* const latest = tally.latest.data;
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     const std::int32_t address = addresses[i + 1];
@@ -82,7 +104,7 @@ KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, Ar
     }
     ranks[i] = rank;
   }
-  return {{kept, static_cast<int>(count)}, modules, ranks};
+  return all;
 }
 
 void report_pixels(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,

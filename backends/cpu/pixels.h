@@ -16,7 +16,7 @@ struct PixelAddress {
   static constexpr int kColumnShift = 22;
   static constexpr std::int32_t kLineBits = (1 << kColumnShift) - 1;
   static constexpr std::int32_t kColumnBits = INT32_MAX & ~kLineBits;
-  /// A word that gives no pixel is filed under this column, with its FED's index for a row.
+  /// A word that gives no pixel has this column, with its FED's index for a row.
   static constexpr std::int32_t kDroppedColumn = kModuleColumns;
 
   template <class Int>
@@ -31,8 +31,10 @@ struct PixelAddress {
   static PIXELTRACK_HD Int row(Int address) {
     return address & (kLinesPerModule - 1);
   }
-  static PIXELTRACK_HD int line(std::int32_t address) { return address & kLineBits; }
-  static PIXELTRACK_HD int module_in_group(std::int32_t address) { return line(address) >> kModuleShift; }
+  template <class Int>
+  static PIXELTRACK_HD Int module_in_group(Int address) {
+    return (address & kLineBits) >> kModuleShift;
+  }
 };
 
 struct PackedPixel {
@@ -49,6 +51,11 @@ struct PackedPixel {
 };
 
 using Pixels = Array<PackedPixel>;
+
+enum class Order {
+  kAscending,  ///< by module, column and row, as CMS's software writes them, and none repeated
+  kByColumn,   ///< into which pixels in any other order are sorted
+};
 
 /// The words of a readout group, one FED after another, and where each points.
 struct LocatedWords {
@@ -85,6 +92,11 @@ struct Cluster {
   Lanes charges;
 };
 
+struct FoundClusters {
+  Array<Cluster> all;
+  Order order;  ///< of their first pixels
+};
+
 /// Those of a group's clusters that become hits.
 struct KeptClusters {
   Array<std::int32_t> cluster;
@@ -105,11 +117,14 @@ struct ModuleTally {
 /// Counts the faults of words that gave no pixel.
 void account_for_dropped_words(const Context& context, Pixels dropped, FaultCounts& faults);
 
+/// The copy lives in `scratch`.
+Pixels sort_by_column(Arena& scratch, Pixels unsorted);
+
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults);
 
-/// The clusters must be in the order of their first columns. The lists live in `context.scratch`.
-KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, Array<Cluster> clusters,
+/// The lists live in `context.scratch`.
+KeptClusters keep_clusters(const Context& context, const ReadoutGroup& group, const FoundClusters& found,
                            const ModuleTally& tally);
 
 /// Appends a group's pixels to the result. Their hits count on from `first_hit`, in the order of `kept`.

@@ -50,10 +50,28 @@ TEST_P(EveryBackend, HitsAreThoseOfAFloodFill) {
       }
     }
   }
+  // Whole columns, where one module ends and the next in the stream begins.
+  for (int module = 600; module < 616; ++module) {
+    for (int i = 0; i < 6 * kModuleRows; ++i) {
+      if (static_cast<int>(random() % 16) > module - 600) continue;
+      digis.push_back({module, i % kModuleRows, (i / kModuleRows + kModuleColumns - 3) % kModuleColumns, 99});
+    }
+  }
   std::shuffle(digis.begin(), digis.end(), random);
   const Result tangled = reconstruct(nominal_encoder().make_event(digis));
   ASSERT_EQ(tangled.pixels.size(), digis.size());
   expect_hits_from_flood_fill(tangled);
+
+  // The order of CMS's software has a shortcut.
+  std::ranges::sort(digis, {}, [](const sim::Digi& digi) {
+    return std::tuple(nominal().modules[digi.module].detector_id, digi.column, digi.row);
+  });
+  EXPECT_TRUE(identical(reconstruct(nominal_encoder().make_event(digis)), tangled));
+  for (int swap = 0; swap < 40; ++swap) {
+    const std::size_t first = random() % (digis.size() - 1);
+    std::swap(digis[first], digis[first + 1]);
+  }
+  EXPECT_TRUE(identical(reconstruct(nominal_encoder().make_event(digis)), tangled));
 }
 
 TEST_P(EveryBackend, AFullyLitModuleIsOneClusterWhoseChargeDoesNotOverflow) {

@@ -136,11 +136,14 @@ TEST_P(EveryBackend, WordsThatAreNoPixelsAreCountedByType) {
 
 TEST_P(EveryBackend, EveryCopyOfARepeatedPixelIsDroppedAndNoLongerJoinsItsNeighbours) {
   const auto at_row = [](int row, int adc) { return Digi{kDigi.module, row, kDigi.column, adc}; };
-  const std::vector<Digi> digis = {at_row(11, 90), at_row(10, 200), at_row(11, 200), at_row(12, 200), at_row(11, 90)};
-  const Result result = engine()(nominal_encoder().make_event(digis));
-  EXPECT_THAT(result.faults, ElementsAre(Fault{good_word().fed, FaultType::kRepeatedPixel, 3}));
-  EXPECT_EQ(result.pixels.size(), 2);
-  EXPECT_EQ(result.counts.hits, 2);
+  for (const std::array<int, 5> rows : {std::array{11, 10, 11, 12, 11}, {10, 11, 11, 11, 12}}) {
+    const std::array digis = {at_row(rows[0], 190), at_row(rows[1], 200), at_row(rows[2], 200), at_row(rows[3], 200),
+                              at_row(rows[4], 190)};
+    const Result result = engine()(nominal_encoder().make_event(digis));
+    EXPECT_THAT(result.faults, ElementsAre(Fault{good_word().fed, FaultType::kRepeatedPixel, 3}));
+    EXPECT_EQ(result.pixels.size(), 2);
+    EXPECT_EQ(result.counts.hits, 2);
+  }
 }
 
 TEST_P(EveryBackend, MaskedPixelsAreDroppedSilentlyUnlessTheyAreFaultyToo) {

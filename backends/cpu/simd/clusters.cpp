@@ -1,94 +1,10 @@
 // From the pixels of one readout group to its clusters.
-//
-// A sweep over the columns remembers the latest pixel in each row. A pixel's earlier neighbours are then among three
-// of those, whatever the order within a column. It joins one of them, and only where it bridges two is there a merge.
 #include "backends/cpu/simd/stages.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// A pixel's column, as in its address, over the low bits of its index. Those are enough to find a neighbour, since
-/// two columns hold fewer pixels than they can count.
-struct Mark {
-  static constexpr std::int32_t kIndexBits = (1 << PixelAddress::kColumnShift) - 1;
-  static constexpr int kNoneByte = 0x80;  ///< far to the left of every column
-
-  /// The index of the marked pixel, which lies shortly before `here`.
-  static PIXELTRACK_HD Ints index(Ints mark, Ints here) { return here - ((here - mark) & kIndexBits); }
-};
-
-/// For each pixel, the marks of the latest ones before it in the rows below, level and above.
-struct Neighbours {
-  std::int32_t* below;
-  std::int32_t* level;
-  std::int32_t* above;
-};
-
-[[gnu::noinline]] Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
-  const int count = pixels.size;
-  const Neighbours found = {scratch.array<std::int32_t>(count).data, scratch.array<std::int32_t>(count).data,
-                            scratch.array<std::int32_t>(count).data};
-  const Arena::Scope scope(scratch);
-  std::int32_t* const latest =
-      scratch.filled<std::int32_t>(modules * PixelAddress::kLinesPerModule + 1, Mark::kNoneByte).data + 1;
-  // Each pixel's own mark and line wait where its neighbours' marks will go.
-  for (int i = 0; i < count; i += kLanes) {
-    const Ints address = load_every_other(&pixels[i].address);
-    store((address & PixelAddress::kColumnBits) | ((lane_numbers() + i) & Mark::kIndexBits), found.level + i);
-    store(address & PixelAddress::kLineBits, found.below + i);
-  }
-#pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
-    std::int32_t* const line = latest + found.below[i];
-    found.below[i] = line[-1];
-    found.above[i] = line[1];
-    std::swap(found.level[i], line[0]);
-  }
-  return found;
-}
-
-int root_of(Array<int> parent, int pixel) {
-  while (parent[pixel] != pixel) pixel = parent[pixel] = parent[parent[pixel]];
-  return pixel;
-}
-
-/// Makes each cluster a tree in which parents come before their children. False if a pixel is repeated.
-bool find_parents(Arena& scratch, const Pixels& pixels, int modules, Array<int> parent) {
-  const Arena::Scope scope(scratch);
-  const Neighbours marks = sweep(scratch, pixels, modules);
-  // These overwrite marks that have been read.
-  std::int32_t* const bridge_from = marks.below;
-  std::int32_t* const bridge_to = marks.above;
-  int bridges = 0;
-  unsigned repeats = 0;
-  for (int i = 0; i < pixels.size; i += kLanes) {
-    const Ints here = lane_numbers() + i;
-    const Ints own_column = load_every_other(&pixels[i].address) & PixelAddress::kColumnBits;
-    const Ints out_of_touch = own_column - (1 << PixelAddress::kColumnShift) - 1;
-    const Ints below = load(marks.below + i);
-    const Ints level = load(marks.level + i);
-    const Ints above = load(marks.above + i);
-    const Ints nearest = max(max(below, above), level);
-    store(select(nearest > out_of_touch, Mark::index(nearest, here), here), &parent[i]);
-    // With a neighbour in its own row, those above and below are joined already.
-    const Ints other = min(below, above);
-    const unsigned in_use = first_lanes(pixels.size - i);
-    const Compressor compress(lane_bits(other > out_of_touch) & ~lane_bits(level > out_of_touch) & in_use);
-    store(compress(here), bridge_from + bridges);
-    store(compress(Mark::index(other, here)), bridge_to + bridges);
-    bridges += compress.count();
-    repeats |= ~lane_bits(level < own_column) & in_use;
-  }
-  if (repeats != 0) return false;
-  for (int i = 0; i < bridges; ++i) {
-    const int a = root_of(parent, bridge_from[i]);
-    const int b = root_of(parent, bridge_to[i]);
-    parent[max(a, b)] = min(a, b);
-  }
-  return true;
-}
-
-/// Replaces each parent by the number of its cluster, in the order of their first columns, and returns how many.
+/// Replaces each parent by the number of its cluster, in the order of their first pixels, and returns how many.
 int number_clusters(Arena& scratch, Array<int> labels) {
   const Arena::Scope scope(scratch);
   const Array<int> roots = scratch.array<int>(labels.size);
@@ -140,15 +56,13 @@ void sum_clusters(const Pixels& pixels, Array<int> labels, Array<Cluster> cluste
 
 }  // namespace
 
-Array<Cluster> find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,
-                             const LocatedWords& upcoming, FaultCounts& faults) {
+FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,
+                            const LocatedWords& upcoming, FaultCounts& faults) {
   Arena& scratch = context.scratch;
-  while (!find_parents(scratch, pixels, static_cast<int>(group.modules.size()), labels)) {
-    pixels = drop_repeated_pixels(pixels, faults);
-  }
+  const Order order = find_parents(scratch, group, pixels, labels, faults);
   const Array<Cluster> clusters = scratch.zeros<Cluster>(number_clusters(scratch, {labels.data, pixels.size}));
   sum_clusters(pixels, labels, clusters, context.tables.gains.data, upcoming.gain_indices);
-  return clusters;
+  return {clusters, order};
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -1,17 +1,12 @@
-// From payload words to calibrated pixels in order of column.
+// From payload words to calibrated pixels.
 //
 // Table look-ups are scalar loops of their own: that beats gather instructions, and lets many cache misses overlap.
-// Words that give no pixel take no branch either. They sort behind the last column, and are looked at there.
 #include "backends/cpu/simd/stages.h"
 
 #include "engine/physics/calibration.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
-
-PIXELTRACK_HD std::uint32_t column_of(const PackedPixel& pixel) {
-  return PixelAddress::column(static_cast<std::uint32_t>(pixel.address));
-}
 
 /// For a word that gives no pixel.
 PIXELTRACK_HD Ints dropped_address(int fed) {
@@ -48,9 +43,9 @@ void locate_fed(const Context& context, int fed, const Payload& payload, Located
   }
 }
 
-/// Writes a pixel for each of a FED's words, which are `count` from `first` on.
-void calibrate_fed(const Context& context, int fed, const LocatedWords& from, int first, int count,
-                   PackedPixel* pixels) {
+/// Appends each of a FED's words, which are `count` from `first` on, to the pixels or to the dropped ones.
+void calibrate_fed(const Context& context, int fed, const LocatedWords& from, int first, int count, Pixels& pixels,
+                   Pixels& dropped_words) {
   const Arena::Scope scope(context.scratch);
   const std::int32_t* const words = from.words + first;
   const std::int32_t* const addresses = from.addresses + first;
@@ -65,17 +60,31 @@ void calibrate_fed(const Context& context, int fed, const LocatedWords& from, in
   const Ints dropped = dropped_address(fed);
   const GainScale scale = context.tables.conditions.gain_scale;
   const CalibrationSettings settings = context.tables.settings.calibration;
+  PackedPixel* next = pixels.end();
   for (int i = 0; i < count; i += kLanes) {
-    const Ints word = load(words + i);
-    const Ints adc = word_fields(word).adc;
+    const Ints adc = word_fields(load(words + i)).adc;
     const Ints codes = load(&looked_up[i]);
     const Ints pedestal = codes >> 8;
     const Masks layer0 = load(&gain_indices[i]) < gain_index(kLayer0Modules, 0, 0);
     const Ints charge = calibrated_charge(adc, codes & 0xFF, pedestal, layer0, scale, settings);
     const Ints address = select(is_dead_or_noisy(pedestal, scale), dropped, load(addresses + i));
-    store_pairs(address, select(address == dropped, word, PackedPixel::make_signal(Ints(fed), adc, charge)),
-                &pixels[i].address);
+    store_pairs(address, PackedPixel::make_signal(Ints(fed), adc, charge), &next->address);
+    const int lanes = min(kLanes, count - i);
+    const unsigned dropped_lanes = lane_bits(address == dropped) & first_lanes(lanes);
+    if (dropped_lanes == 0) [[likely]] {
+      next += lanes;
+      continue;
+    }
+    const PackedPixel* const pack = next;
+    for (int lane = 0; lane < lanes; ++lane) {
+      if ((dropped_lanes >> lane & 1) != 0) {
+        dropped_words[dropped_words.size++] = {pack[lane].address, words[i + lane]};
+      } else {
+        *next++ = pack[lane];
+      }
+    }
   }
+  pixels.size = static_cast<int>(next - pixels.data);
 }
 
 }  // namespace
@@ -89,29 +98,15 @@ void locate(const Context& context, const ReadoutGroup& group, const Payloads& p
 
 Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, const LocatedWords& located,
               FaultCounts& faults) {
-  const int words = located.count;
-  const Array<PackedPixel> sorted = context.scratch.array<PackedPixel>(words);
+  Pixels pixels = {context.scratch.array<PackedPixel>(located.count).data};
   const Arena::Scope scope(context.scratch);
-  const Pixels unsorted = context.scratch.array<PackedPixel>(words);
-  int done = 0;
+  Pixels dropped = {context.scratch.array<PackedPixel>(located.count).data};
   for (const int fed : group.feds) {
     const int count = static_cast<int>(payloads.of_fed[fed].words);
-    calibrate_fed(context, fed, located, done, count, &unsorted[done]);
-    done += count;
+    calibrate_fed(context, fed, located, pixels.size + dropped.size, count, pixels, dropped);
   }
-
-  const Array<int> next = context.scratch.zeros<int>(kModuleColumns + 1);
-#pragma GCC unroll 4
-  for (const PackedPixel& pixel : unsorted) ++next[column_of(pixel)];
-  running_sums(next);
-  const int pixels = next[PixelAddress::kDroppedColumn];
-#pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < words; ++i) {
-    const PackedPixel pixel = unsorted[i];
-    sorted[static_cast<unsigned>(next[column_of(pixel)]++)] = pixel;
-  }
-  account_for_dropped_words(context, {sorted.data + pixels, words - pixels}, faults);
-  return {sorted.data, pixels};
+  account_for_dropped_words(context, dropped, faults);
+  return pixels;
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -1,0 +1,177 @@
+// Joins the pixels that touch. Each takes an earlier neighbour for its parent, and only where it bridges two is there
+// a merge: between one above it and one below, with none level that has joined those already.
+#include "backends/cpu/simd/stages.h"
+
+namespace pixeltrack::cpu::PIXELTRACK_ISA {
+namespace {
+
+/// Pairs of pixels whose trees are yet to be merged.
+class Bridges {
+ public:
+  Bridges(Arena& arena, int most) : from_(arena.array<int>(most).data), to_(arena.array<int>(most).data) {}
+
+  PIXELTRACK_HD void add(unsigned lanes, Ints from, Ints to) {
+    const Compressor compress(lanes);
+    store(compress(from), from_ + count_);
+    store(compress(to), to_ + count_);
+    count_ += compress.count();
+  }
+
+  PIXELTRACK_HD void merge(Array<int> parent) const {
+    const auto root_of = [parent](int pixel) PIXELTRACK_LAMBDA {
+      while (parent[pixel] != pixel) pixel = parent[pixel] = parent[parent[pixel]];
+      return pixel;
+    };
+    for (int i = 0; i < count_; ++i) {
+      const int a = root_of(from_[i]);
+      const int b = root_of(to_[i]);
+      parent[max(a, b)] = min(a, b);
+    }
+  }
+
+ private:
+  int* from_;
+  int* to_;
+  int count_ = 0;
+};
+
+/// A pixel's module, column and row in one number, plus its index. Between pixels in ascending order that are about a
+/// column apart, the difference is then the way from one to the other, over their distance in the list.
+struct Key {
+  static constexpr int kRow = 1 << 8;  ///< more than that distance, which is at most a column's pixels and a few
+  static constexpr int kColumn = 1 << 16;
+  static constexpr int kMostModules = 64;
+
+  static PIXELTRACK_HD Ints make(Ints address, Ints index) {
+    return (PixelAddress::module_in_group(address) << 25) + (PixelAddress::column(address) << 16) +
+           (PixelAddress::row(address) << 8) + index;
+  }
+};
+
+/// In ascending order a pixel's earlier neighbours are shortly before it, so all lanes look back together. False if
+/// the order is another.
+[[gnu::noinline]] bool join_ascending(Arena& scratch, const Pixels pixels, Array<int> parent) {
+  constexpr int kAtOnce = 4;
+  constexpr int kBefore = kLanes + kAtOnce;
+  const Arena::Scope scope(scratch);
+  std::int32_t* const keys = scratch.array<std::int32_t>(kBefore + pixels.size).data + kBefore;
+  std::fill(keys - kBefore, keys, -2 * Key::kColumn);
+  for (int i = 0; i < pixels.size; i += kLanes) {
+    store(Key::make(load_every_other(&pixels[i].address), lane_numbers() + i), keys + i);
+  }
+
+  Bridges bridges(scratch, pixels.size);
+  for (int i = 0; i < pixels.size; i += kLanes) {
+    const unsigned in_use = first_lanes(pixels.size - i);
+    const Ints own = load(keys + i);
+    const Ints previous = load(keys + i - 1);
+    if ((~lane_bits(own > previous + 1) & in_use) != 0) return false;
+
+    // How far back the latest pixel lies from each of two places in the column before. Wrapped by the sign bit, pixels
+    // after that place look the farthest of all.
+    const Ints level = (own - Key::kColumn) ^ INT32_MIN;
+    const Ints above = level + Key::kRow;
+    Ints from_level = INT32_MAX;
+    Ints from_above = INT32_MAX;
+    const std::int32_t* earlier = keys + i;
+    do {
+      PIXELTRACK_UNROLL
+      for (int step = 0; step < kAtOnce; ++step) {
+        const Ints other = load(--earlier);
+        from_level = min(from_level, level - other);
+        from_above = min(from_above, above - other);
+      }
+    } while ((lane_bits(from_level > -1) & in_use) != 0);
+
+    const auto within = [](Ints from, int rows) PIXELTRACK_LAMBDA { return from < INT32_MIN + rows * Key::kRow; };
+    const Ints here = lane_numbers() + i;
+    const Ints in_column_before = here - (from_above & (Key::kRow - 1));
+    const Masks follows = own == previous + (Key::kRow + 1);
+    const Ints in_own_column = select(follows, here - 1, here);
+    store(select(within(from_above, 3), in_column_before, in_own_column), &parent[i]);
+    const Masks is_bridge = within(from_above, 1) && !within(from_level, 1) && (follows || within(from_level, 2));
+    bridges.add(lane_bits(is_bridge) & in_use, here, select(follows, here, in_column_before) - 1);
+  }
+  bridges.merge(parent);
+  return true;
+}
+
+/// A pixel's column, as in its address, over the low bits of its index. Those are enough to find a neighbour, since
+/// two columns hold fewer pixels than they can count.
+struct Mark {
+  static constexpr std::int32_t kIndexBits = (1 << PixelAddress::kColumnShift) - 1;
+  static constexpr int kNoneByte = 0x80;  ///< far to the left of every column
+
+  /// The index of the marked pixel, which lies shortly before `here`.
+  static PIXELTRACK_HD Ints index(Ints mark, Ints here) { return here - ((here - mark) & kIndexBits); }
+};
+
+/// For each pixel, the marks of the latest ones before it in the rows below, level and above.
+struct Neighbours {
+  std::int32_t* below;
+  std::int32_t* level;
+  std::int32_t* above;
+};
+
+/// Goes over the columns, and remembers the latest pixel in each row.
+[[gnu::noinline]] Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
+  const int count = pixels.size;
+  const Neighbours found = {scratch.array<std::int32_t>(count).data, scratch.array<std::int32_t>(count).data,
+                            scratch.array<std::int32_t>(count).data};
+  const Arena::Scope scope(scratch);
+  std::int32_t* const latest =
+      scratch.filled<std::int32_t>(modules * PixelAddress::kLinesPerModule + 1, Mark::kNoneByte).data + 1;
+  // Each pixel's own mark and line wait where its neighbours' marks will go.
+  for (int i = 0; i < count; i += kLanes) {
+    const Ints address = load_every_other(&pixels[i].address);
+    store((address & PixelAddress::kColumnBits) | ((lane_numbers() + i) & Mark::kIndexBits), found.level + i);
+    store(address & PixelAddress::kLineBits, found.below + i);
+  }
+#pragma GCC unroll 4
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    std::int32_t* const line = latest + found.below[i];
+    found.below[i] = line[-1];
+    found.above[i] = line[1];
+    std::swap(found.level[i], line[0]);
+  }
+  return found;
+}
+
+/// A pixel's earlier neighbours are among its three marks, whatever the order within a column. False if a pixel is
+/// repeated.
+bool join_by_column(Arena& scratch, const Pixels& pixels, int modules, Array<int> parent) {
+  const Arena::Scope scope(scratch);
+  const Neighbours marks = sweep(scratch, pixels, modules);
+  Bridges bridges(scratch, pixels.size);
+  unsigned repeats = 0;
+  for (int i = 0; i < pixels.size; i += kLanes) {
+    const Ints here = lane_numbers() + i;
+    const Ints own_column = load_every_other(&pixels[i].address) & PixelAddress::kColumnBits;
+    const Ints out_of_touch = own_column - (1 << PixelAddress::kColumnShift) - 1;
+    const Ints below = load(marks.below + i);
+    const Ints level = load(marks.level + i);
+    const Ints above = load(marks.above + i);
+    const Ints nearest = max(max(below, above), level);
+    store(select(nearest > out_of_touch, Mark::index(nearest, here), here), &parent[i]);
+    const Ints other = min(below, above);
+    const unsigned in_use = first_lanes(pixels.size - i);
+    bridges.add(lane_bits(other > out_of_touch) & ~lane_bits(level > out_of_touch) & in_use, here,
+                Mark::index(other, here));
+    repeats |= ~lane_bits(level < own_column) & in_use;
+  }
+  if (repeats != 0) return false;
+  bridges.merge(parent);
+  return true;
+}
+
+}  // namespace
+
+Order find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults) {
+  const int modules = static_cast<int>(group.modules.size());
+  if (modules <= Key::kMostModules && join_ascending(scratch, pixels, parent)) return Order::kAscending;
+  pixels = sort_by_column(scratch, pixels);
+  while (!join_by_column(scratch, pixels, modules, parent)) pixels = drop_repeated_pixels(pixels, faults);
+  return Order::kByColumn;
+}
+
+}  // namespace pixeltrack::cpu::PIXELTRACK_ISA
