@@ -127,12 +127,18 @@ TEST(Replay, ReportsAServerThatIsNotThere) {
 
 TEST(Replay, ReportsAServerThatStallsOrDies) {
   const Sample sample;
-  ServerProcess server(sample.path());
+  // The presets tell their events apart. A stream is open on the server before its client knows that.
+  ServerProcess server(sample.path(),
+                       "[[presets]]\nname = 'other'\nfile = '" + source_path("config/quadruplets.toml").string() + "'");
   Process impatient(replay_command(server.address(), sample.path(),
                                    {"--events", "200000", "--timeout", "2", "--outage-timeout", "0.1"}));
-  Process patient(replay_command(server.address(), sample.path(),
-                                 {"--events", "200000", "--timeout", "250", "--outage-timeout", "0.1"}));
-  wait_until("both are served", [&] { return server.metric("pixeltrack_open_streams") == 2; });
+  Process patient(
+      replay_command(server.address(), sample.path(),
+                     {"--events", "200000", "--timeout", "250", "--outage-timeout", "0.1", "--preset", "other"}));
+  for (const std::string preset : {"pixeltrack", "other"}) {
+    wait_until("it is served",
+               [&] { return server.metric("nv_inference_exec_count{model=\"" + preset + R"(",version="1"})") > 0; });
+  }
 
   server.process().signal(SIGSTOP);
   const Outcome stalled = impatient.wait();
