@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PIXELTRACK_BIN", ROOT / "build" / "bin"))
-MICRO = BIN.parent / "benchmarks" / "micro_benchmarks"
+MICRO = BIN.parent / "tests" / "micro_benchmarks"
 NOISY = [100, 104, 108, 112, 190]
 
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "backends/registry.h"
-#include "benchmarks/definitions.h"
+#include "tests/benchmarks/definitions.h"
 
 namespace pixeltrack::bench {
 namespace {

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "backends/modules.h"
-#include "benchmarks/definitions.h"
+#include "tests/benchmarks/definitions.h"
 #include "engine/device/allocator.h"
 
 namespace pixeltrack::bench {

@@ -1,6 +1,6 @@
 // What an event costs: in each stage, and on its way to and from the wire.
 #include "backends/registry.h"
-#include "benchmarks/definitions.h"
+#include "tests/benchmarks/definitions.h"
 #include "data/nominal_detector.h"
 #include "data/simulator.h"
 #include "pixeltrack/error.h"
