@@ -1,6 +1,8 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 
+add_compile_options(${PIXELTRACK_NOT_FUZZED})
+
 # The library. The program has it linked in, and so runs from wherever it is copied to.
 pixeltrack_library(sender
   SOURCES access.cpp client.cpp ending.cpp farm.cpp link.cpp sender.cpp targets.cpp

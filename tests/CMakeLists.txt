@@ -1,6 +1,6 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
-add_compile_options(${PIXELTRACK_NOT_FUZZED})
+add_compile_options(${PIXELTRACK_NOT_FUZZED} ${PIXELTRACK_LIGHTER_CHECKS})
 add_compile_definitions(PIXELTRACK_SANITIZE="${PIXELTRACK_SANITIZE}")
 
 pixeltrack_library(test_support

@@ -22,10 +22,10 @@ struct CablingSlot {
   bool operator==(const CablingSlot&) const = default;
 };
 
-/// The calibration of one column of one chip.
+/// The calibration of one column of one chip. It is trivial, so that a table of them is copied as bytes.
 struct GainCodes {
-  std::uint8_t gain = 0;
-  std::uint8_t pedestal = 0;
+  std::uint8_t gain;
+  std::uint8_t pedestal;
 
   bool operator==(const GainCodes&) const = default;
 };

@@ -1,3 +1,5 @@
+add_compile_options(${PIXELTRACK_NOT_FUZZED})
+
 pixeltrack_library(tuning SOURCES event_loop.cpp trials.cpp tuner.cpp USES pixeltrack_io pixeltrack_runtime)
 
 pixeltrack_program(standalone
