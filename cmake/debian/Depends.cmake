@@ -1,20 +1,35 @@
 # Runs when the package is made. CPack's own search would make the package depend on every module's runtime, which a
 # machine needs only if it uses that back end. Here those are suggested.
 
+find_program(shlibdeps dpkg-shlibdeps)
+if(NOT shlibdeps)
+  message(FATAL_ERROR "The Debian package needs dpkg-shlibdeps: sudo apt install dpkg-dev")
+endif()
+
+# Sets the variable to a list.
 function(find_packages_for variable)
   set(folder ${CPACK_PIXELTRACK_BUILD}/shlibdeps)
   file(WRITE ${folder}/debian/control "")
-  execute_process(COMMAND dpkg-shlibdeps --ignore-missing-info --warnings=0 -O ${ARGN}
+  execute_process(COMMAND ${shlibdeps} --ignore-missing-info --warnings=0 -O ${ARGN}
     WORKING_DIRECTORY ${folder} OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(REPLACE "shlibs:Depends=" "" found "${found}")
+  string(REPLACE ", " ";" found "${found}")
   set(${variable} "${found}" PARENT_SCOPE)
 endfunction()
 
 file(GLOB programs ${CPACK_PIXELTRACK_BUILD}/bin/pixeltrack-* ${CPACK_PIXELTRACK_BUILD}/lib/lib*.so)
-find_packages_for(CPACK_DEBIAN_PACKAGE_DEPENDS ${programs})
+find_packages_for(needed ${programs})
+list(JOIN needed ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+
 # The sycl module's runtime is in no Debian package.
 file(GLOB modules ${CPACK_PIXELTRACK_BUILD}/lib/pixeltrack/*.so)
 list(FILTER modules EXCLUDE REGEX sycl.so$)
 if(modules)
-  find_packages_for(CPACK_DEBIAN_PACKAGE_SUGGESTS ${modules})
+  find_packages_for(suggested ${modules})
+  foreach(entry IN LISTS needed)
+    string(REGEX MATCH "^[^ ]+" package "${entry}")
+    string(REPLACE "+" "[+]" package "${package}")
+    list(FILTER suggested EXCLUDE REGEX "^${package}( |$)")
+  endforeach()
+  list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 endif()

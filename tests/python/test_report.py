@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -126,6 +127,14 @@ def test_wrong_inputs_and_outputs_are_named(tables, tmp_path, capsys):
     ):
         assert main(list(map(str, [tables, *flags]))) == 1
         assert cause in capsys.readouterr().err
+
+
+def test_a_full_standard_output_is_named(tables):
+    with open("/dev/full", "w") as full:
+        command = [Path(sys.executable).with_name("pixeltrack-report"), tables, "--json"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "pixeltrack-report: standard output: cannot write it: No space left on device.\n"
 
 
 def test_dead_weak_and_noisy_modules_stand_out():

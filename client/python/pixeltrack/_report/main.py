@@ -47,11 +47,12 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
 
 def _write(path: Path, text: str) -> None:
     content = text.encode(errors="replace")  # a folder's name need not be UTF-8
-    with file_errors(path, "write"):
-        if path == Path("-"):
+    if path == Path("-"):
+        with file_errors("standard output", "write"):
             sys.stdout.buffer.write(content)
             sys.stdout.flush()
-            return
+        return
+    with file_errors(path, "write"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     print(f"Wrote {path}", file=sys.stderr)
