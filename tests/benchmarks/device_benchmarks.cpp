@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "backends/modules.h"
-#include "tests/benchmarks/definitions.h"
 #include "engine/device/allocator.h"
+#include "tests/benchmarks/definitions.h"
 
 namespace pixeltrack::bench {
 namespace {

@@ -1,11 +1,11 @@
 // What an event costs: in each stage, and on its way to and from the wire.
 #include "backends/registry.h"
-#include "tests/benchmarks/definitions.h"
 #include "data/nominal_detector.h"
 #include "data/simulator.h"
 #include "pixeltrack/error.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "proto/messages.h"
+#include "tests/benchmarks/definitions.h"
 
 namespace pixeltrack::bench {
 namespace {
