@@ -1,11 +1,18 @@
 #include "backends/cpu/arena.h"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <new>
 #include <utility>
+
+// Debian's clang has this header only together with the sanitizers' runtimes.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) (static_cast<void>(start), static_cast<void>(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
+#endif
 
 namespace pixeltrack::cpu {
 namespace {
