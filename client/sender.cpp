@@ -21,7 +21,7 @@ constexpr int kManyAttempts = 10;
 /// gRPC aborts the process on a message that protobuf cannot encode, from 2 GiB.
 constexpr std::size_t kMaxRequestBytes = 1 << 30;
 
-const Client::Options& checked(const Client::Options& options) {
+Client::Options checked(const Client::Options& options) {
   const auto check = [](const char* name, double value, double least, double most) {
     if (value >= least && value <= most) return;
     throw Error(fmt::format("the client's option `{}` is {}, but must be from {} to {}.", name, value, least, most));

@@ -30,7 +30,7 @@ void check_range(std::string_view name, double value, double low, double high) {
   }
 }
 
-const SimulationSettings& checked(const SimulationSettings& settings) {
+SimulationSettings checked(const SimulationSettings& settings) {
   const MuonGun& gun = settings.gun;
   check_range("the pile-up", settings.pileup, 0, kMaxPileup);
   check_range("the number of muons", gun.muons, 0, 100'000);

@@ -84,6 +84,7 @@ class TokenCheck {
     const std::string_view value = text_of(entry.value);
     if (key == ":path") return is_probe(value);
     return key == "authorization" && value.size() > kScheme.size() &&
+           // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): both have that many letters
            strncasecmp(value.data(), kScheme.data(), kScheme.size()) == 0 &&
            CRYPTO_memcmp(digest(value.substr(kScheme.size())).data(), expected_.data(), expected_.size()) == 0;
   }

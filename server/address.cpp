@@ -34,7 +34,7 @@ const addrinfo& prefer_ipv4(const addrinfo& first) {
   for (const addrinfo* entry = &first; entry != nullptr; entry = entry->ai_next) {
     if (entry->ai_family == AF_INET) return *entry;
   }
-  return first;
+  return first;  // NOLINT(bugprone-return-const-ref-from-parameter): the caller owns the list
 }
 
 Error cannot_listen(std::string_view purpose, std::string_view address, std::string_view cause) {
@@ -79,6 +79,7 @@ Socket listen_on(Address& address, std::string_view purpose) {
   check(listener.descriptor());
   // So that the closed connections of an earlier server do not count.
   listener.set(SOL_SOCKET, SO_REUSEADDR, 1);
+  // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): it does not look into `check`
   check(bind(listener.descriptor(), found->ai_addr, found->ai_addrlen));
   check(listen(listener.descriptor(), SOMAXCONN));
   check(getsockname(listener.descriptor(), found->ai_addr, &found->ai_addrlen));
@@ -91,7 +92,7 @@ bool knock(const Address& address) {
   const AddressList found = resolve(address, code);
   if (!found) return false;
   const Socket link(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  return connect(link.descriptor(), found->ai_addr, found->ai_addrlen) == 0;
+  return link.descriptor() >= 0 && connect(link.descriptor(), found->ai_addr, found->ai_addrlen) == 0;
 }
 
 }  // namespace pixeltrack

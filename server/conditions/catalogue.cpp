@@ -80,6 +80,7 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
   const bool reusable = previous != nullptr && std::equal(presets_.begin(), presets_.end(), previous->presets_.begin(),
                                                           previous->presets_.end(), reconstruct_alike);
   std::vector<ReconstructionSettings> reconstructions;
+  reconstructions.reserve(presets_.size());
   for (const Preset& preset : presets_) reconstructions.push_back(preset.reconstruction);
 
   for (const ConditionsSource& source : in_order_of_time(settings.conditions)) {

@@ -65,7 +65,7 @@ class Search {
   /// Walks up from the present value and then down, each way until two steps in a row have gained nothing. `values`
   /// ascend.
   void vary(int& (*setting)(Settings&), std::span<const int> values) {
-    const auto walk = [&](auto next, auto end) {
+    const auto walk = [&](auto next, const auto& end) {
       for (int misses = 0; next != end && misses < 2; ++next) {
         Settings candidate = best_.settings;
         setting(candidate) = *next;

@@ -47,15 +47,20 @@ void launch(benchmark::State& state, const std::string& backend) {
   }
 }
 
-template <std::size_t Bytes, void (Queue::*Copy)(void*, const void*, std::size_t)>
+enum Direction { kUp, kDown };
+
+template <std::size_t Bytes, Direction Towards>
 void transfer(benchmark::State& state, const std::string& backend) {
   OpenDevice open(backend);
   const Allocator::Block on_device = open.zeros(Bytes);
   const Allocator::Block on_host = open.pinned.allocate(Bytes, *open.queue);
   std::memset(on_host.get(), 1, Bytes);
-  const bool uploads = Copy == &Queue::copy_to_device;
   for ([[maybe_unused]] auto round : state) {
-    (*open.queue.*Copy)((uploads ? on_device : on_host).get(), (uploads ? on_host : on_device).get(), Bytes);
+    if (Towards == kUp) {
+      open.queue->copy_to_device(on_device.get(), on_host.get(), Bytes);
+    } else {
+      open.queue->copy_to_host(on_host.get(), on_device.get(), Bytes);
+    }
     open.queue->wait();
   }
   state.SetBytesProcessed(state.iterations() * std::int64_t{Bytes});
@@ -71,16 +76,15 @@ void allocate(benchmark::State& state, const std::string& backend) {
 
 std::vector<Definition> device_benchmarks() {
   constexpr Scope kScope = Scope::kDevices;
-  return {
-      {"launch_one", kScope, "launching an idle kernel, and waiting for it", launch<1>},
-      {"launch_32", kScope, "launching 32 of them, and waiting once", launch<32>},
-      {"upload_4k", kScope, "copying 4 KiB from pinned memory, and waiting", transfer<kSmall, &Queue::copy_to_device>},
-      {"upload_8m", kScope, "the same for 8 MiB", transfer<kLarge, &Queue::copy_to_device>},
-      {"download_4k", kScope, "copying 4 KiB to pinned memory, and waiting", transfer<kSmall, &Queue::copy_to_host>},
-      {"download_8m", kScope, "the same for 8 MiB", transfer<kLarge, &Queue::copy_to_host>},
-      {"allocate_cached", kScope, "taking 8 MiB from the caching allocator, and giving it back",
-       allocate<AllocatorMode::kCaching>},
-      {"allocate_plain", kScope, "the same from the runtime", allocate<AllocatorMode::kPlain>}};
+  return {{"launch_one", kScope, "launching an idle kernel, and waiting for it", launch<1>},
+          {"launch_32", kScope, "launching 32 of them, and waiting once", launch<32>},
+          {"upload_4k", kScope, "copying 4 KiB from pinned memory, and waiting", transfer<kSmall, kUp>},
+          {"upload_8m", kScope, "the same for 8 MiB", transfer<kLarge, kUp>},
+          {"download_4k", kScope, "copying 4 KiB to pinned memory, and waiting", transfer<kSmall, kDown>},
+          {"download_8m", kScope, "the same for 8 MiB", transfer<kLarge, kDown>},
+          {"allocate_cached", kScope, "taking 8 MiB from the caching allocator, and giving it back",
+           allocate<AllocatorMode::kCaching>},
+          {"allocate_plain", kScope, "the same from the runtime", allocate<AllocatorMode::kPlain>}};
 }
 
 }  // namespace pixeltrack::bench

@@ -60,7 +60,7 @@ TEST(Binary, HasAvxAndSse4OnlyInTheFunctionsThatAreChosenAtRunTime) {
       if (line.find(mnemonic) != std::string::npos) with_sse4.insert(function);
     }
   }
-  const auto are_all = [](auto named) {
+  const auto are_all = [](const auto& named) {
     return testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(named));
   };
   EXPECT_THAT(with_avx512, are_all(HasSubstr("6avx512")));
