@@ -4,6 +4,7 @@
 #include <cmath>
 #include <csignal>
 #include <map>
+#include <thread>
 
 #include "proto/messages.h"
 #include "tests/service/fixtures.h"
@@ -227,10 +228,14 @@ TEST(Api, AClientThatNeverReadsHoldsUpNeitherOthersNorTheEnd) {
   ServerProcess server(sample.path(), "server.max_events_per_stream = 2\nserver.drain_seconds = 0.2");
   const Event event = {.fragments = sample.events()[0].fragments(), .products = kEverything};
   RawCall deaf(server.address(), kStreamMethod);
-  for (int id = 1; id <= 4; ++id) ASSERT_TRUE(deaf.write(request_for(id, event).SerializeAsString()));
+  // On a thread of its own, since a write beyond the window may wait until the server has gone.
+  const std::jthread writer([&] {
+    for (int id = 1; id <= 4; ++id) deaf.write(request_for(id, event).SerializeAsString());
+  });
   wait_until("its window is full", [&] { return server.metric(events_series("ok")) >= 2; });
 
   EXPECT_EQ(run(replay_command(server.address(), sample.path(), {"--events", "10"})).status, 0);
+  wait_until("it alone is open", [&] { return server.metric("pixeltrack_open_streams") == 1; });
   server.process().signal(SIGTERM);
   const Outcome outcome = server.process().wait();
 
