@@ -171,6 +171,21 @@ TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
                                 "1,1 2 4 5,duplicate,,,,,,,,,,,,,-1\n"));
 }
 
+TEST(ResultTables, HoldTheLongestNumbersWhole) {
+  const TemporaryFolder folder;
+  Result result;
+  result.vertices = {{.z = -1.1754944e-38F, .weight = -1.2345679e15F, .chi2 = -0.00012345679F, .pt2 = -3.4028235e38F}};
+  result.vertices[0].ndof = INT32_MIN;
+
+  ResultTables tables(folder.path());
+  tables.add(UINT64_MAX, result);
+  tables.close();
+
+  EXPECT_THAT(read_file(folder / "vertices.csv"),
+              testing::EndsWith("\n18446744073709551615,0,-1.1754944e-38,-1234568000000000,-0.00012345679,"
+                                "-2147483648,-3.4028235e+38\n"));
+}
+
 TEST(OutputFile, ReportsAFullDisk) {
   EXPECT_THAT([] { write_file("/dev/full", "x"); }, fails_with("/dev/full: cannot write it: No space left"));
 }
