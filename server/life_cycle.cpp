@@ -92,10 +92,8 @@ int next_signal() {
   for (;;) {
     if (const int number = sigtimedwait(&signals, nullptr, &pause); number > 0) return number;
     log_suppressed_warnings();
-    // Gives back what a burst or an outsized event has left free in the middle of the heaps. Less than this is in
-    // steady use, and its pages would only have to be faulted in again.
-    constexpr std::size_t kSpareBytes = 32 << 20;
-    if (mallinfo2().fordblks > kSpareBytes) malloc_trim(0);
+    // Gives back what a burst or an outsized event has left free in the middle of the heaps.
+    malloc_trim(0);
   }
 }
 
