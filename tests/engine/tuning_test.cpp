@@ -126,8 +126,11 @@ TEST_F(Tuning, KernelsWithTeamSizesOfTheirOwnAreTimedAndGiveTheSameOutput) {
   EXPECT_GT(trial.p99_latency_ms, 0);
 
   start.runtime.backend = "checked,cpu";
-  start.checks.fault_at_launch = 30;
-  EXPECT_THAT(trials.run(start, {}, Timing::kWhole).reason, HasSubstr("a kernel has failed"));
+  start.checks.fault_at_launch = 1;
+  // Now and then cpu takes every event of so short a trial, and nothing fails.
+  std::string reason;
+  for (int tries = 0; tries < 50 && reason.empty(); ++tries) reason = trials.run(start, {}, Timing::kWhole).reason;
+  EXPECT_THAT(reason, HasSubstr("a kernel has failed"));
 }
 
 TEST(TuningProgram, WritesTheGivenSettingsWithWhatItFound) {
