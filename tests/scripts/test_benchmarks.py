@@ -52,6 +52,16 @@ def test_runs_that_cannot_be_compared_do_not_pass(tmp_path, new, cause):
     assert cause in outcome.stderr
 
 
+@pytest.mark.parametrize("flag", ["--json", "--against"])
+def test_too_few_rounds_are_refused_before_the_old_figures_are_touched(tmp_path, flag):
+    old = write(tmp_path / "old.json", repetitions(NOISY))
+    before = old.read_text()
+    outcome = subprocess.run([ROOT / "scripts" / "bench", "--rounds", "4", flag, old], capture_output=True, text=True)
+    assert outcome.returncode == 2
+    assert "--rounds of at least 5" in outcome.stderr
+    assert old.read_text() == before
+
+
 def test_the_docs_list_the_benchmarks():
     listing = subprocess.check_output([MICRO, "--markdown"], text=True)
     assert "`stages`" in listing
