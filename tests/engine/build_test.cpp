@@ -63,9 +63,13 @@ TEST(Binary, HasAvxAndSse4OnlyInTheFunctionsThatAreChosenAtRunTime) {
   const auto are_all = [](const auto& named) {
     return testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(named));
   };
-  EXPECT_THAT(with_avx512, are_all(HasSubstr("6avx512")));
-  EXPECT_THAT(with_avx, are_all(testing::AnyOf(HasSubstr("4avx2"), HasSubstr("6avx512"))));
-  EXPECT_THAT(with_sse4, are_all(HasSubstr("4sse4")));
+  // Without optimisation Highway's functions are not inlined, but they too have a namespace for each instruction set.
+  const auto is_of = [](const char* ours, const std::string& highways) {
+    return testing::AnyOf(HasSubstr(ours), testing::ContainsRegex("<_ZNK?3hwy6N_" + highways));
+  };
+  EXPECT_THAT(with_avx512, are_all(is_of("6avx512", "AVX3")));
+  EXPECT_THAT(with_avx, are_all(testing::AnyOf(is_of("4avx2", "AVX2"), is_of("6avx512", "AVX3"))));
+  EXPECT_THAT(with_sse4, are_all(is_of("4sse4", "SSE4")));
 }
 
 TEST(Library, ServesSeveralThreadsAtOnce) {
