@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <string_view>
 #include <thread>
 
 #include "engine/io/conditions_files.h"
@@ -45,6 +46,11 @@ TEST(Source, IncludesPointOneWay) {
 
 /// A stray copy of an inline function would crash old processors only.
 TEST(Binary, HasAvxAndSse4OnlyInTheFunctionsThatAreChosenAtRunTime) {
+#ifdef __clang__
+  if (std::string_view(PIXELTRACK_SANITIZE).find("undefined") != std::string_view::npos) {
+    GTEST_SKIP() << "clang's UBSan puts data among the code, which objdump reads as instructions";
+  }
+#endif
   const Outcome listing = run({"objdump", "--disassemble", "--no-show-raw-insn", program("standalone")});
   ASSERT_EQ(listing.status, 0) << listing.err;
   std::istringstream lines(listing.out);
