@@ -95,7 +95,7 @@ class Simulator::Detector {
       : settings_(checked(settings)),
         beam_spot_(conditions.beam_spot.x, conditions.beam_spot.y, conditions.beam_spot.z),
         navigator_(conditions, settings.reconstruction.field, settings.material == Material::kDetector),
-        sensors_(conditions, settings.reconstruction.calibration),
+        sensors_(conditions, applied_to(conditions, settings.reconstruction).calibration),
         encoder_(conditions) {}
 
   SimulatedEvent simulate(std::uint64_t number) const {

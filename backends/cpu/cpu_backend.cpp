@@ -67,8 +67,10 @@ class PreparedSet {
   PreparedSet(const Conditions& conditions, std::span<const ReconstructionSettings> presets, const Limits& limits,
               ArenaCounts& counts)
       : counts_(counts) {
-    const Tables& owner = each_.emplace_back(conditions, presets.front(), limits).tables;
-    for (const ReconstructionSettings& preset : presets.subspan(1)) each_.emplace_back(owner, preset);
+    const Tables& owner = each_.emplace_back(conditions, applied_to(conditions, presets.front()), limits).tables;
+    for (const ReconstructionSettings& preset : presets.subspan(1)) {
+      each_.emplace_back(owner, applied_to(conditions, preset));
+    }
     counts_.live_bytes += bytes();
   }
   ~PreparedSet() { counts_.live_bytes -= bytes(); }

@@ -79,13 +79,14 @@ class DeviceBackend final : public Backend {
     resident->presets.resize(presets.size());
     PreparedList prepared;
     for (int i = 0; i < here.constants.size; ++i) {
+      const ReconstructionSettings settings = applied_to(conditions, presets[i]);
       here.constants[i] = {
-          presets[i],    settings_.limits, conditions.gain_scale, conditions.sensors, make_pair_table(presets[i]),
+          settings,      settings_.limits, conditions.gain_scale, conditions.sensors, make_pair_table(settings),
           there.cabling, there.gains,      there.sensors};
       DevicePrepared& preset = resident->presets[i];
       preset.feds = make_fed_set(conditions.feds);
       preset.beam_spot = conditions.beam_spot;
-      preset.settings = presets[i];
+      preset.settings = settings;
       preset.constants = there.constants.data + i;
       prepared.emplace_back(resident, &preset);
     }

@@ -77,7 +77,8 @@ void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selectio
                                   {"scattering_scale", &fit.scattering_scale, 0, kLarge},
                                   {"scattering_momentum", &fit.scattering_momentum, 0, kLarge},
                                   {"scattering_log_factor", &fit.scattering_log_factor, 0, 1},
-                                  {"scattering_max_pt", &fit.scattering_max_pt, kSmall, kLarge}});
+                                  {"scattering_max_pt", &fit.scattering_max_pt, kSmall, kLarge},
+                                  {"true_tangent", &fit.true_tangent}});
   keys.add("reconstruction.selection", {{"chi2_factor", &selection.chi2_factor, 0, kLarge},
                                         {"chi2_scale", &selection.chi2_scale, 0, kLarge},
                                         {"riemann_chi2_scale", &selection.riemann_chi2_scale, 0, kLarge},

@@ -3,9 +3,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/model/detector.h"
+#include "engine/model/reconstruction_settings.h"
 #include "pixeltrack/event.h"
 
 namespace pixeltrack {
@@ -41,6 +43,14 @@ struct GainScale {
   std::int32_t noisy_code = 0;
 
   bool operator==(const GainScale&) const = default;
+};
+
+/// What turns the signal that a table of gains gives into electrons.
+struct ChargeScales {
+  ChargeScale layer0;
+  ChargeScale others;
+
+  bool operator==(const ChargeScales&) const = default;
 };
 
 /// What is particular to one of a module's two local axes.
@@ -82,7 +92,17 @@ struct Conditions {
   SensorSizes sensors;
   std::vector<ModuleGeometry> modules;
   BeamSpot beam_spot;
+  std::optional<ChargeScales> charge_scales = std::nullopt;  ///< of `gains`, if the set states them
 };
+
+/// `preset` as it applies to these conditions: the scales of charge that they state replace the preset's.
+inline ReconstructionSettings applied_to(const Conditions& conditions, ReconstructionSettings preset) {
+  if (conditions.charge_scales) {
+    preset.calibration.layer0 = conditions.charge_scales->layer0;
+    preset.calibration.others = conditions.charge_scales->others;
+  }
+  return preset;
+}
 
 /// No coordinate of a usable beam spot is larger. The detector is about 1 m long.
 inline constexpr float kMaxBeamOffset = 100;

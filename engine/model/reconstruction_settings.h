@@ -10,6 +10,8 @@ namespace pixeltrack {
 struct ChargeScale {
   float factor = 0;  ///< electrons per unit of calibrated signal
   float offset = 0;
+
+  bool operator==(const ChargeScale&) const = default;
 };
 
 struct CalibrationSettings {
@@ -82,8 +84,8 @@ struct LinkSettings {
   float min_pt = 0.9F;  ///< the kink in r-z may be theta / min_pt
   float barrel_theta = 0.002F;
   float disk_theta = 0.003F;
-  float max_curvature = 0.0328407224959F;  ///< 1/cm, clockwise positive
-  bool two_sided_curvature = false;
+  float max_curvature = 0.0328407224959F;  ///< 1/cm
+  bool two_sided_curvature = true;         ///< false lets every anticlockwise circle pass
   float layer0_max_dca = 0.15F;
   float max_dca = 0.25F;
   float fishbone_cos2 = 0.99999F;
@@ -99,6 +101,7 @@ struct FitSettings {
   float scattering_momentum = 0.0136F;  ///< the two constants of Highland's formula
   float scattering_log_factor = 0.038F;
   float scattering_max_pt = 20;
+  bool true_tangent = false;  ///< false: the broken line's s-z fit takes every track to run clockwise
 };
 
 struct TrackCuts {

@@ -8,9 +8,6 @@
 
 namespace pixeltrack {
 
-/// Where the sign of the charge comes from. The two can disagree for a nearly straight track of more than three hits.
-enum class ChargeFrom : std::uint8_t { kCircle, kFirstAndLastStep };
-
 /// The sine of the angle by which a circle turns between two of its points, over its curvature.
 template <class Real>
 PIXELTRACK_HD Real advance_between(const Approach<Real>& from, const Approach<Real>& to) {
@@ -27,7 +24,7 @@ template <class Real, int N>
 struct ReferenceHelix {
   Circle<Real> circle;                 ///< starts at the first hit
   Real curvature;                      ///< without sign
-  Mask<Real> negative;                 ///< the charge
+  Mask<Real> negative;                 ///< the circle runs anticlockwise; the fitted charge may differ
   Real slope;                          ///< dz/ds
   Real secant2;                        ///< 1 + slope^2
   Real cos;                            ///< of the dip angle
@@ -36,16 +33,14 @@ struct ReferenceHelix {
   std::array<Real, N> path;            ///< along the helix, up to a constant
   std::array<Real, N - 1> scattering;  ///< variance of the angle gained between one hit and the next
 
-  PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings,
-                               ChargeFrom charge_from)
+  PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings)
       : circle(circle_through(hits[0].xy, hits[N / 2].xy, hits[N - 1].xy)) {
     constexpr float kMinCurvature = 1e-9F;  // keeps three hits in a line from dividing by zero
-    const Mask<Real> anticlockwise = circle.curvature < 0.F;
+    // The sign must be the circle's own. Other hits of a stiff track may bend the other way, and taking it from those
+    // would reverse every arc length, and with them cot theta.
+    negative = circle.curvature < 0.F;
     curvature = max(Real(kMinCurvature), abs(circle.curvature));
-    circle.curvature = negate_if(anticlockwise, curvature);
-    negative = charge_from == ChargeFrom::kCircle
-                   ? anticlockwise
-                   : cross(hits[1].xy - hits[0].xy, hits[N - 1].xy - hits[N - 2].xy) > 0.F;
+    circle.curvature = negate_if(negative, curvature);
 
     at[0] = {Real(0.F), Real(1.F), Real(0.F), Real(1.F)};
     PIXELTRACK_UNROLL

@@ -17,7 +17,7 @@ template <class Real, int N>
 class RiemannFitter {
  public:
   PIXELTRACK_HD RiemannFitter(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings)
-      : hits_(hits), field_(settings.field), helix_(hits, settings, ChargeFrom::kCircle) {}
+      : hits_(hits), field_(settings.field), helix_(hits, settings) {}
 
   PIXELTRACK_HD TrackFit<Real> fit() const { return {fit_transverse(), fit_longitudinal()}; }
 

@@ -98,8 +98,10 @@ bool links(int first_layer, double curvature, double miss, float dz = 0, const L
 TEST(LinkCuts, LimitCurvatureImpactAndKink) {
   EXPECT_TRUE(links(0, 0.032, 0));
   EXPECT_FALSE(links(0, 0.033, 0));
-  EXPECT_TRUE(links(0, -0.05, 0));
-  EXPECT_FALSE(links(0, -0.05, 0, 0, {.two_sided_curvature = true}));
+  EXPECT_TRUE(links(0, -0.032, 0));
+  EXPECT_FALSE(links(0, -0.033, 0));
+  EXPECT_TRUE(links(0, -0.05, 0, 0, {.two_sided_curvature = false}));
+  EXPECT_FALSE(links(0, 0.033, 0, 0, {.two_sided_curvature = false}));
   EXPECT_TRUE(links(0, 1e-6, -0.149));
   EXPECT_FALSE(links(0, 1e-6, 0.151));
   EXPECT_TRUE(links(1, 0.01, 0.249));

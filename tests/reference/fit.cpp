@@ -88,7 +88,7 @@ class Fitter {
     const Vector2d c = xy(n_ - 1) - xy(0);
     centre_ = xy(0) + left_of(c.squaredNorm() * b - b.squaredNorm() * c) / (2 * cross(b, c));
     radius_ = rho(0).norm();
-    q_ = (is_riemann() ? cross(b, c) : cross(xy(1) - xy(0), xy(n_ - 1) - xy(n_ - 2))) > 0 ? -1 : 1;
+    q_ = cross(b, c) > 0 ? -1 : 1;
     m_ = -q_ * (hits[n_ - 1].z - hits[0].z) / (radius_ * angle(rho(0), rho(n_ - 1)));
     c_ = 1 / std::sqrt(1 + m_ * m_);
     for (int i = 0; i < n_; ++i) {
@@ -139,9 +139,9 @@ class Fitter {
     VectorXd across(n_);
     VectorXd variance(n_);
     for (int i = 0; i < n_; ++i) {
-      const Vector2d unit = rho(i).normalized();
+      const Vector2d along = settings_.fit.true_tangent ? tangent(i) : Vector2d(-left_of(rho(i).normalized()));
       across[i] = c_ * (hits_[i].z - m_ * s_[i]);
-      variance[i] = variance_along(i, c_ * Vector3d(-m_ * unit.y(), m_ * unit.x(), 1));
+      variance[i] = variance_along(i, c_ * Vector3d(-m_ * along.x(), -m_ * along.y(), 1));
     }
     const Solution line = solve_broken_line(path_, across, variance, kinks_, false);
     // The causes of error are the two offsets and the scattering before the first hit.
