@@ -15,7 +15,8 @@ void kernels::report_out_of_bounds(int index, int size) {
 
 void checked::run_shuffled(const kernels::Launch& launch, std::uint64_t seed) {
   kernels::visit_kernel(launch.kernel, [&]<class Kernel>(Kernel) {
-    run_teams_shuffled(launch.teams(), seed, [&](const auto& team) { kernels::run_kernel<Kernel>(team, launch); });
+    run_teams_shuffled<Kernel>(launch.teams(), seed,
+                               [&](const auto& team) { kernels::run_kernel<Kernel>(team, launch); });
   });
 }
 

@@ -3,6 +3,7 @@
 
 #define PIXELTRACK_CHECK_BOUNDS
 
+#include <algorithm>
 #include <array>
 #include <barrier>
 #include <cstdint>
@@ -40,41 +41,54 @@ struct ShuffledTeam : kernels::ThreadTeam<kernels::OneThread, kernels::HostAtomi
   }
 };
 
-template <class Body>
+/// Scratch memory that holds junk, as a device's does.
+template <class Kernel>
+struct JunkScratch : kernels::Scratch<Kernel> {
+  JunkScratch() { std::ranges::fill(this->bytes, std::byte{0xA5}); }
+};
+
+template <class Kernel, class Body>
 void run_teams_shuffled(int teams, std::uint64_t seed, Body body) {
   std::minstd_rand random(seed);
-  in_random_order(teams, random, [&](int team) { body(ShuffledTeam{{{team}}, random}); });
+  in_random_order(teams, random, [&](int team) {
+    JunkScratch<Kernel> scratch;
+    body(ShuffledTeam{{{team, &scratch}}, random});
+  });
 }
 
 /// Shows up data races, under TSan: its atomics are relaxed, so only the barriers order anything.
 struct RealThreads {
   static constexpr int kSize = 3;
-  struct Shared {
-    std::barrier<> barrier{kSize};
-    std::array<int, kSize> words = {};
-  };
 
-  Shared& shared;
+  std::barrier<>& meeting;
+  void* memory;
   int team;
   int thread;
 
   int team_index() const { return team; }
   int rank() const { return thread; }
   static int size() { return kSize; }
-  void barrier() const { shared.barrier.arrive_and_wait(); }
-  int* scratch() const { return shared.words.data(); }
+  void barrier() const { meeting.arrive_and_wait(); }
+  void* scratch() const { return memory; }
 };
 
-template <class Body>
+template <class Kernel, class Body>
 void run_teams_threaded(int teams, Body body) {
   constexpr int kAtOnce = 2;
-  std::array<RealThreads::Shared, kAtOnce> groups;
+  struct Group {
+    std::barrier<> meeting{RealThreads::kSize};
+    JunkScratch<Kernel> scratch;
+  };
+  std::array<Group, kAtOnce> groups;
   std::vector<std::jthread> threads;
   threads.reserve(kAtOnce * RealThreads::kSize);
   for (int i = 0; i < kAtOnce * RealThreads::kSize; ++i) {
     threads.emplace_back([&, group = i % kAtOnce, rank = i / kAtOnce] {
+      Group& own = groups[group];
       for (int team = group; team < teams; team += kAtOnce) {
-        body(kernels::ThreadTeam<RealThreads, kernels::HostAtomics>{{groups[group], team, rank}});
+        body(kernels::ThreadTeam<RealThreads, kernels::HostAtomics>{{own.meeting, &own.scratch, team, rank}});
+        // The next team takes over the scratch memory.
+        own.meeting.arrive_and_wait();
       }
     });
   }

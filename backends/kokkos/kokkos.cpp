@@ -23,13 +23,13 @@ std::mutex kokkos_mutex;
 
 struct TeamThreads {
   const Policy::member_type& member;
-  int* shared;
+  void* shared;
 
   KOKKOS_INLINE_FUNCTION int team_index() const { return member.league_rank(); }
   KOKKOS_INLINE_FUNCTION int rank() const { return member.team_rank(); }
   KOKKOS_INLINE_FUNCTION int size() const { return member.team_size(); }
   KOKKOS_INLINE_FUNCTION void barrier() const { member.team_barrier(); }
-  KOKKOS_INLINE_FUNCTION int* scratch() const { return shared; }
+  KOKKOS_INLINE_FUNCTION void* scratch() const { return shared; }
 };
 
 struct KokkosAtomics {
@@ -37,6 +37,11 @@ struct KokkosAtomics {
   KOKKOS_INLINE_FUNCTION static int load(const int& word) { return *static_cast<const volatile int*>(&word); }
   KOKKOS_INLINE_FUNCTION static void store(int& word, int value) { *static_cast<volatile int*>(&word) = value; }
   KOKKOS_INLINE_FUNCTION static int add(int& word, int value) { return Kokkos::atomic_fetch_add(&word, value); }
+  KOKKOS_INLINE_FUNCTION static std::int64_t add(std::int64_t& wide, std::int64_t value) {
+    return Kokkos::atomic_fetch_add(&wide, value);
+  }
+  KOKKOS_INLINE_FUNCTION static int min(int& word, int value) { return Kokkos::atomic_fetch_min(&word, value); }
+  KOKKOS_INLINE_FUNCTION static int max(int& word, int value) { return Kokkos::atomic_fetch_max(&word, value); }
   KOKKOS_INLINE_FUNCTION static int exchange(int& word, int value) { return Kokkos::atomic_exchange(&word, value); }
   KOKKOS_INLINE_FUNCTION static int compare_exchange(int& word, int expected, int desired) {
     return Kokkos::atomic_compare_exchange(&word, expected, desired);
@@ -45,14 +50,14 @@ struct KokkosAtomics {
 
 template <class Kernel>
 struct TeamKernel {
-  static constexpr std::size_t kScratchBytes = kMaxTeamSize * sizeof(int);
+  static constexpr std::size_t kScratchBytes = kernels::scratch_bytes<Kernel>();
   kernels::Launch launch;
 
   KOKKOS_INLINE_FUNCTION void operator()(const Policy::member_type& member) const {
-    auto* const shared = static_cast<int*>(member.team_shmem().get_shmem(kScratchBytes));
+    void* const shared = member.team_shmem().get_shmem_aligned(kScratchBytes, kernels::kScratchAlignment);
     kernels::run_kernel<Kernel>(kernels::ThreadTeam<TeamThreads, KokkosAtomics>{{member, shared}}, launch);
   }
-  std::size_t team_shmem_size(int /*team_size*/) const { return kScratchBytes; }
+  std::size_t team_shmem_size(int /*team_size*/) const { return kScratchBytes + kernels::kScratchAlignment; }
 };
 
 /// All queues share the space's default instance.

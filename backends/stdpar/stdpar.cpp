@@ -26,8 +26,10 @@ class StdparQueue final : public Queue {
     teams_.resize(launch.teams());
     std::iota(teams_.begin(), teams_.end(), 0);
     kernels::visit_kernel(launch.kernel, [&]<class Kernel>(Kernel) {
-      std::for_each(std::execution::par, teams_.begin(), teams_.end(),
-                    [&](int team) { kernels::run_kernel<Kernel>(Team{{team}}, launch); });
+      std::for_each(std::execution::par, teams_.begin(), teams_.end(), [&](int team) {
+        kernels::Scratch<Kernel> scratch;
+        kernels::run_kernel<Kernel>(Team{{team, &scratch}}, launch);
+      });
     });
   }
 

@@ -12,22 +12,28 @@ namespace pixeltrack::sycl_backend {
 
 struct GroupThreads {
   sycl::nd_item<1> item;
-  int* local;
+  void* local;
 
   int team_index() const { return static_cast<int>(item.get_group(0)); }
   int rank() const { return static_cast<int>(item.get_local_id(0)); }
   int size() const { return static_cast<int>(item.get_local_range(0)); }
   void barrier() const { sycl::group_barrier(item.get_group()); }
-  int* scratch() const { return local; }
+  void* scratch() const { return local; }
 };
 
 struct SyclAtomics {
   using Ref = sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::device,
-                               sycl::access::address_space::global_space>;
+                               sycl::access::address_space::generic_space>;
 
   static int load(int& word) { return Ref(word).load(); }
   static void store(int& word, int value) { Ref(word).store(value); }
   static int add(int& word, int value) { return Ref(word).fetch_add(value); }
+  static std::int64_t add(std::int64_t& wide, std::int64_t value) {
+    return sycl::atomic_ref<std::int64_t, sycl::memory_order::relaxed, sycl::memory_scope::device>(wide).fetch_add(
+        value);
+  }
+  static int min(int& word, int value) { return Ref(word).fetch_min(value); }
+  static int max(int& word, int value) { return Ref(word).fetch_max(value); }
   static int exchange(int& word, int value) { return Ref(word).exchange(value); }
   static int compare_exchange(int& word, int expected, int desired) {
     Ref(word).compare_exchange_strong(expected, desired);
@@ -38,7 +44,7 @@ struct SyclAtomics {
 template <class Kernel>
 struct GroupKernel {
   kernels::Launch launch;
-  sycl::local_accessor<int> local;
+  sycl::local_accessor<kernels::Scratch<Kernel>> local;
 
   void operator()(sycl::nd_item<1> item) const {
     kernels::run_kernel<Kernel>(kernels::ThreadTeam<GroupThreads, SyclAtomics>{{item, &local[0]}}, launch);
@@ -61,8 +67,7 @@ class SyclQueue final : public Queue {
     const std::size_t size = std::min<std::size_t>(launch.team_size, largest_group_);
     kernels::visit_kernel(launch.kernel, [&]<class Kernel>(Kernel) {
       queue_.submit([&](sycl::handler& handler) {
-        handler.parallel_for(sycl::nd_range<1>(launch.teams() * size, size),
-                             GroupKernel<Kernel>{launch, sycl::local_accessor<int>(size, handler)});
+        handler.parallel_for(sycl::nd_range<1>(launch.teams() * size, size), GroupKernel<Kernel>{launch, {1, handler}});
       });
     });
   }

@@ -220,7 +220,7 @@ struct FindNtuplets : ForEachLinkEnd {
     }
     if (Hits < constants.settings.min_hits()) return true;
     PIXELTRACK_UNROLL
-    for (int i = 0; i < Hits - 1; ++i) raise_to(atomics, graph.most_hits[path.doublets[i]], Hits);
+    for (int i = 0; i < Hits - 1; ++i) atomics.max(graph.most_hits[path.doublets[i]], Hits);
     const int ntuplet = atomics.add(event.tally->ntuplets, 1);
     if (ntuplet < event.tracks.ntuplets.size) event.tracks.ntuplets[ntuplet] = path;
     return ntuplet < constants.limits.ntuplets;

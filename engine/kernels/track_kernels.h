@@ -83,7 +83,7 @@ struct ClaimHits : ForEachNtuplet {
       return;
     }
     for (int h = 0; h < ntuplet.hit_count; ++h) {
-      raise_to(atomics, tracks.most_hits_of_hit[ntuplet.hits[h]], ntuplet.hit_count);
+      atomics.max(tracks.most_hits_of_hit[ntuplet.hits[h]], ntuplet.hit_count);
       if (ntuplet.hit_count == 3) claim(atomics, tracks, tracks.best_of_hit[ntuplet.hits[h]], i);
     }
   }

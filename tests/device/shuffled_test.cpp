@@ -9,7 +9,7 @@ namespace {
 template <class Kernel>
 Toy run_shuffled(std::uint64_t seed, Kernel kernel) {
   Toy toy;
-  checked::run_teams_shuffled(Toy::kTeams, seed, [&](const auto& team) { kernel(toy, team); });
+  checked::run_teams_shuffled<Toy>(Toy::kTeams, seed, [&](const auto& team) { kernel(toy, team); });
   return toy;
 }
 

@@ -15,7 +15,7 @@ namespace {
 template <class Kernel>
 Toy run_threaded(Kernel kernel) {
   Toy toy;
-  checked::run_teams_threaded(Toy::kTeams, [&](const auto& team) { kernel(toy, team); });
+  checked::run_teams_threaded<Toy>(Toy::kTeams, [&](const auto& team) { kernel(toy, team); });
   return toy;
 }
 
