@@ -31,11 +31,11 @@ class Tables:
     def track(self, hits, vertex=-1, pt=2.0, phi=3.14, tip=0.0):
         self.tracks.append(f"1,{' '.join(map(str, hits))},good,1,{pt},0,{phi},{tip},0,1,1e-6,1e-6,1e-4,1,1,{vertex}")
 
-    def vertex(self, z, *collisions):
+    def vertex(self, z, *collisions, weight=1):
         """With a new particle and its track from each of the collisions."""
         for collision in collisions:
             self.track(self.particle(collision), len(self.vertices))
-        self.vertices.append(f"1,{z},1,1,1")
+        self.vertices.append(f"1,{z},{weight},1,1,1")
 
     def measure(self, folder):
         counts = f"1,5,0,{len(self.hits)},{len(self.tracks)},{len(self.tracks)},{len(self.vertices)},ok,0"
@@ -44,7 +44,7 @@ class Tables:
             ("events", "modules,words,hits,ntuplets,tracks,vertices,status,errors", [counts]),
             ("hits", "module,x_local,y_local,var_x,var_y,x,y,z,charge,size_x,size_y", self.hits),
             ("tracks", f"hits,quality,charge,pt,eta,phi,tip,zip,chi2,{variances},vertex", self.tracks),
-            ("vertices", "z,chi2,ndof,pt2", self.vertices),
+            ("vertices", "z,weight,chi2,ndof,pt2", self.vertices),
             ("true_collisions", "kind,z", self.collisions),
             ("true_particles", "collision,process,charge,pt,eta,phi,tip,zip,layers", self.particles),
             ("true_crossings", "particle,module,x_local,y_local,length_x,length_y", self.crossings),
@@ -96,6 +96,32 @@ def test_residuals_have_their_units_and_wrap_round_in_phi(tmp_path):
     figures = tables.measure(tmp_path)["figures"]
     expected = {"resolution_pt": 4, "resolution_phi": 3, "resolution_tip": 10, "pull_width_pt": 2, "pull_mean_tip": 0.5}
     assert {key: figures[key]["value"] for key in expected} == pytest.approx(expected, rel=1e-3)
+
+
+def test_pulls_show_their_tails_and_where_in_pt_those_are(tmp_path):
+    tables = Tables(0)
+    for sign in (1, -1) * 10:
+        tables.track(tables.particle(), tip=sign * 0.001)
+    for pull in (4.9, 5.1, -300, 0.1):
+        tables.track(tables.particle(pt=1000), pt=1000, tip=pull * 0.001)
+    results = tables.measure(tmp_path)
+    assert fraction(results["figures"]["pull_tail_tip"]) == (2, 24)
+    assert fraction(results["figures"]["pull_tail_zip"]) == (0, 24)
+    tail, mean, width = (
+        [point for point in results["curves"][f"pull_{kind}_tip_vs_pt"]["points"] if point["value"] is not None]
+        for kind in ("tail", "mean", "width")
+    )
+    assert list(map(fraction, tail)) == [(0, 20), (2, 4)]
+    assert [point["value"] for point in mean + width] == pytest.approx([0, 2.5, 1], abs=1e-4)
+
+
+def test_a_vertex_is_pulled_by_its_weight(tmp_path):
+    tables = Tables(*range(21))
+    for collision, pull in enumerate([2.5, -1.5] * 10 + [-8]):
+        tables.vertex(collision + pull * 0.005, collision, weight=0.005**-2)
+    figures = tables.measure(tmp_path)["figures"]
+    assert fraction(figures["vertex_pull_tail_z"]) == (1, 21)
+    assert [figures[f"vertex_pull_{kind}_z"]["value"] for kind in ("mean", "width")] == pytest.approx([0.5, 2], 1e-3)
 
 
 def test_vertices_are_counted_by_the_stated_rules(tmp_path):

@@ -1,88 +1,228 @@
-"""Reads a CSV table one event at a time, and names the line of whatever is wrong with it."""
+"""Reads a CSV table one event at a time, also after pandas or a spreadsheet has saved it again.
 
+pandas parses the rows. This module finds the columns by name, checks the values, and names the line of a wrong one.
+"""
+
+import csv
 import itertools
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import numpy as np
+import pandas  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from .._errors import Error, file_errors
 
 Rows = NDArray[Any]  # a structured array, with a field for each column
 
+_SEPARATORS = ",;\t"
+_HEAD_LINES = 20  # the header is among these; what stands above it is a title
+_LINE_LETTERS = 1 << 16  # no header, and no last row, is looked at beyond this length
+_CHUNK_ROWS = 50_000
+_MAX_INTEGER = 2.0**53  # whole numbers pass through a double, which holds them exactly up to here
+
+
+@dataclass
+class Layout:
+    """The columns to read besides `event`. Names are separated by spaces."""
+
+    integers: str = ""
+    floats: str = ""
+    texts: Mapping[str, str] = field(default_factory=dict)  # the words allowed in each, or "" for any text
+    optional: str = ""  # floats, which are NaN if the column is missing
+    numbered_by: str = ""  # numbers an event's rows from 0; without this column they count as they stand
+    numbers_only_if: tuple[str, str] | None = None  # a column and its word; other rows' numbers are not read
+
 
 class CsvTable:
-    """A table whose first column is the event, in rising order. `columns` gives NumPy's type of those to read."""
+    """A table whose events stand in rising order."""
 
-    def __init__(self, path: Path, columns: dict[str, str]) -> None:
+    def __init__(self, path: Path, layout: Layout) -> None:
         self.path = path
-        self._type = np.dtype(list(columns.items()))
-        self._groups = self._read_groups()
-        self._places: list[int] = []
-        self._first_line = 2  # of the event that was taken last
-        self._ahead = next(self._groups, None)
+        self._layout = layout
+        self._separator = ","
+        self._header: list[str] = []
+        self._places: dict[str, int] = {}  # of the columns that are read
+        self._type = np.dtype([])
+        self._events = self._read_events()
+        self._ahead = next(self._events, None)
 
     def fail(self, cause: str) -> NoReturn:
         raise Error(f"{self.path}: {cause}")
 
     @property
     def next_event(self) -> int | None:
-        return self._ahead[0] if self._ahead else None
-
-    def take_lines(self, event: int) -> list[str]:
-        """The lines of `event`, if any. Those of earlier events are passed over."""
-        while self._ahead and self._ahead[0] <= event:
-            found, self._first_line, lines = self._ahead
-            self._ahead = next(self._groups, None)
-            if found == event:
-                return lines
-        return []
+        return None if self._ahead is None else int(self._ahead["event"][0])
 
     def take(self, event: int) -> Rows:
-        return self.parse(self.take_lines(event))
+        """The rows of `event`, if any. Those of earlier events are passed over."""
+        while self._ahead is not None and self._ahead["event"][0] <= event:
+            rows, self._ahead = self._ahead, next(self._events, None)
+            if rows["event"][0] == event:
+                return self._in_order(rows)
+        return np.empty(0, self._type)
 
-    def parse(self, lines: list[str], containing: str = "") -> Rows:
-        """Converts those of the lines just taken that have `containing` in them."""
-        try:
-            return self._convert([line for line in lines if containing in line])
-        except ValueError:
-            for number, line in enumerate(lines, self._first_line):
-                try:
-                    self._convert([line] if containing in line else [])
-                except ValueError:
-                    self._fail_at(number, line, "a value is missing, or is not a finite number of its column's type")
-            raise
-
-    def _convert(self, lines: list[str]) -> Rows:
-        if not lines:
-            return np.empty(0, self._type)
-        rows = np.loadtxt(lines, self._type, comments=None, delimiter=",", usecols=self._places, ndmin=1)
-        if not all(np.isfinite(rows[name]).all() for name in self._type.names or () if rows[name].dtype.kind == "f"):
-            raise ValueError("not finite")
+    def _in_order(self, rows: Rows) -> Rows:
+        """Other tables refer to rows by number, so an event that was sorted by another column is sorted back."""
+        name = self._layout.numbered_by
+        if name not in self._places:
+            return rows
+        rows = rows[np.argsort(rows[name], kind="stable")]
+        if (wrong := np.flatnonzero(rows[name] != np.arange(len(rows)))).size:
+            row = rows[wrong[0]]
+            self.fail(
+                f"line {row['line']}: event {row['event']} has {name} {row[name]} in place of {name} {wrong[0]}. "
+                "A row is missing or repeated."
+            )
         return rows
 
-    def _fail_at(self, number: int, line: str, cause: str) -> NoReturn:
-        self.fail(f"line {number}: {cause}: {line.rstrip()[:160]!r}. The file is damaged; write it again.")
+    def _read_events(self) -> Iterator[Rows]:
+        pieces: list[Rows] = []
+        last = 1
+        for rows in filter(len, self._read_chunks()):
+            steps = np.diff(rows["event"], prepend=last)
+            if (steps < 0).any():
+                place = np.argmax(steps < 0)
+                line, event = rows["line"][place], rows["event"][place]
+                self.fail(
+                    f"line {line}: event {event} stands where event {event - steps[place]} or a later one must. "
+                    "Events count from 1; sort the table by `event`."
+                )
+            for piece in filter(len, np.split(rows, np.flatnonzero(steps))):
+                if pieces and piece["event"][0] != last:
+                    yield np.concatenate(pieces)
+                    pieces = []
+                pieces.append(piece)
+                last = piece["event"][0]
+        if pieces:
+            yield np.concatenate(pieces)
 
-    def _read_groups(self) -> Iterator[tuple[int, int, list[str]]]:
-        """Yields each event, the number of its first line, and its lines."""
+    def _read_chunks(self) -> Iterator[Rows]:
         with file_errors(self.path, "read"), self.path.open(encoding="utf-8-sig", errors="replace") as file:
-            header = file.readline().rstrip("\n").split(",")
-            wanted = self._type.names or ()
-            if header[0] != "event":
-                self.fail("its first line does not start with `event`. It is not a table of pixeltrack.")
-            if missing := [name for name in wanted if name not in header]:
-                self.fail(f"it lacks the column {missing[0]}.")
-            self._places = [header.index(name) for name in wanted]
-            number, last = 2, 0
-            for key, group in itertools.groupby(file, lambda line: line.partition(",")[0]):
-                lines = list(group)
-                if not lines[-1].endswith("\n"):
-                    self._fail_at(number + len(lines) - 1, lines[-1], "the file ends within this line")
-                if not (key.isdecimal() and len(key) < 19 and int(key) > last):
-                    self._fail_at(number, lines[0], f"expected the number of an event above {last}")
-                last = int(key)
-                yield last, number, lines
-                number += len(lines)
+            header_line = self._find_header(file)
+            self._choose_columns()
+            self._check_last_line()
+            try:
+                # A spare column shows a row with too many fields, which pandas may otherwise cut without a word.
+                for frame in pandas.read_csv(
+                    file,
+                    sep=self._separator,
+                    names=range(len(self._header) + 1),
+                    header=None,
+                    skiprows=header_line,
+                    index_col=False,
+                    keep_default_na=False,
+                    na_values=[""],
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    chunksize=_CHUNK_ROWS,
+                    low_memory=False,
+                ):
+                    frame.index += header_line + 1
+                    yield self._convert(frame.dropna(how="all"))
+            except pandas.errors.ParserError as error:
+                self.fail(f"its rows cannot be told apart: {str(error).strip()}. The file is cut short or damaged.")
+
+    def _fields(self, line: str, separator: str) -> list[str]:
+        return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+
+    def _find_header(self, file: TextIO) -> int:
+        """Takes the line and the separator that give most of the wanted names. Returns that line's number."""
+        layout = self._layout
+        wanted = {*layout.integers.split(), *layout.floats.split(), *layout.texts}
+        lines = [file.readline(_LINE_LETTERS) for _ in range(_HEAD_LINES)]
+        file.seek(0)
+        candidates = [
+            (number, separator, names)
+            for (number, line), separator in itertools.product(enumerate(lines, 1), _SEPARATORS)
+            if "event" in (names := [name.strip().lower() for name in self._fields(line, separator)])
+        ]
+        if not candidates:
+            self.fail(
+                f"none of its first {_HEAD_LINES} lines names a column `event`. It is not a table of pixeltrack, or "
+                "is not UTF-8 text with commas, semicolons or tabs between the columns."
+            )
+        number, self._separator, self._header = max(candidates, key=lambda each: len(wanted.intersection(each[2])))
+        return number
+
+    def _choose_columns(self) -> None:
+        layout = self._layout
+        numbering = [layout.numbered_by] if layout.numbered_by and layout.numbered_by in self._header else []
+        types = dict.fromkeys(layout.texts, "O") | dict.fromkeys(["event", *numbering, *layout.integers.split()], "i8")
+        types |= dict.fromkeys(f"{layout.floats} {layout.optional}".split(), "f4")
+        for name in types:
+            if self._header.count(name) > 1:
+                self.fail(f"it has several columns named {name}. Delete or rename all but one.")
+            if name not in self._header and name not in layout.optional.split():
+                self.fail(f"it lacks the column {name}.")
+        self._places = {name: self._header.index(name) for name in types if name in self._header}
+        self._type = np.dtype([("line", "i8"), *types.items()])
+
+    def _check_last_line(self) -> None:
+        """A last line without a newline is whole if it has all its fields, though its last value may be cut."""
+        with self.path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _LINE_LETTERS, 0))
+            last = file.read().splitlines(keepends=True)[-1].decode(errors="replace")
+        if last.endswith(("\n", "\r")) or not last.strip():
+            return
+        fields = self._fields(last, self._separator)
+        lacks_a_value = not fields[-1] and any(fields) and self._header[-1] in self._places
+        if len(fields) < len(self._header) or lacks_a_value:
+            self.fail(f"the file ends within its last line, {last[:160]!r}. It is cut short; write it again.")
+        # Not among the report's warnings, which are the same however the tables were saved.
+        print(
+            f"pixeltrack-report: note: {self.path} ends without a newline, so its last value may be cut.",
+            file=sys.stderr,
+        )
+
+    def _convert(self, frame: Any) -> Rows:
+        """`frame` has its columns by place, and the line numbers as its index."""
+        if (spare := frame[len(self._header)].dropna()).size:
+            self.fail(f"line {spare.index[0]} has more fields than the header, which has {len(self._header)}.")
+        layout = self._layout
+        rows = np.zeros(len(frame), self._type)
+        rows["line"] = frame.index
+        cells = {name: frame[place] for name, place in self._places.items()}
+        rows["event"] = self._numbers("event", cells.pop("event"))
+        for name in layout.texts:
+            rows[name] = self._texts(name, cells.pop(name))
+        for name in layout.optional.split():
+            rows[name] = np.nan
+        filled = rows[layout.numbers_only_if[0]] == layout.numbers_only_if[1] if layout.numbers_only_if else slice(None)
+        for name, column in cells.items():
+            rows[name][filled] = self._numbers(name, column.iloc[filled])
+        return rows
+
+    def _texts(self, name: str, cells: Any) -> NDArray[Any]:
+        codes, distinct = pandas.factorize(cells)
+        texts = [str(text).strip().lower() for text in distinct] + [""]  # an empty cell has the code -1
+        words = self._layout.texts[name].split()
+        sound = np.array([text in words if words else text != "" for text in texts])
+        self._require(name, cells, sound[codes], f"one of {', '.join(words)}" if words else "text")
+        return np.asarray(np.array(texts, object)[codes])
+
+    def _numbers(self, name: str, cells: Any) -> NDArray[np.float64]:
+        numbers = cells
+        if cells.dtype.kind not in "iuf":
+            texts = cells.astype(str).str.strip()
+            # Spreadsheets that write a decimal comma put something else between the columns.
+            numbers = pandas.to_numeric(texts if self._separator == "," else texts.str.replace(",", "."), "coerce")
+        values = np.asarray(numbers, np.float64)
+        if self._type[name].kind == "i":
+            self._require(name, cells, (np.abs(values) < _MAX_INTEGER) & (values == np.rint(values)), "a whole number")
+        else:
+            self._require(name, cells, np.abs(values) <= np.finfo(np.float32).max, "a finite number")
+        return values
+
+    def _require(self, name: str, cells: Any, sound: NDArray[np.bool_], kind: str) -> None:
+        if sound.all():
+            return
+        place = np.argmin(sound)
+        value = cells.iloc[place]
+        shown = "missing" if pandas.isna(value) else repr(str(value)[:80])
+        self.fail(f"line {cells.index[place]}: {name} is {shown}, but must be {kind}.")

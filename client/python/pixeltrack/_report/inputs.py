@@ -9,23 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._result import MAX_TRACK_HITS
-from .csv_table import CsvTable, Rows
+from .csv_table import CsvTable, Layout, Rows
 from .detector import LAYERS, MODULES, layer_of
 
-
-def _columns(integers: str = "", floats: str = "", texts: str = "") -> dict[str, str]:
-    kinds = ((integers, "i8"), (floats, "f4"), (texts, "U40"))
-    return {name: kind for names, kind in kinds for name in names.split()}
-
-
 _MAX_ETA = 80  # not far beyond, cot theta overflows
-_EVENTS = _columns("modules words hits ntuplets tracks vertices errors", texts="status")
-_HITS = _columns("module charge size_x size_y", "x_local y_local var_x var_y x y z")
-_TRACKS = _columns("charge vertex", "pt eta phi tip zip chi2 var_phi var_tip var_qpt var_cot var_zip", "hits")
-_VERTICES = _columns("ndof", "z chi2 pt2")
-_COLLISIONS = _columns(floats="z", texts="kind")
-_PARTICLES = _columns("collision charge layers", "pt eta phi tip zip", "process")
-_CROSSINGS = _columns("particle module", "x_local y_local length_x length_y")
+_EVENTS = Layout("modules words hits ntuplets tracks vertices errors", texts={"status": ""})
+_HITS = Layout("module charge size_x size_y", "x_local y_local var_x var_y x y z", numbered_by="hit")
+_TRACKS = Layout(
+    "charge vertex",
+    "pt eta phi tip zip chi2 var_phi var_tip var_qpt var_cot var_zip",
+    texts={"hits": "", "quality": "good duplicate bad"},
+    numbers_only_if=("quality", "good"),
+)
+_VERTICES = Layout("ndof", "z chi2 pt2", optional="weight", numbered_by="vertex")
+_COLLISIONS = Layout(floats="z", texts={"kind": "hard pileup gun"}, numbered_by="collision")
+_PARTICLES = Layout(
+    "collision charge layers",
+    "pt eta phi tip zip",
+    texts={"process": "primary decay conversion nuclear"},
+    numbered_by="particle",
+)
+_CROSSINGS = Layout("particle module", "x_local y_local length_x length_y")
 
 
 @dataclass
@@ -86,8 +90,8 @@ def read_results(folder: Path) -> Iterator[EventResult]:
             return
         counts, *repeats = events.take(number)
         _check(events, number, not repeats, "has several rows")
-        hits, vertices, ntuplets = hit_table.take(number), vertex_table.take(number), track_table.take_lines(number)
-        tracks = track_table.parse(ntuplets, containing=",good,")
+        hits, vertices, ntuplets = hit_table.take(number), vertex_table.take(number), track_table.take(number)
+        tracks = ntuplets[ntuplets["quality"] == "good"]
         for table, name, count in (
             (hit_table, "hits", len(hits)),
             (track_table, "ntuplets", len(ntuplets)),

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 UNITS = {"": 1.0, "%": 1e2, "µm": 1e4, "mrad": 1e3, "10⁻³": 1e3}  # how many make one, one cm or one radian
+MAX_PULL = 5  # a Gaussian has less than one in a million beyond it
 _ONE_SIGMA = 0.682689
 _FEWEST_FOR_A_WIDTH = 10
 
@@ -56,6 +57,15 @@ def width(values: Array) -> Estimate:
     shares = _ONE_SIGMA + np.array([0, -1, 1]) * math.sqrt(_ONE_SIGMA * (1 - _ONE_SIGMA) / n)
     value, low, high = (np.quantile(values, 0.5 + shares / 2) - np.quantile(values, 0.5 - shares / 2)) / 2
     return Estimate(n, float(value), float(low), float(high))
+
+
+def core_mean(pulls: Array) -> Estimate:
+    return mean(pulls[np.abs(pulls) < MAX_PULL])
+
+
+def tail_share(pulls: Array) -> Estimate:
+    """What `core_mean` leaves out, and `width` does not see."""
+    return rate(np.abs(pulls) >= MAX_PULL)
 
 
 def _in_unit(estimate: Estimate, unit: str) -> Estimate:
@@ -121,6 +131,24 @@ class Measures:
     figures: dict[str, Figure] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
     histograms: dict[str, Histogram] = field(default_factory=dict)
+
+
+class PullMeasure(NamedTuple):
+    label: str  # to be followed by the name of what is pulled
+    estimator: Estimator
+    unit: str = ""
+    narrowed: str = ""  # is added to the denominator
+
+
+PULL_MEASURES = {
+    "mean": PullMeasure("Mean pull of", core_mean, narrowed=f", pull within ±{MAX_PULL}"),
+    "width": PullMeasure("Width of the pull of", width),
+    "tail": PullMeasure(f"Pulls beyond ±{MAX_PULL} of", tail_share, "%"),
+}
+
+
+def pull_histogram(name: str, pulls: Array) -> Histogram:
+    return Histogram(f"Pull of {name}", 50, -MAX_PULL, MAX_PULL).fill(pulls)
 
 
 class Columns:

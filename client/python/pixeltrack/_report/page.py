@@ -21,7 +21,8 @@ _INTRODUCTIONS = {
     "Efficiency is against the true values, the other rates against the fitted ones. Bars are binomial 68% intervals.",
     "Resolutions": "A found primary is a charged one, measured by its best track. A resolution is half the range "
     "that holds the central 68.3% of fitted less true values. That of q/pT is relative, and so is also that of pT.",
-    "Pulls": "Fitted less true value, over the fit's own error. A fit that knows its errors has mean 0 and width 1.",
+    "Pulls": "Fitted less true value, over the fit's own error. A fit that knows its errors has mean 0 and width 1. "
+    "A fit that goes wrong now and then changes neither, and shows in the share of large pulls.",
     "Vertices": "A vertex belongs to the collision that most of its matched tracks come from, if that is within "
     f"{10 * matching.MAX_VERTEX_DISTANCE:g} mm, and is otherwise a fake. A collision with several vertices is split. A "
     f"vertex is merged if it holds {vertex_study.MIN_MERGED_TRACKS} or more tracks of a collision that has no vertex.",

@@ -7,18 +7,31 @@ import numpy as np
 
 from .inputs import EventResult, EventTruth
 from .matching import Matches, q_over_pt
-from .measures import Array, Axis, Columns, Estimator, Histogram, Measures, curve, figure, mean, rate, width
+from .measures import (
+    PULL_MEASURES,
+    Array,
+    Axis,
+    Columns,
+    Estimator,
+    Measures,
+    curve,
+    figure,
+    pull_histogram,
+    rate,
+    width,
+)
 
 MIN_PT = 0.9
 MAX_ETA = 2.5
 CENTRAL_ETA = 0.8
-MAX_PULL = 5
 
 _AXES = {
     "pt": Axis("pT (GeV)", [0.2, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9, 1.2, 1.6, 2.2, 3, 5, 10, 20, 50, 100], True),
     "eta": Axis("η", np.linspace(-3, 3, 25).tolist()),
     "phi": Axis("φ", np.linspace(-math.pi, math.pi, 17).tolist()),
 }
+# A pull keeps its meaning where the pixels can no longer measure pT, and a fit's faults may show only there.
+_PULL_AXIS = Axis(_AXES["pt"].label, [*_AXES["pt"].edges, 200, 500, 2000], True)
 
 
 class _Parameter(NamedTuple):
@@ -120,15 +133,18 @@ class TrackStudy:
 
     def pulls(self) -> Measures:
         out = Measures()
-        selected, words = self._found.select()
-        for name, (label, _, _) in _PARAMETERS.items():
-            pulls = self._found[f"pull_{name}"][selected]
-            core = mean(pulls[np.abs(pulls) < MAX_PULL])
-            out.figures[f"pull_mean_{name}"] = figure(
-                f"Mean pull of {label}", core, "", f"{words}, pull within ±{MAX_PULL}"
-            )
-            out.figures[f"pull_width_{name}"] = figure(f"Width of the pull of {label}", width(pulls), "", words)
-            out.histograms[f"pull_{name}"] = Histogram(f"Pull of {label}", 50, -MAX_PULL, MAX_PULL).fill(pulls)
+        found = self._found
+        selected, words = found.select()
+        at_any_pt, words_at_any_pt = found.select(free="pt")
+        for name, parameter in _PARAMETERS.items():
+            pulls = found[f"pull_{name}"]
+            for kind, (start, estimator, unit, narrowed) in PULL_MEASURES.items():
+                key, label = f"pull_{kind}_{name}", f"{start} {parameter.label}"
+                out.figures[key] = figure(label, estimator(pulls[selected]), unit, words + narrowed)
+                values, pt = pulls[at_any_pt], found["pt"][at_any_pt]
+                denominator = words_at_any_pt + narrowed
+                out.curves[f"{key}_vs_pt"] = curve(label, estimator, values, unit, denominator, _PULL_AXIS, pt)
+            out.histograms[f"pull_{name}"] = pull_histogram(parameter.label, pulls[selected])
         return out
 
 

@@ -1,10 +1,22 @@
-"""Efficiency, resolution, merging and splitting of the vertices."""
+"""Efficiency, resolution, pulls, merging and splitting of the vertices."""
 
 import numpy as np
 
 from .inputs import EventResult, EventTruth
 from .matching import Matches, best_of_each
-from .measures import UNITS, Axis, Columns, Histogram, Measures, curve, figure, rate, width
+from .measures import (
+    PULL_MEASURES,
+    UNITS,
+    Axis,
+    Columns,
+    Histogram,
+    Measures,
+    curve,
+    figure,
+    pull_histogram,
+    rate,
+    width,
+)
 
 # What makes a collision visible. It depends on the truth alone, so that a change of settings cannot move it.
 MIN_PARTICLES = 2
@@ -25,6 +37,7 @@ class VertexStudy:
         self._collisions = Columns()
         self._vertices = Columns()
         self._events = Columns()
+        self._pulls = Columns()
 
     def add(self, result: EventResult, truth: EventTruth, matches: Matches) -> None:
         particles, z, owner = truth.particles, truth.collisions["z"], matches.collision
@@ -34,6 +47,8 @@ class VertexStudy:
         main = real[best_of_each(owner[real], -matches.shared_tracks[real, owner[real]])]
         residual = np.zeros(len(z))
         residual[owner[main]] = result.vertices["z"][main] - z[owner[main]]
+        weight = result.vertices["weight"][main]
+        self._pulls.add(z=residual[owner[main]][weight > 0] * np.sqrt(weight[weight > 0]))
         self._collisions.add(
             particles=np.bincount(particles["collision"][seen], minlength=len(z)),
             gap=10 * np.where(np.eye(len(z), dtype=bool), np.inf, np.abs(z[:, None] - z)).min(axis=1),
@@ -68,6 +83,10 @@ class VertexStudy:
                 "Hard collision first", rate(self._events["hard_first"]), "%", "events with a hard collision"
             ),
         }
+        pulls = self._pulls["z"]
+        for kind, (start, estimate, unit, narrowed) in PULL_MEASURES.items():
+            out.figures[f"vertex_pull_{kind}_z"] = figure(f"{start} vertex z", estimate(pulls), unit, _FOUND + narrowed)
         residuals = UNITS["µm"] * collisions["residual"][found]
         out.histograms["vertex_residual_z"] = Histogram("Vertex z less true z (µm)", 60, -300, 300).fill(residuals)
+        out.histograms["vertex_pull_z"] = pull_histogram("vertex z", pulls)
         return out
