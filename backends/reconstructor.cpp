@@ -32,6 +32,8 @@ struct Reconstructor::State {
 Reconstructor::Reconstructor(const Options& options) : state_(std::make_unique<State>()) {
   Settings settings = read_settings(options.config);
   if (!options.backend.empty()) settings.runtime.backend = options.backend;
+  // Each call brings one event, so a device need not keep memory for more.
+  settings.runtime.batch_size = 1;
   state_->backends = make_backends(read_conditions(options.data), settings);
 }
 

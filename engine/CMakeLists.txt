@@ -20,6 +20,7 @@ pixeltrack_library(runtime
 # The host's side of the batched pipeline. Its kernels are headers, which each back end compiles.
 pixeltrack_library(device
   SOURCES device/allocator.cpp device/batch_layout.cpp device/device_backend.cpp device/device_worker.cpp
+          device/reservation.cpp
   USES pixeltrack_runtime)
 
 if(PIXELTRACK_PROGRAMS)

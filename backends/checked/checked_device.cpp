@@ -55,6 +55,24 @@ class CheckedMarker final : public Marker {
   std::uint64_t count_;
 };
 
+/// Reads the host's clock when the queue's work gets that far.
+class CheckedTime final : public TimedMarker {
+ public:
+  explicit CheckedTime(const std::shared_ptr<Backlog>& backlog) {
+    if (!CheckedMarker(backlog).is_done()) backlog->add([time = time_] { *time = HostTime(); });
+    reached_ = std::make_unique<CheckedMarker>(backlog);
+  }
+
+  double seconds_since(const TimedMarker& earlier) override {
+    reached_->wait();
+    return time_->seconds_since(*static_cast<const CheckedTime&>(earlier).time_);
+  }
+
+ private:
+  std::shared_ptr<HostTime> time_ = std::make_shared<HostTime>();
+  std::unique_ptr<Marker> reached_;
+};
+
 class CheckedDevice final : public Device {
  public:
   explicit CheckedDevice(const CheckSettings& settings) : settings_(settings) {}
@@ -140,6 +158,7 @@ class CheckedQueue final : public Queue {
   }
 
   std::unique_ptr<Marker> mark() override { return std::make_unique<CheckedMarker>(backlog_); }
+  std::unique_ptr<TimedMarker> mark_time() override { return std::make_unique<CheckedTime>(backlog_); }
 
   void wait() override {
     mark()->wait();

@@ -23,11 +23,15 @@ AllocatorMode parse_allocator_mode(std::string_view name);
 /// A block that is given back may still be in use by its queue. The same queue may have it again at once, because it
 /// works in order. Another queue, and the host in the case of pinned memory, get it only once that work is done.
 class Allocator {
+  /// Where a block goes back to.
+  enum class Source : std::uint8_t { kCache, kRuntime, kOrderedPool };
+
   struct Release {
     Allocator* allocator;
     Queue* queue;
     std::size_t bytes;
-    bool worth_caching;
+    Source source;
+    bool is_idle = false;
     void operator()(std::byte* memory) const noexcept { allocator->release(memory, *this); }
   };
 
@@ -41,11 +45,24 @@ class Allocator {
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
 
-  /// For work on `queue`. If memory runs out it frees the cache and tries again, and then throws `std::bad_alloc`.
+  /// For work on `queue`. It takes the smallest cached block that is large enough. If memory runs out it frees the
+  /// cache and tries again, and then throws `std::bad_alloc`.
   Block allocate(std::size_t bytes, Queue& queue);
 
-  /// The block will go back to the runtime, not to the cache.
-  static void keep_out_of_cache(Block& block) { block.get_deleter().worth_caching = false; }
+  /// The same for a block that comes from the runtime and goes back to it, whatever the cache holds.
+  Block allocate_uncached(std::size_t bytes, Queue& queue);
+
+  /// Says that the queue has finished all work on the block, so that anyone may have it as soon as it is given back.
+  static void mark_idle(Block& block) { block.get_deleter().is_idle = true; }
+
+  /// At least what was asked for.
+  static std::size_t size_of(const Block& block) { return block.get_deleter().bytes; }
+
+  /// Fills the cache with `count` blocks of `bytes`, as far as memory allows, and keeps no smaller block from then on.
+  void reserve(std::size_t bytes, int count);
+
+  /// The most unused bytes that it keeps.
+  std::size_t cache_bytes() const { return cache_bytes_; }
 
   MemoryUse use() const;
 
@@ -60,7 +77,10 @@ class Allocator {
     std::unique_ptr<Marker> last_use;
   };
 
-  std::byte* take_cached(std::size_t bytes, const Queue& queue);
+  Block take_cached(std::size_t bytes, Queue& queue);
+  Block ask_runtime(std::size_t bytes, Queue& queue, bool cached);
+  Source source_of(std::size_t bytes, bool cached) const;
+  void give_to_runtime(const Cached& block) noexcept;
   void release(std::byte* memory, const Release& block) noexcept;
   /// Frees the blocks that have lain longest.
   void shrink_cache(std::size_t bytes) noexcept;
@@ -71,7 +91,8 @@ class Allocator {
   const std::size_t cache_bytes_;
 
   mutable std::mutex mutex_;
-  std::list<Cached> cache_;  ///< the latest first
+  std::list<Cached> cache_;        ///< the latest first
+  std::size_t reserved_size_ = 0;  ///< of the blocks of `reserve`, while memory suffices for them
   MemoryUse use_;
 };
 

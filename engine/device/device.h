@@ -5,8 +5,10 @@
 // the whole runtime. Destructors and the functions that free memory do not throw.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,25 @@ class Marker {
   virtual ~Marker() = default;
   virtual bool is_done() = 0;
   virtual void wait() = 0;
+};
+
+/// The time at which a queue reached a point in its work.
+class TimedMarker {
+ public:
+  virtual ~TimedMarker() = default;
+  /// Waits until this point is reached. `earlier` comes from the same queue.
+  virtual double seconds_since(const TimedMarker& earlier) = 0;
+};
+
+/// The time at which it was made, by the host's clock.
+class HostTime final : public TimedMarker {
+ public:
+  double seconds_since(const TimedMarker& earlier) override {
+    return std::chrono::duration<double>(time_ - static_cast<const HostTime&>(earlier).time_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
 };
 
 /// Does its work in order, some time before `wait` returns. One thread at a time uses it.
@@ -42,6 +63,13 @@ class Queue {
   virtual std::unique_ptr<Marker> mark() {
     wait();
     return nullptr;
+  }
+
+  /// By default the queue waits and reads the host's clock. A runtime with timed events should record one instead,
+  /// since a wait takes longer than many a kernel.
+  virtual std::unique_ptr<TimedMarker> mark_time() {
+    wait();
+    return std::make_unique<HostTime>();
   }
 
   /// Device memory from the runtime's own stream-ordered pool, if `Device::has_ordered_memory`.
@@ -65,6 +93,12 @@ struct DeviceInfo {
   bool is_gpu = false;
 };
 
+/// A GPU's driver is installed but cannot be used, which its owner will want to hear of.
+class __attribute__((visibility("default"))) UnusableDriver : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 /// A back end's entry point.
 class Runtime {
  public:
@@ -75,8 +109,12 @@ class Runtime {
   virtual std::unique_ptr<Device> open(int index, const Settings& settings) = 0;
 };
 
+/// Goes up when the virtual functions above change.
+inline constexpr std::size_t kInterfaceRevision = 1;
+
 /// Tells a module that was built from other sources, as far as sizes and the version can.
-inline constexpr std::size_t kModuleStamp = sizeof(kernels::EventView) << 32 | sizeof(kernels::Constants);
+inline constexpr std::size_t kModuleStamp =
+    kInterfaceRevision << 56 | sizeof(kernels::EventView) << 32 | sizeof(kernels::Constants);
 
 }  // namespace pixeltrack
 

@@ -42,8 +42,11 @@ class DeviceBackend final : public Backend {
         device_(runtime.open(index, settings)),
         memory_(*device_, false, mode_, settings.runtime.cache_bytes),
         pinned_(*device_, true, mode_, settings.runtime.cache_bytes),
-        context_{*device_,      memory_,   pinned_,
-                 stage_times(), settings_, static_cast<std::size_t>(chosen(settings.runtime.batch_size, 32, 4))} {
+        reserved_memory_(memory_, streams(), batch_size()),
+        // A batch's output is known too late to split the batch for it, so pinned memory gets twice the room.
+        reserved_pinned_(pinned_, streams(), 2 * batch_size()),
+        context_{*device_,         memory_,       pinned_,   reserved_memory_,
+                 reserved_pinned_, stage_times(), settings_, batch_size()} {
     if (mode_ == AllocatorMode::kAsync && !device_->has_ordered_memory()) {
       throw Error("it has no stream-ordered memory, which `runtime.allocator = \"async\"` needs");
     }
@@ -58,17 +61,15 @@ class DeviceBackend final : public Backend {
   std::string device() const override { return info_.description; }
   int device_index() const override { return index_; }
   std::unique_ptr<Worker> make_worker() const override { return make_device_worker(context_); }
-  int workers(int /*threads*/) const override { return chosen(settings_.runtime.streams, 4, 2); }
+  int workers(int /*threads*/) const override { return streams(); }
   std::vector<MemoryUse> memory_use() const override { return {memory_.use(), pinned_.use()}; }
 
   PreparedList prepare(const Conditions& conditions, std::span<const ReconstructionSettings> presets) const override {
     const auto resident = std::make_shared<Resident>(Resident{device_->make_queue()});
     Queue& queue = *resident->queue;
     const std::size_t bytes = ConstantsLayout(nullptr, presets.size()).slab.bytes();
-    resident->memory = memory_.allocate(bytes, queue);
-    Allocator::keep_out_of_cache(resident->memory);
-    Allocator::Block staging = pinned_.allocate(bytes, queue);
-    Allocator::keep_out_of_cache(staging);
+    resident->memory = memory_.allocate_uncached(bytes, queue);
+    const Allocator::Block staging = pinned_.allocate_uncached(bytes, queue);
     const ConstantsLayout there(resident->memory.get(), presets.size());
     const ConstantsLayout here(staging.get(), presets.size());
 
@@ -99,6 +100,8 @@ class DeviceBackend final : public Backend {
   int chosen(int setting, int on_gpu, int elsewhere) const {
     return setting > 0 ? setting : info_.is_gpu ? on_gpu : elsewhere;
   }
+  int streams() const { return chosen(settings_.runtime.streams, 4, 2); }
+  std::size_t batch_size() const { return chosen(settings_.runtime.batch_size, 32, 4); }
 
   std::string name_;
   int index_;
@@ -108,6 +111,8 @@ class DeviceBackend final : public Backend {
   std::unique_ptr<Device> device_;
   mutable Allocator memory_;
   mutable Allocator pinned_;
+  Reservation reserved_memory_;
+  Reservation reserved_pinned_;
   std::shared_ptr<const Prepared> own_;
   DeviceContext context_;
 };

@@ -1,12 +1,16 @@
 #include "engine/device/device_worker.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <iterator>
+#include <stdexcept>
 #include <string_view>
 #include <utility>
 
 #include "engine/device/batch_layout.h"
+#include "engine/device/queue_stopwatch.h"
 #include "engine/kernels/pipeline.h"
 #include "engine/runtime/limits.h"
 
@@ -33,45 +37,68 @@ struct Pending {
   FaultCounts frame_faults = {};
   Payloads payloads = {};
   EventPlan plan = {};
+  bool has_run = false;
   bool done = false;
 };
 
-/// One run of the pipeline over some events. The host waits twice, both times at the end: for the counts, and then
-/// for just as much output as they name.
+/// True if events that have their results tell how much memory later events will need.
+bool are_ordinary(std::span<Pending* const> events) {
+  // The warm-up's event has fewer, and any collision has more.
+  constexpr int kFewestWords = 32;
+  const auto has_collision = [](const Pending* event) { return event->plan.words >= kFewestWords; };
+  const auto is_exception = [](const Pending* event) {
+    return event->work.result->status != Status::kOk || is_outsized(event->plan);
+  };
+  return std::any_of(events.begin(), events.end(), has_collision) &&
+         std::none_of(events.begin(), events.end(), is_exception);
+}
+
+/// Rounds up to where a slab may start, within a block that holds several.
+std::size_t padded(std::size_t bytes) {
+  constexpr std::size_t kAlignment = 256;  // as of the blocks that a GPU's runtime gives
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+/// One run of the pipeline over some events, in one block of device memory and one of pinned memory. The host waits
+/// twice, both times at the end: for the counts, and then for just as much output as they name.
 class BatchRun {
  public:
-  /// Throws `std::bad_alloc`.
+  /// Only measures. This and `run` throw `std::bad_alloc`.
   BatchRun(const DeviceContext& context, const DevicePrepared& prepared, Queue& queue, std::span<Pending* const> events)
-      : context_(context), prepared_(prepared), queue_(queue), events_(events), stopwatch_(context.stage_times) {
-    std::vector<EventPlan> plans;
-    for (const Pending* event : events) plans.push_back(event->plan);
-    lay_out(plans, layout_);
-    input_ = context.memory.allocate(layout_.input.bytes(), queue);
-    zeroed_ = context.memory.allocate(layout_.zeroed.bytes(), queue);
-    scratch_ = context.memory.allocate(layout_.scratch.bytes(), queue);
-    staging_ = context.pinned.allocate(layout_.input.bytes(), queue);
-    summary_ = context.pinned.allocate(layout_.summary_bytes, queue);
-    layout_ = {Slab(input_.get()), Slab(zeroed_.get()), Slab(scratch_.get())};
-    lay_out(plans, layout_);
-    layout_.batch.constants = prepared.constants;
+      : context_(context), prepared_(prepared), queue_(queue), events_(events), stopwatch_(context.stage_times, queue) {
+    for (const Pending* event : events) plans_.push_back(event->plan);
+    lay_out(plans_, layout_);
+  }
+
+  std::size_t device_bytes() const {
+    return padded(layout_.input.bytes()) + padded(layout_.zeroed.bytes()) + layout_.scratch.bytes();
+  }
+  /// It includes the output once that is known.
+  std::size_t pinned_bytes() const {
+    return padded(layout_.input.bytes()) + padded(layout_.summary_bytes) + output_bytes_;
   }
 
   /// Each event is then done, or has a larger plan.
   void run() {
+    take_memory();
+    stopwatch_.start();
     pack();
     lap("pack");
-    queue_.copy_to_device(input_.get(), staging_.get(), layout_.input.bytes());
-    queue_.zero(zeroed_.get(), layout_.zeroed.bytes());
+    queue_.copy_to_device(device_block_.get(), staging_, layout_.input.bytes());
+    queue_.zero(zeroed_, layout_.zeroed.bytes());
     lap("upload");
-    launch_kernels();
-    queue_.copy_to_host(summary_.get(), zeroed_.get(), layout_.summary_bytes);
-    queue_.wait();
+    try {
+      launch_kernels();
+      queue_.copy_to_host(summary_, zeroed_, layout_.summary_bytes);
+      queue_.wait();
+    } catch (const std::runtime_error& error) {
+      // A kernel's fault shows only at some later call.
+      if (launched_.empty()) throw;
+      throw std::runtime_error(fmt::format("{}; kernels in flight: {}", error.what(), fmt::join(launched_, ", ")));
+    }
     download();
-    const auto is_ordinary = [](const Pending* event) {
-      return event->done && event->work.result->status == Status::kOk && !is_outsized(event->plan);
-    };
-    if (std::all_of(events_.begin(), events_.end(), is_ordinary)) return;
-    for (Block* block : {&input_, &zeroed_, &scratch_, &staging_, &output_}) Allocator::keep_out_of_cache(*block);
+    stopwatch_.stop();
+    for (Block* block : {&device_block_, &pinned_block_, &output_block_}) Allocator::mark_idle(*block);
   }
 
  private:
@@ -81,18 +108,35 @@ class BatchRun {
     const Pixel* pixels;
   };
 
-  void lap(std::string_view stage) {
-    if (stopwatch_.running()) queue_.wait();
-    stopwatch_.lap(stage);
+  void lap(std::string_view stage) { stopwatch_.lap(stage); }
+
+  void take_memory() {
+    device_block_ = context_.memory.allocate(device_bytes(), queue_);
+    pinned_block_ = context_.pinned.allocate(pinned_bytes(), queue_);
+    zeroed_ = device_block_.get() + padded(layout_.input.bytes());
+    staging_ = pinned_block_.get();
+    summary_ = staging_ + padded(layout_.input.bytes());
+    layout_ = {Slab(device_block_.get()), Slab(zeroed_), Slab(zeroed_ + padded(layout_.zeroed.bytes()))};
+    lay_out(plans_, layout_);
+    layout_.batch.constants = prepared_.constants;
+  }
+
+  /// The rest of the pinned block if that is enough, or else another block.
+  std::byte* take_output_memory(std::size_t bytes) {
+    std::byte* const rest = pinned_block_.get() + pinned_bytes();
+    output_bytes_ = bytes;
+    if (pinned_bytes() <= Allocator::size_of(pinned_block_)) return rest;
+    output_block_ = context_.pinned.allocate(bytes, queue_);
+    return output_block_.get();
   }
 
   void pack() {
     const Slab& input = layout_.input;
-    std::copy(layout_.events.begin(), layout_.events.end(), input.mirror(layout_.batch.events.data, staging_.get()));
+    std::copy(layout_.events.begin(), layout_.events.end(), input.mirror(layout_.batch.events.data, staging_));
     for (std::size_t i = 0; i < events_.size(); ++i) {
       const kernels::PixelArrays& pixels = layout_.events[i].pixels;
-      std::int32_t* const fed_start = input.mirror(pixels.fed_start.data, staging_.get());
-      std::int32_t* const words = input.mirror(pixels.words.data, staging_.get());
+      std::int32_t* const fed_start = input.mirror(pixels.fed_start.data, staging_);
+      std::int32_t* const words = input.mirror(pixels.words.data, staging_);
       int packed = 0;
       for (int fed = 0; fed < kMaxFeds; ++fed) {
         const Payload& payload = events_[i]->payloads.of_fed[fed];
@@ -114,14 +158,13 @@ class BatchRun {
         if (items == 0) return;
         queue_.launch(
             {index, std::min((items + team_size - 1) / team_size, kMostTeamsPerEvent), team_size, layout_.batch});
+        launched_.push_back(Kernel::kName);
         lap(Kernel::kName);
       });
     }
   }
 
-  const Tally& tally(std::size_t event) const {
-    return *layout_.zeroed.mirror(layout_.events[event].tally, summary_.get());
-  }
+  const Tally& tally(std::size_t event) const { return *layout_.zeroed.mirror(layout_.events[event].tally, summary_); }
 
   /// Copies to the next place in `slab`, unless that only measures.
   template <class T>
@@ -132,7 +175,7 @@ class BatchRun {
   }
 
   void download() {
-    const kernels::OutputSizes& sizes = *layout_.zeroed.mirror(layout_.batch.output_sizes, summary_.get());
+    const kernels::OutputSizes& sizes = *layout_.zeroed.mirror(layout_.batch.output_sizes, summary_);
     const Track* tracks = nullptr;
     const Vertex* vertices = nullptr;
     std::vector<Extras> extras(events_.size());
@@ -146,10 +189,9 @@ class BatchRun {
       }
       return slab.bytes();
     };
-    output_ = context_.pinned.allocate(fetch_all(Slab()), queue_);
-    fetch_all(Slab(output_.get()));
-    queue_.wait();
+    fetch_all(Slab(take_output_memory(fetch_all(Slab()))));
     lap("download");
+    queue_.wait();
 
     for (std::size_t i = 0; i < events_.size(); ++i) {
       const Tally& counts = tally(i);
@@ -213,14 +255,17 @@ class BatchRun {
   const DevicePrepared& prepared_;
   Queue& queue_;
   std::span<Pending* const> events_;
-  Stopwatch stopwatch_;
+  QueueStopwatch stopwatch_;
+  std::vector<EventPlan> plans_;
   BatchLayout layout_;
-  Block input_ = {nullptr, {}};
-  Block zeroed_ = {nullptr, {}};
-  Block scratch_ = {nullptr, {}};
-  Block staging_ = {nullptr, {}};
-  Block summary_ = {nullptr, {}};
-  Block output_ = {nullptr, {}};
+  std::vector<const char*> launched_;
+  Block device_block_ = {nullptr, {}};  ///< the input, the zeroed arrays and the scratch arrays
+  Block pinned_block_ = {nullptr, {}};  ///< the input, the summary and usually the output
+  Block output_block_ = {nullptr, {}};
+  std::byte* zeroed_ = nullptr;
+  std::byte* staging_ = nullptr;
+  std::byte* summary_ = nullptr;
+  std::size_t output_bytes_ = 0;
 };
 
 class DeviceWorker : public Worker {
@@ -250,17 +295,19 @@ class DeviceWorker : public Worker {
       event.plan.beam_spot = work.event->beam_spot.value_or(prepared.beam_spot);
       events.push_back(&event);
     }
+    first_need_ = {};
     finish(prepared, events);
+    if (!are_ordinary(events)) return;
+    context_.reserved_memory.learn(first_need_.device_bytes, events.size());
+    context_.reserved_pinned.learn(first_need_.pinned_bytes, events.size());
   }
 
-  /// Runs the events until each has its result: again if it needs more room, and in halves if memory runs out.
+  /// Runs the events until each has its result: again if it needs more room, and in halves if they do not fit.
   void finish(const DevicePrepared& prepared, std::vector<Pending*> events) {
     while (!events.empty()) {
-      try {
-        BatchRun(context_, prepared, *queue_, events).run();
-      } catch (const std::bad_alloc&) {
-        const auto middle = events.begin() + static_cast<std::ptrdiff_t>(events.size() / 2);
+      if (!run_if_they_fit(prepared, events)) {
         if (events.size() == 1) return refuse(*events[0]->work.result, Status::kFailed, "out of memory");
+        const auto middle = events.begin() + static_cast<std::ptrdiff_t>(events.size() / 2);
         finish(prepared, {events.begin(), middle});
         return finish(prepared, {middle, events.end()});
       }
@@ -268,9 +315,31 @@ class DeviceWorker : public Worker {
     }
   }
 
+  /// Only a single event may take more than the block that is reserved for a stream.
+  bool run_if_they_fit(const DevicePrepared& prepared, std::span<Pending* const> events) {
+    try {
+      BatchRun batch(context_, prepared, *queue_, events);
+      if (events.size() > 1 && context_.reserved_memory.is_too_small_for(batch.device_bytes())) return false;
+      batch.run();
+      if (!events[0]->has_run) {
+        first_need_.device_bytes += batch.device_bytes();
+        first_need_.pinned_bytes += batch.pinned_bytes();
+      }
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    for (Pending* event : events) event->has_run = true;
+    return true;
+  }
+
   const DeviceContext& context_;
   std::unique_ptr<Queue> queue_;
   std::vector<Pending> pending_;
+  /// Of the batch's events when they first ran. What a few of them needed later is no guide to the next batch.
+  struct {
+    std::size_t device_bytes;
+    std::size_t pinned_bytes;
+  } first_need_ = {};
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/device/allocator.h"
+#include "engine/device/reservation.h"
 #include "engine/runtime/payloads.h"
 
 namespace pixeltrack {
@@ -20,6 +21,8 @@ struct DeviceContext {
   Device& device;
   Allocator& memory;
   Allocator& pinned;
+  Reservation& reserved_memory;
+  Reservation& reserved_pinned;
   StageTimes& stage_times;
   const Settings& settings;
   std::size_t batch_size;

@@ -91,6 +91,27 @@ TEST_F(Allocators, TheCacheKeepsTheLatestBlocksWithinItsCap) {
   EXPECT_EQ(small.use().cached_bytes, 3 * kMiB);
 }
 
+TEST_F(Allocators, TheSmallestBlockThatIsLargeEnoughServes) {
+  use_and_release(memory, *first, kMiB / 2);
+  const std::byte* const middle = use_and_release(memory, *first, 2 * kMiB);
+  use_and_release(memory, *first, 4 * kMiB);
+  EXPECT_EQ(use_and_release(memory, *first, kMiB), middle);
+  EXPECT_EQ(Allocator::size_of(memory.allocate_uncached(kMiB, *first)), kMiB);
+  EXPECT_EQ(memory.use().cached_bytes, 6 * kMiB + kMiB / 2);
+}
+
+TEST_F(Allocators, ReservedBlocksReplaceSmallerOnesAsFarAsMemoryAllows) {
+  Allocator::Block in_use = memory.allocate(kMiB, *second);
+  use_and_release(memory, *first);
+  memory.reserve(2 * kMiB, 3);
+  in_use.reset();
+  EXPECT_EQ(memory.use().cached_bytes, 6 * kMiB);
+  memory.reserve(6 * kMiB, 2);
+  EXPECT_EQ(memory.use().cached_bytes, 6 * kMiB);
+  const Allocator::Block reserved = memory.allocate(kMiB, *first);
+  EXPECT_EQ(Allocator::size_of(memory.allocate(kMiB, *second)), kMiB);
+}
+
 TEST_F(Allocators, OutOfMemoryEmptiesTheCacheAndTriesAgain) {
   use_and_release(memory, *first, 6 * kMiB);
   const Allocator::Block large = memory.allocate(8 * kMiB, *second);

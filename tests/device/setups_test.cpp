@@ -89,7 +89,7 @@ TEST_P(Setups, TheWarmUpEventReachesAVertexWhateverTheCuts) {
   EXPECT_EQ(result.counts.vertices, 1);
 }
 
-TEST_P(Setups, MemoryIsKeptAfterAnOrdinaryEventAndNotAfterARefusedOne) {
+TEST_P(Setups, MemoryIsKeptAfterAnOrdinaryEventAndOnlyCpuLetsGoAfterARefusedOne) {
   settings.runtime.devices = "0";
   settings.limits.links = 2000;
   const Backends backends = make_backends(nominal(), settings);
@@ -105,7 +105,12 @@ TEST_P(Setups, MemoryIsKeptAfterAnOrdinaryEventAndNotAfterARefusedOne) {
   EXPECT_GT(total(backends, &MemoryUse::hits), hits);
 
   ASSERT_EQ(run_alone(scheduler, simulate({.pileup = 25})).status, Status::kTooBusy);
-  EXPECT_LE(total(backends, &MemoryUse::cached_bytes), GetParam() == std::string("cpu") ? 0 : cached);
+  // Freeing a device's memory would stall its other streams.
+  if (GetParam() == std::string("cpu")) {
+    EXPECT_EQ(total(backends, &MemoryUse::cached_bytes), 0);
+  } else {
+    EXPECT_GE(total(backends, &MemoryUse::cached_bytes), cached);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Setups, testing::Values("cpu", "checked"), [](const auto& test) { return test.param; });
