@@ -68,11 +68,20 @@ bool may_have_gpu(const std::string& name) {
   return name == "cuda" || std::filesystem::exists(name == "hip" ? "/dev/kfd" : "/dev/dri");
 }
 
+void print_warning(const std::string& warning) {
+  fmt::print(stderr, "pixeltrack: warning: {}\n", warning);
+}
+
 /// Opens the devices that the settings name, and stops at `most`.
 class Opener {
  public:
-  Opener(const Conditions* conditions, const Settings& settings, const Note& note, std::size_t most)
-      : conditions_(conditions), settings_(settings), note_(note ? note : [](const std::string&) {}), most_(most) {}
+  Opener(const Conditions* conditions, const Settings& settings, const Note& note, std::size_t most,
+         const Note& warn = nullptr)
+      : conditions_(conditions),
+        settings_(settings),
+        note_(note ? note : [](const std::string&) {}),
+        warn_(warn ? warn : print_warning),
+        most_(most) {}
 
   Backends open() && {
     check_runtime_settings(settings_.runtime);
@@ -111,15 +120,23 @@ class Opener {
 
   void add_usable_gpus(const std::string& name) {
     // SYCL may offer the cards of the other two again.
-    if (!may_have_gpu(name) || (name == "sycl" && !backends_.empty()) || find_devices(name).devices.empty()) return;
-    const std::vector<DeviceInfo> devices = runtime_of(name).devices();
+    if (!may_have_gpu(name) || (name == "sycl" && !backends_.empty())) return;
+    std::vector<DeviceInfo> devices;
+    try {
+      devices = runtime_of(name).devices();
+    } catch (const UnusableDriver& error) {
+      return warn_(fmt::format("auto cannot use the {} back end: {}", name, error.what()));
+    } catch (const std::exception&) {
+      // It was not built, or has no driver or device, as on most machines without a GPU.
+      return;
+    }
     if (!devices.front().is_gpu) return;
     for (const int index : chosen_devices(name, static_cast<int>(devices.size()), settings_)) {
       try {
         add_device(name, index);
       } catch (const Error& error) {
         if (settings_.runtime.devices != "all") throw;
-        note_(error.what());
+        warn_(error.what());
       }
     }
   }
@@ -127,6 +144,7 @@ class Opener {
   const Conditions* conditions_;
   const Settings& settings_;
   Note note_;
+  Note warn_;
   std::size_t most_;
   Backends backends_;
 };
@@ -173,8 +191,8 @@ Backends make_backends(const Conditions& conditions, const Settings& settings, c
   return Opener(&conditions, settings, note, SIZE_MAX).open();
 }
 
-Backends open_backends(const Settings& settings, const Note& note) {
-  return Opener(nullptr, settings, note, SIZE_MAX).open();
+Backends open_backends(const Settings& settings, const Note& note, const Note& warn) {
+  return Opener(nullptr, settings, note, SIZE_MAX, warn).open();
 }
 
 std::unique_ptr<Backend> make_backend(const Conditions& conditions, const Settings& settings) {

@@ -30,8 +30,10 @@ std::string list_backends();
 Backends make_backends(const Conditions& conditions, const Settings& settings,
                        const std::function<void(const std::string&)>& note = nullptr);
 
-/// The same without conditions of their own: each job brings its `Setup`.
-Backends open_backends(const Settings& settings, const std::function<void(const std::string&)>& note = nullptr);
+/// The same without conditions of their own: each job brings its `Setup`. If `auto` passes over a GPU that is there but
+/// cannot be used, it tells `warn` why, or else standard error.
+Backends open_backends(const Settings& settings, const std::function<void(const std::string&)>& note = nullptr,
+                       const std::function<void(const std::string&)>& warn = nullptr);
 
 /// Throws `Error` for what is a mistake on any machine, and opens no device.
 void check_runtime_settings(const RuntimeSettings& settings);

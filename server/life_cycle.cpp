@@ -104,7 +104,9 @@ int run(const Settings& settings, const std::function<Settings()>& read_again) {
   const HttpServer health(ports.health, "health", health_pages(ready));
   log(Level::kInfo, fmt::format("health on http://{}/readyz", health.address().text()));
 
-  const Backends backends = open_backends(settings, [](const std::string& note) { log(Level::kInfo, note); });
+  const Backends backends = open_backends(
+      settings, [](const std::string& note) { log(Level::kInfo, note); },
+      [](const std::string& warning) { log(Level::kWarning, warning); });
   Metrics metrics(backends);
   const auto metrics_page = [&] { return Page{200, metrics.page(), "text/plain; version=0.0.4; charset=utf-8"}; };
   const HttpServer exposer(ports.metrics, "metrics", {{"/metrics", metrics_page}});

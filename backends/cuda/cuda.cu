@@ -19,4 +19,36 @@ inline cudaError_t free_pinned(void* memory) {
 
 #include "backends/gpu/gpu_runtime.h"
 
-PIXELTRACK_MODULE(pixeltrack::gpu::GpuRuntime)
+namespace pixeltrack::gpu {
+
+/// The runtime has one error for a missing driver and for an old one, and names no version. This tells them apart.
+class CudaRuntime final : public GpuRuntime {
+ public:
+  std::vector<DeviceInfo> devices() override {
+    int driver = 0;
+    check(cudaDriverGetVersion(&driver), "read the driver's version");
+    if (driver == 0) throw std::runtime_error("no driver: NVIDIA's libcuda.so.1 cannot be loaded");
+    // A driver runs every minor version of its major one.
+    if (driver / 1000 < CUDART_VERSION / 1000) {
+      throw UnusableDriver("the driver is too old: it supports CUDA " + text_of(driver) +
+                           ", but pixeltrack was built with CUDA " + text_of(CUDART_VERSION) + ", which needs " +
+                           needed_driver() + ". Update the driver, or build with an older nvcc");
+    }
+    return GpuRuntime::devices();
+  }
+
+ private:
+  /// CUDA writes 12.4 as 12040.
+  static std::string text_of(int version) {
+    return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+  }
+
+  static const char* needed_driver() {
+    constexpr int kMajor = CUDART_VERSION / 1000;
+    return kMajor == 12 ? "driver 525 or later" : kMajor == 13 ? "driver 580 or later" : "a newer driver";
+  }
+};
+
+}  // namespace pixeltrack::gpu
+
+PIXELTRACK_MODULE(pixeltrack::gpu::CudaRuntime)

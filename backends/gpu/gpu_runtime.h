@@ -10,28 +10,29 @@
 #include "backends/gpu/gpu_kernels.h"
 #include "engine/device/device.h"
 
-#define PIXELTRACK_CHECK(call) ::pixeltrack::gpu::check((call), #call)
-#define PIXELTRACK_CHECK_QUIETLY(call) ::pixeltrack::gpu::check_quietly((call), #call)
-
 namespace pixeltrack::gpu {
 
-inline std::string describe(GPU(Error_t) error, const char* call) {
-  return std::string(GPU(GetErrorString)(error)) + " (error " + std::to_string(error) + " in " + call + ")";
+/// `action` completes "cannot ...".
+inline std::string describe(GPU(Error_t) error, const std::string& action) {
+  return "cannot " + action + ": " + GPU(GetErrorString)(error) + " (" + GPU(GetErrorName)(error) + ", error " +
+         std::to_string(error) + ")";
 }
 
-inline void check(GPU(Error_t) error, const char* call) {
-  if (error != GPU(Success)) throw std::runtime_error(describe(error, call));
+inline void check(GPU(Error_t) error, const char* action) {
+  if (error != GPU(Success)) throw std::runtime_error(describe(error, action));
 }
 
 /// For where nothing may be thrown. A fault is sticky, so the next checked call throws it.
-inline void check_quietly(GPU(Error_t) error, const char* call) {
-  if (error != GPU(Success)) std::fprintf(stderr, "pixeltrack: %s\n", describe(error, call).c_str());
+inline void check_quietly(GPU(Error_t) error, const char* action) {
+  if (error != GPU(Success)) std::fprintf(stderr, "pixeltrack: %s\n", describe(error, action).c_str());
 }
+
+inline constexpr const char* kSelectDevice = "select the device";
 
 /// `memory` is read after the call has filled it.
 inline void* unless_out_of_memory(GPU(Error_t) error, void* const& memory) {
   if (error != GPU(ErrorMemoryAllocation)) {
-    check(error, "an allocation");
+    check(error, "allocate memory");
     return memory;
   }
   // Lest the next launch be blamed for it.
@@ -39,23 +40,32 @@ inline void* unless_out_of_memory(GPU(Error_t) error, void* const& memory) {
   return nullptr;
 }
 
-class Event final : public Marker {
+class Event final : public Marker, public TimedMarker {
  public:
-  /// On the current device.
-  explicit Event(GPU(Stream_t) stream) {
+  /// On the current device. Only a `timed` one may serve as a `TimedMarker`.
+  Event(GPU(Stream_t) stream, bool timed) {
     // A thread that waits then sleeps, and does not spin.
-    PIXELTRACK_CHECK(GPU(EventCreateWithFlags)(&event_, GPU(EventDisableTiming) | GPU(EventBlockingSync)));
-    PIXELTRACK_CHECK(GPU(EventRecord)(event_, stream));
+    const unsigned flags = GPU(EventBlockingSync) | (timed ? 0 : GPU(EventDisableTiming));
+    check(GPU(EventCreateWithFlags)(&event_, flags), "create a marker");
+    check(GPU(EventRecord)(event_, stream), "put a marker in a stream");
   }
-  ~Event() override { PIXELTRACK_CHECK_QUIETLY(GPU(EventDestroy)(event_)); }
+  ~Event() override { check_quietly(GPU(EventDestroy)(event_), "destroy a marker"); }
 
   bool is_done() override {
     const GPU(Error_t) state = GPU(EventQuery)(event_);
-    if (state != GPU(ErrorNotReady)) check(state, "EventQuery");
+    if (state != GPU(ErrorNotReady)) check(state, "ask whether a stream has done its work");
     static_cast<void>(GPU(GetLastError)());
     return state == GPU(Success);
   }
-  void wait() override { PIXELTRACK_CHECK(GPU(EventSynchronize)(event_)); }
+  void wait() override { check(GPU(EventSynchronize)(event_), "wait for a stream"); }
+
+  double seconds_since(const TimedMarker& earlier) override {
+    wait();
+    float milliseconds = 0;
+    check(GPU(EventElapsedTime)(&milliseconds, static_cast<const Event&>(earlier).event_, event_),
+          "read the time between two markers");
+    return 1e-3 * milliseconds;
+  }
 
  private:
   GPU(Event_t) event_ = nullptr;
@@ -66,24 +76,24 @@ class Stream final : public Queue {
  public:
   explicit Stream(int device) : device_(device) {
     select();
-    PIXELTRACK_CHECK(GPU(StreamCreateWithFlags)(&stream_, GPU(StreamNonBlocking)));
+    check(GPU(StreamCreateWithFlags)(&stream_, GPU(StreamNonBlocking)), "create a stream");
   }
   ~Stream() override {
-    PIXELTRACK_CHECK_QUIETLY(GPU(SetDevice)(device_));
-    PIXELTRACK_CHECK_QUIETLY(GPU(StreamSynchronize)(stream_));
-    PIXELTRACK_CHECK_QUIETLY(GPU(StreamDestroy)(stream_));
+    check_quietly(GPU(SetDevice)(device_), kSelectDevice);
+    check_quietly(GPU(StreamSynchronize)(stream_), "wait for a stream");
+    check_quietly(GPU(StreamDestroy)(stream_), "destroy a stream");
   }
 
   // With unified addresses, the runtime knows the direction, for managed memory too.
   void copy_to_device(void* to, const void* from, std::size_t bytes) override {
     select();
-    PIXELTRACK_CHECK(GPU(MemcpyAsync)(to, from, bytes, GPU(MemcpyDefault), stream_));
+    check(GPU(MemcpyAsync)(to, from, bytes, GPU(MemcpyDefault), stream_), "copy between the host and the device");
   }
   void copy_to_host(void* to, const void* from, std::size_t bytes) override { copy_to_device(to, from, bytes); }
 
   void zero(void* memory, std::size_t bytes) override {
     select();
-    PIXELTRACK_CHECK(GPU(MemsetAsync)(memory, 0, bytes, stream_));
+    check(GPU(MemsetAsync)(memory, 0, bytes, stream_), "clear device memory");
   }
 
   void launch(const kernels::Launch& launch) override {
@@ -91,13 +101,19 @@ class Stream final : public Queue {
     kernels::visit_kernel(launch.kernel, [&](auto type) {
       using Kernel = decltype(type);
       kernel<Kernel><<<launch.teams(), launch.team_size, 0, stream_>>>(launch);
-      check(GPU(GetLastError)(), Kernel::kName);
+      const GPU(Error_t) error = GPU(GetLastError)();
+      if (error != GPU(Success))
+        throw std::runtime_error(describe(error, std::string("launch the kernel ") + Kernel::kName));
     });
   }
 
   std::unique_ptr<Marker> mark() override {
     select();
-    return std::make_unique<Event>(stream_);
+    return std::make_unique<Event>(stream_, false);
+  }
+  std::unique_ptr<TimedMarker> mark_time() override {
+    select();
+    return std::make_unique<Event>(stream_, true);
   }
   void wait() override { mark()->wait(); }
 
@@ -107,12 +123,12 @@ class Stream final : public Queue {
     return unless_out_of_memory(GPU(MallocAsync)(&memory, bytes, stream_), memory);
   }
   void free_in_order(void* memory) override {
-    PIXELTRACK_CHECK_QUIETLY(GPU(SetDevice)(device_));
-    PIXELTRACK_CHECK_QUIETLY(GPU(FreeAsync)(memory, stream_));
+    check_quietly(GPU(SetDevice)(device_), kSelectDevice);
+    check_quietly(GPU(FreeAsync)(memory, stream_), "free stream-ordered memory");
   }
 
  private:
-  void select() const { PIXELTRACK_CHECK(GPU(SetDevice)(device_)); }
+  void select() const { check(GPU(SetDevice)(device_), kSelectDevice); }
 
   int device_;
   GPU(Stream_t) stream_ = nullptr;
@@ -122,21 +138,22 @@ class GpuDevice final : public Device {
  public:
   GpuDevice(int index, const Settings& settings) : index_(index) {
     int has_pools = 0;
-    PIXELTRACK_CHECK(GPU(DeviceGetAttribute)(&has_pools, kHasMemoryPools, index));
+    check(GPU(DeviceGetAttribute)(&has_pools, kHasMemoryPools, index), "ask whether the device has memory pools");
     has_pools_ = has_pools != 0;
     if (!has_pools_ || settings.runtime.allocator != "async") return;
     // By default the pool gives everything back at each wait.
     GPU(MemPool_t) pool = nullptr;
     std::uint64_t kept = settings.runtime.cache_bytes;
-    PIXELTRACK_CHECK(GPU(DeviceGetDefaultMemPool)(&pool, index));
-    PIXELTRACK_CHECK(GPU(MemPoolSetAttribute)(pool, GPU(MemPoolAttrReleaseThreshold), &kept));
+    check(GPU(DeviceGetDefaultMemPool)(&pool, index), "find the device's memory pool");
+    check(GPU(MemPoolSetAttribute)(pool, GPU(MemPoolAttrReleaseThreshold), &kept),
+          "set how much the memory pool keeps");
   }
 
   std::unique_ptr<Queue> make_queue() override { return std::make_unique<Stream>(index_); }
   bool has_ordered_memory() const override { return has_pools_; }
 
   void* allocate(MemoryKind kind, std::size_t bytes) override {
-    PIXELTRACK_CHECK(GPU(SetDevice)(index_));
+    check(GPU(SetDevice)(index_), kSelectDevice);
     void* memory = nullptr;
     return unless_out_of_memory(kind == MemoryKind::kPinned    ? allocate_pinned(&memory, bytes)
                                 : kind == MemoryKind::kManaged ? GPU(MallocManaged)(&memory, bytes)
@@ -145,8 +162,8 @@ class GpuDevice final : public Device {
   }
 
   void free(MemoryKind kind, void* memory) override {
-    PIXELTRACK_CHECK_QUIETLY(GPU(SetDevice)(index_));
-    PIXELTRACK_CHECK_QUIETLY(kind == MemoryKind::kPinned ? free_pinned(memory) : GPU(Free)(memory));
+    check_quietly(GPU(SetDevice)(index_), kSelectDevice);
+    check_quietly(kind == MemoryKind::kPinned ? free_pinned(memory) : GPU(Free)(memory), "free memory");
   }
 
  private:
@@ -154,17 +171,18 @@ class GpuDevice final : public Device {
   bool has_pools_ = false;
 };
 
-class GpuRuntime final : public Runtime {
+class GpuRuntime : public Runtime {
  public:
   std::vector<DeviceInfo> devices() override {
     int count = 0;
     const GPU(Error_t) error = GPU(GetDeviceCount)(&count);
-    if (error != GPU(Success)) throw std::runtime_error("no driver or no device: " + describe(error, "GetDeviceCount"));
+    if (error != GPU(Success) && error != GPU(ErrorNoDevice))
+      throw UnusableDriver(describe(error, "count the devices"));
     if (count == 0) throw std::runtime_error("no device");
     std::vector<DeviceInfo> found;
     for (int index = 0; index < count; ++index) {
       DeviceProperties properties = {};
-      PIXELTRACK_CHECK(GPU(GetDeviceProperties)(&properties, index));
+      check(GPU(GetDeviceProperties)(&properties, index), "read a device's properties");
       found.push_back({properties.name, true});
     }
     return found;

@@ -1,4 +1,12 @@
-pixeltrack_tests(device SOURCES allocator_test.cpp scheduler_test.cpp setups_test.cpp shuffled_test.cpp)
+pixeltrack_tests(device
+  SOURCES allocator_test.cpp driver_test.cpp scheduler_test.cpp setups_test.cpp shuffled_test.cpp worker_test.cpp
+  PROGRAMS sim standalone)
+if(TARGET pixeltrack-cuda)
+  add_library(mock_driver MODULE mock_driver.cpp)
+  set_target_properties(mock_driver PROPERTIES
+    OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/mock_driver)
+  add_dependencies(device_tests mock_driver pixeltrack-cuda)
+endif()
 # It turns the checks of indices on, which must come before any header.
 set_source_files_properties(shuffled_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
