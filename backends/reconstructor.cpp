@@ -7,6 +7,21 @@
 #include "pixeltrack/pixeltrack.h"
 
 namespace pixeltrack {
+namespace {
+
+class DeadlineOrStop final : public Cancellation {
+ public:
+  DeadlineOrStop(std::chrono::steady_clock::time_point deadline, const std::stop_token& stop)
+      : deadline_(deadline), stop_(stop) {}
+
+  bool is_due() const override { return stop_.stop_requested() || std::chrono::steady_clock::now() >= deadline_; }
+
+ private:
+  std::chrono::steady_clock::time_point deadline_;
+  const std::stop_token& stop_;
+};
+
+}  // namespace
 
 /// Each call borrows a worker, so there are as many as there have been calls at once. Devices take turns.
 struct Reconstructor::State {
@@ -42,8 +57,15 @@ Reconstructor& Reconstructor::operator=(Reconstructor&&) noexcept = default;
 Reconstructor::~Reconstructor() = default;
 
 void Reconstructor::reconstruct(const Event& event, Result& result) const {
+  reconstruct_until(event, result, std::chrono::steady_clock::time_point::max());
+}
+
+void Reconstructor::reconstruct_until(const Event& event, Result& result,
+                                      std::chrono::steady_clock::time_point deadline,
+                                      const std::stop_token& stop) const {
   std::unique_ptr<Worker> worker = state_->borrow_worker();
-  const Work work = {&event, &result};
+  const DeadlineOrStop cancellation(deadline, stop);
+  const Work work = {.event = &event, .result = &result, .cancellation = &cancellation};
   worker->reconstruct({&work, 1});
   state_->give_back(std::move(worker));
 }

@@ -13,8 +13,8 @@ pixeltrack_library(io
 target_link_libraries(pixeltrack_io PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime
-  SOURCES runtime/backend.cpp runtime/detector_tables.cpp runtime/limits.cpp runtime/payloads.cpp runtime/pinning.cpp
-          runtime/scheduler.cpp runtime/stage_times.cpp runtime/warm_up.cpp
+  SOURCES runtime/backend.cpp runtime/cancellation.cpp runtime/detector_tables.cpp runtime/limits.cpp
+          runtime/payloads.cpp runtime/pinning.cpp runtime/scheduler.cpp runtime/stage_times.cpp runtime/warm_up.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)
 
 # The host's side of the batched pipeline. Its kernels are headers, which each back end compiles.

@@ -120,7 +120,8 @@ class CpuWorker : public Worker {
       const InUse in_use(*this);
       try {
         Stopwatch stopwatch(times_);
-        pipeline_({tables, arena_, scratch_, stopwatch}, *work.event, *work.result);
+        Checkpoints checkpoints(work.cancellation);
+        pipeline_({tables, arena_, scratch_, stopwatch, checkpoints, work.max_reply_bytes}, *work.event, *work.result);
         in_use.count_hit_or_miss();
         arena_.reset();
         scratch_.reset();
@@ -128,6 +129,9 @@ class CpuWorker : public Worker {
         in_use.count_hit_or_miss();
         release_memory(*work.result);
         refuse(*work.result, Status::kTooBusy, cause.what());
+      } catch (const Cancelled&) {
+        release_memory(*work.result);
+        refuse_as_cancelled(*work.result);
       } catch (...) {
         release_memory(*work.result);
         throw;

@@ -113,7 +113,11 @@ Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& gr
   PathFinder finder(context, graph);
   const Starts starts = find_starts(context, hits, graph, finder);
   check_limit(Limit::kNtuplets, starts.triplets.size, context.tables.limits);
-  for (const int link : starts.longer) finder.extend(link, starts.triplets.size);
+  for (const int link : starts.longer) {
+    const int paths = finder.of_four().size + finder.of_five().size;
+    finder.extend(link, starts.triplets.size);
+    context.checkpoints.pass(finder.of_four().size + finder.of_five().size - paths);
+  }
 
   const Array<std::uint8_t> most_hits = context.scratch.zeros<std::uint8_t>(graph.dead.size);
   for (const Ntuplet& path : finder.of_four())

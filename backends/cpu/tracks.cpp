@@ -148,7 +148,10 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
   for (const Entry& entry : unsorted) ++next[entry.ntuplet.hits[0] >> shift];
   const Array<Entry> sorted = scratch.array<Entry>(running_sums(next));
   for (const Entry& entry : unsorted) sorted[next[entry.ntuplet.hits[0] >> shift]++] = entry;
-  const auto by_hits = [](const Entry& a, const Entry& b) { return comes_before(a.ntuplet.hits, b.ntuplet.hits); };
+  const auto by_hits = [&](const Entry& a, const Entry& b) {
+    context.checkpoints.pass(1);  // a few noisy hits can begin millions of tracks
+    return comes_before(a.ntuplet.hits, b.ntuplet.hits);
+  };
   int begin = 0;
   for (const int end : next) {
     if (end - begin > 1) std::sort(&sorted[begin], &sorted[end], by_hits);
@@ -157,6 +160,7 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
 
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
   for (const auto& [ntuplet, i] : sorted) {
+    context.checkpoints.pass(1);
     const bool fitted = i < ntuplets.to_fit.size;
     result.tracks.push_back(make_track(ntuplet, with_rejected ? quality[i] : Quality::kGood,
                                        fitted ? &fits.fit[i] : nullptr, context.tables.settings.fit));

@@ -213,7 +213,11 @@ class BatchRun {
     try {
       if (!fits(Limit::kHits, counts.hits, plan.hits)) return false;
       if (counts.too_many_hit_triples != 0) throw TooBusy(too_busy_message(Limit::kHitTriples, limits));
-      if (fits(Limit::kLinks, counts.links, plan.links)) return fits(Limit::kNtuplets, counts.ntuplets, plan.ntuplets);
+      if (fits(Limit::kLinks, counts.links, plan.links)) {
+        const bool complete = fits(Limit::kNtuplets, counts.ntuplets, plan.ntuplets);
+        check_reply_of_tracks(plan.products, counts.ntuplets, event.work.max_reply_bytes);
+        return complete;
+      }
       // There are about as many n-tuplets as links, and the guess may save another run.
       plan.ntuplets = static_cast<int>(std::min<std::int64_t>(plan.links, limits.ntuplets));
     } catch (const TooBusy& cause) {
@@ -302,9 +306,17 @@ class DeviceWorker : public Worker {
     context_.reserved_pinned.learn(first_need_.pinned_bytes, events.size());
   }
 
+  static void drop_cancelled(std::vector<Pending*>& events) {
+    std::erase_if(events, [](const Pending* event) {
+      const bool cancelled = event->work.is_cancelled();
+      if (cancelled) refuse_as_cancelled(*event->work.result);
+      return cancelled;
+    });
+  }
+
   /// Runs the events until each has its result: again if it needs more room, and in halves if they do not fit.
   void finish(const DevicePrepared& prepared, std::vector<Pending*> events) {
-    while (!events.empty()) {
+    for (drop_cancelled(events); !events.empty(); drop_cancelled(events)) {
       if (!run_if_they_fit(prepared, events)) {
         if (events.size() == 1) return refuse(*events[0]->work.result, Status::kFailed, "out of memory");
         const auto middle = events.begin() + static_cast<std::ptrdiff_t>(events.size() / 2);

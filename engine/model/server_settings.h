@@ -40,6 +40,7 @@ struct ServerSettings {      // NOLINT(clang-analyzer-optin.performance.Padding)
   std::string token_file = {};
 
   std::int32_t max_request_bytes = 16 << 20;
+  std::int32_t max_reply_bytes = 256 << 20;
   std::int32_t max_events_per_stream = 0;  ///< 0 for enough to keep the back ends busy
   std::int32_t max_queued_events = 4096;
   std::int64_t max_queued_bytes = 1 << 30;
@@ -48,6 +49,7 @@ struct ServerSettings {      // NOLINT(clang-analyzer-optin.performance.Padding)
   std::int32_t max_connections = 4096;
   bool adaptive_windows = false;
 
+  float slow_event_seconds = 1;
   float stall_seconds = 60;
   float keepalive_seconds = 20;
   float drain_seconds = 10;

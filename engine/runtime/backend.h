@@ -1,6 +1,7 @@
 // What a back end is, at run time.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <span>
@@ -9,6 +10,7 @@
 
 #include "engine/model/conditions.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/runtime/cancellation.h"
 #include "engine/runtime/stage_times.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
@@ -27,7 +29,11 @@ using PreparedList = std::vector<std::shared_ptr<const Prepared>>;
 struct Work {
   const Event* event = nullptr;
   Result* result = nullptr;
-  const Prepared* prepared = nullptr;  ///< null for what the back end was made with
+  const Prepared* prepared = nullptr;          ///< null for what the back end was made with
+  const Cancellation* cancellation = nullptr;  ///< null if the result is wanted however long it takes
+  std::int64_t max_reply_bytes = INT64_MAX;    ///< see `check_reply_of_tracks`
+
+  bool is_cancelled() const { return cancellation != nullptr && cancellation->is_due(); }
 };
 
 /// For a back end that was made without conditions, and events that bring none.

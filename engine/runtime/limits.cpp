@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "pixeltrack/result.h"
+
 namespace pixeltrack {
 namespace {
 
@@ -30,6 +32,17 @@ std::string too_busy_message(Limit limit, const Limits& limits) {
 
 void check_limit(Limit limit, std::int64_t count, const Limits& limits) {
   if (count > limits.*setting_of(limit).value) throw TooBusy(too_busy_message(limit, limits));
+}
+
+void check_reply_size(std::int64_t bytes, std::int64_t max_reply_bytes) {
+  if (bytes <= max_reply_bytes) return;
+  throw TooBusy(fmt::format(
+      "the reply would take about {} bytes, and the setting `server.max_reply_bytes` is {}; ask for fewer products",
+      bytes, max_reply_bytes));
+}
+
+void check_reply_of_tracks(const Products& wanted, std::int64_t ntuplets, std::int64_t max_reply_bytes) {
+  if (wanted.rejected_tracks) check_reply_size(ntuplets * std::int64_t{sizeof(Track)}, max_reply_bytes);
 }
 
 }  // namespace pixeltrack

@@ -16,6 +16,11 @@
 
 namespace pixeltrack {
 
+bool Job::is_due() const {
+  return is_cancelled() ||
+         (deadline != Clock::time_point::max() && Clock::now() >= std::max(deadline, begun_ + kLeastWorkTime));
+}
+
 /// A worker that has work is one TBB task, which takes from the common queue until that is empty. So a busy thread
 /// keeps one workspace in its cache, nothing is allocated per event, and a faster device takes more. The arena has a
 /// thread for each worker, so one that sleeps on a device holds up no other.
@@ -53,6 +58,7 @@ class Scheduler::State {
 
   void submit(Job& job) {
     job.submitted_ = Job::Clock::now();
+    job.worked = {};
     job.next_ = nullptr;
     const std::lock_guard lock(mutex_);
     (head_ == nullptr ? head_ : tail_->next_) = &job;
@@ -109,6 +115,8 @@ class Scheduler::State {
       if (lane.jobs.empty()) continue;
       if (lane.fault.empty()) {
         lane.worker->reconstruct(lane.batch);
+        const auto worked = Job::Clock::now() - lane.jobs.front()->begun_;
+        for (Job* job : lane.jobs) job->worked = worked;
         if (options_.on_batch) options_.on_batch(lane.pool, lane.batch.size());
         if (note_faults(lane)) continue;
       } else {
@@ -163,8 +171,8 @@ class Scheduler::State {
         lane.unwanted.push_back(job);
       } else if (lane.jobs.empty() || job->setup == lane.jobs.front()->setup) {
         lane.jobs.push_back(job);
-        lane.batch.push_back(
-            {&job->event, &job->result, job->setup ? job->setup->on_backend[lane.pool].get() : nullptr});
+        lane.batch.push_back({&job->event, &job->result, job->setup ? job->setup->on_backend[lane.pool].get() : nullptr,
+                              job, job->max_reply_bytes});
       } else {
         previous = job;
         ++passed_over;
@@ -175,6 +183,7 @@ class Scheduler::State {
       --queued_;
       queued_bytes_ -= job->bytes;
       job->backend = lane.pool;
+      job->begun_ = now;
       job->waited = now - job->submitted_;
     }
   }

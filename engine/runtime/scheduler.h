@@ -11,9 +11,12 @@
 namespace pixeltrack {
 
 /// One event on its way through the scheduler. Derive from it to keep what belongs to the event, and use it again.
-class Job {
+class Job : private Cancellation {
  public:
   using Clock = std::chrono::steady_clock;
+
+  /// Work that began before its deadline may go on for this long, so that an ordinary event still gets its result.
+  static constexpr std::chrono::milliseconds kLeastWorkTime{100};
 
   virtual ~Job() = default;
 
@@ -21,8 +24,8 @@ class Job {
   /// other jobs. It may submit this job again, or destroy it.
   virtual void finish() = 0;
 
-  /// Asked just before work begins, with the queue locked: read an atomic, and take no lock. If it is true, or the
-  /// deadline has passed, the job finishes without work and with the status `expired`.
+  /// Asked just before work begins, with the queue locked, and then during the work: read an atomic, and take no lock.
+  /// If it is true, or the deadline has passed, the job gets no further work and finishes with the status `expired`.
   virtual bool is_cancelled() const { return false; }
 
   // What the caller sets.
@@ -32,16 +35,22 @@ class Job {
   std::shared_ptr<const Setup> setup;
   Clock::time_point deadline = Clock::time_point::max();
   std::size_t bytes = 0;  ///< what it adds to `Scheduler::queued`
+  std::int64_t max_reply_bytes = INT64_MAX;
 
   // What the scheduler sets.
   Result result;
   std::size_t backend = 0;      ///< which of the scheduler's gave the result
   Clock::duration waited = {};  ///< in the queue
+  Clock::duration worked = {};  ///< on its batch
 
  private:
   friend class Scheduler;
+
+  bool is_due() const final;
+
   Job* next_ = nullptr;  ///< in the queue, which so needs no memory of its own
   Clock::time_point submitted_;
+  Clock::time_point begun_;
 };
 
 /// The cores that this process may use.

@@ -49,7 +49,8 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
     const Bone<Floats> bone = bones.at(i);
     const Ints module = bones.module(i);
     const Ints outer_hit = load(&graph.outer_hit[i]);
-    for (int j = i + 1;; ++j) {
+    int j = i + 1;
+    for (;; ++j) {
       const unsigned same_hit = lane_bits(load(&graph.outer_hit[j]) == outer_hit) & first_lanes(count - j);
       if (same_hit == 0) break;
       const Masks twins = are_parallel(bone, bones.at(j), settings) && !(bones.module(j) == module);
@@ -60,6 +61,7 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
         graph.dead[a_dies ? a : b] = true;
       }
     }
+    context.checkpoints.pass(j - i);
   }
 }
 

@@ -15,8 +15,8 @@ enum class Status : std::uint8_t {
   kInvalid,  ///< the request makes no sense, such as a beam spot that is not finite
   kTooBusy,  ///< the event exceeds one of the limits in the settings
   kFailed,   ///< no fault of the event's, such as a lack of memory or a device that failed; it may be sent again
-  // Only a server gives these.
-  kExpired,       ///< the request's time budget ran out before work began
+  // Only a server gives these, and `Reconstructor::reconstruct_until` the first.
+  kExpired,       ///< the event's time ran out, or its work was cancelled
   kNoConditions,  ///< no set of conditions covers the event's run and lumisection
 };
 
