@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
+#include <iostream>
 #include <mutex>
 #include <set>
 
 #include "client/event_source.h"
 #include "engine/io/event_files.h"
+#include "engine/io/interruption.h"
 #include "engine/io/result_tables.h"
 #include "engine/model/results.h"
 
@@ -34,7 +36,13 @@ class Replay {
     // Earlier tables are replaced only once there is an event to send and a server to take it.
     next_event_ = source_.next();
     client_.wait_for_server();
-    if (!options.output.empty()) tables_.emplace(options.output);
+    if (options.output.empty()) return;
+    tables_.emplace(options.output);
+    on_interruption_.emplace([this](const std::string& cause) {
+      stop(cause);
+      end_tables();
+      std::cerr << "pixeltrack-client: " << cause << "; the tables are incomplete.\n";
+    });
   }
 
   ReplaySummary run() {
@@ -45,9 +53,8 @@ class Replay {
     });
     client_.wait();
     summary_.time = Clock::now() - start_;
-    note_failure([this] {
-      if (tables_) tables_->close();
-    });
+    if (tables_) end_tables();
+    const std::lock_guard lock(mutex_);
     return summary_;
   }
 
@@ -58,7 +65,7 @@ class Replay {
   void note_failure(const std::function<void()>& step) {
     try {
       step();
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       stop(error.what());
     }
   }
@@ -67,6 +74,15 @@ class Replay {
     const std::lock_guard lock(mutex_);
     if (std::ranges::count(summary_.failures, cause) == 0) summary_.failures.push_back(cause);
     changed_.notify_one();
+  }
+
+  /// As incomplete, if anything has ended the replay early.
+  void end_tables() {
+    std::unique_lock lock(mutex_);
+    const std::vector<std::string> failures = summary_.failures;
+    const std::uint64_t last_sent = last_admitted_;
+    lock.unlock();
+    note_failure([&] { failures.empty() ? tables_->close() : tables_->abandon(failures.front(), last_sent); });
   }
 
   /// From the start. Without a rate every event is due at once.
@@ -94,6 +110,7 @@ class Replay {
       return false;
     }
     awaited_.insert(number);
+    last_admitted_ = number;
     return true;
   }
 
@@ -117,7 +134,11 @@ class Replay {
     const Result& result = reply.result;
     ++summary_.by_status[result.status];
     if (reply.attempts > 1) ++summary_.resent;
-    if (reply.failure == Client::Failure::kNoServer) throw Error(result.message);
+    if (reply.failure == Client::Failure::kNoServer) {
+      stop(result.message);
+      if (tables_) tables_->add(number, result);
+      return;
+    }
 
     ++summary_.answered;
     if (!reply.server.empty()) ++summary_.by_server[reply.server];
@@ -165,6 +186,8 @@ class Replay {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::set<std::uint64_t> awaited_;
+  std::uint64_t last_admitted_ = 0;  ///< the number of the last event that was allowed to go
+  std::optional<OnInterruption> on_interruption_;
   Client client_;  ///< last, so that no callback outlives what it uses
 };
 

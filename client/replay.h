@@ -51,8 +51,8 @@ struct ReplaySummary {
   std::vector<std::string> failures;  ///< of the file, the servers or the tables; any of them ends the replay early
 };
 
-/// Throws `Error` if it cannot start. After that the summary tells what happened, and the tables hold every reply that
-/// came.
+/// Throws `Error` if it cannot start. After that the summary tells what happened, and the tables have a row for every
+/// event that was sent. With tables, a signal that ends the process first leaves them in order.
 ReplaySummary replay(const Client::Options& servers, const ReplayOptions& options, const ReplayObserver& observer);
 
 }  // namespace pixeltrack::client

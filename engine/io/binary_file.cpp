@@ -60,6 +60,10 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)), fil
   if (!file_) fail();
 }
 
+void OutputFile::flush() {
+  if (std::fflush(file_.get()) != 0) fail();
+}
+
 void OutputFile::close() {
   if (file_ && std::fclose(file_.release()) != 0) fail();
 }

@@ -83,6 +83,8 @@ class OutputFile {
   }
   void write_text(std::string_view text) { write_array(text); }
   void write_zeros(std::size_t bytes) { write_array(std::vector<std::byte>(bytes)); }
+  /// Hands what has been written to the system.
+  void flush();
   void close();
 
  private:

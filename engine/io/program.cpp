@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <exception>
 #include <iostream>
 
@@ -57,6 +58,8 @@ Settings SettingsFlags::read() const {
 
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {
   keep_freed_memory();
+  // A write beyond the limit on the size of files then fails with its cause, as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     app.set_version_flag("--version", app.get_name() + " " PIXELTRACK_VERSION);
     app.parse(argc, argv);

@@ -4,10 +4,12 @@
 
 #include <atomic>
 #include <ctime>
+#include <iostream>
 #include <optional>
 
 #include "backends/registry.h"
 #include "engine/io/event_files.h"
+#include "engine/io/interruption.h"
 #include "engine/io/result_tables.h"
 #include "engine/model/results.h"
 #include "server/conditions/catalogue.h"
@@ -35,7 +37,13 @@ class Outputs {
  public:
   Outputs(const StandaloneOptions& options, std::uint64_t events_in_use) : events_in_use_(events_in_use) {
     if (options.validation) validator_.emplace(options.data, events_in_use);
-    if (!options.output.empty()) tables_.emplace(options.output);
+    if (!options.output.empty()) {
+      tables_.emplace(options.output);
+      on_interruption_.emplace([this](const std::string& cause) {
+        tables_->abandon(cause);
+        std::cerr << "pixeltrack-standalone: " << cause << "; the tables are incomplete.\n";
+      });
+    }
     if (options.histogram) histograms_.emplace();
   }
 
@@ -84,6 +92,7 @@ class Outputs {
   std::uint64_t events_in_use_;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
+  std::optional<OnInterruption> on_interruption_;
   std::optional<Histograms> histograms_;
   std::uint64_t failures_ = 0;
 };

@@ -105,6 +105,7 @@ TEST(Replay, NamesARawFileThatIsCutShortEmptyOrMissing) {
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, AllOf(HasSubstr(raw.string()), HasSubstr(cause)));
     EXPECT_EQ(count_rows(output / "events.csv"), 2) << "the two whole events keep their results";
+    EXPECT_THAT(read_file(output / "incomplete.txt"), HasSubstr("within event 3"));
   };
   std::filesystem::resize_file(raw, std::filesystem::file_size(raw) - 10);
   expect_error("within event 3");
@@ -153,6 +154,33 @@ TEST(Replay, ReportsAServerThatStallsOrDies) {
   EXPECT_EQ(died.status, 1);
   EXPECT_THAT(died.err,
               AllOf(HasSubstr("no pixeltrack-server answers at " + server.address()), HasSubstr("have no result")));
+}
+
+TEST(Replay, EveryEventThatWasSentHasARowAfterADeadServerOrCtrlC) {
+  const Sample sample(1, 0);
+  for (const bool interrupts : {false, true}) {
+    SCOPED_TRACE(interrupts ? "Ctrl-C" : "a dead server");
+    std::optional<MockServer> server(std::in_place, [](const v1::ReconstructRequest& request) {
+      return request.event() == 2 || request.event() > 3 ? MockServer::Act::kHold : MockServer::Act::kAnswer;
+    });
+    const TemporaryFolder output;
+    Words command = replay_command(
+        server->address(), sample.path(),
+        {"--events", "50", "--in-flight", "3", "--outage-timeout", "0.1", "--output", output.path(), "--json"});
+    command.insert(command.begin(), {"env", "--default-signal=INT"});
+    Process replay(command);
+    wait_until("events 2, 4 and 5 are held", [&] { return server->seen().size() == 5; });
+
+    interrupts ? replay.signal(SIGINT) : server.reset();
+
+    const Outcome outcome = replay.wait();
+    EXPECT_EQ(outcome.status, interrupts ? 128 + SIGINT : 1);
+    EXPECT_THAT(read_file(output / "events.csv"),
+                ContainsRegex("\n1,[0-9,]+ok,0\n2,[0,]+failed,0\n3,[0-9,]+ok,0\n4,[0,]+failed,0\n5,[0,]+failed,0\n"));
+    EXPECT_THAT(read_file(output / "incomplete.txt"), HasSubstr(interrupts ? "SIGINT" : "no pixeltrack-server"));
+    if (interrupts) continue;
+    EXPECT_EQ(Json::parse(outcome.out).at("sent"), count_rows(output / "events.csv"));
+  }
 }
 
 TEST(Replay, PassesOnItsFlagsAndSumsUpAsJson) {

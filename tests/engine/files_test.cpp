@@ -171,6 +171,23 @@ TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
                                 "1,1 2 4 5,duplicate,,,,,,,,,,,,,-1\n"));
 }
 
+TEST(ResultTables, SayThatTheyAreIncompleteUntilTheyAreClosed) {
+  const TemporaryFolder folder;
+  const std::filesystem::path note = folder / kIncompleteFileName;
+  ResultTables abandoned(folder.path());
+  EXPECT_THAT(read_file(note), HasSubstr("incomplete"));
+  abandoned.add(2, {});
+  abandoned.abandon("a test", 3);
+  abandoned.add(4, {});
+  abandoned.close();
+  EXPECT_THAT(read_file(note), testing::EndsWith("\nCause: a test\n"));
+  EXPECT_THAT(read_file(folder / "events.csv"),
+              testing::EndsWith("errors\n1,0,0,0,0,0,0,failed,0\n2,0,0,0,0,0,0,ok,0\n3,0,0,0,0,0,0,failed,0\n"));
+
+  ResultTables(folder.path()).close();
+  EXPECT_FALSE(exists(note));
+}
+
 TEST(ResultTables, HoldTheLongestNumbersWhole) {
   const TemporaryFolder folder;
   Result result;

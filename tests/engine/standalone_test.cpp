@@ -1,6 +1,8 @@
 // pixeltrack-standalone as a process.
 #include <algorithm>
+#include <csignal>
 #include <sstream>
+#include <thread>
 
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
@@ -34,6 +36,16 @@ class Standalone : public testing::Test {
     EXPECT_THAT(outcome.err, HasSubstr(message));
   }
 
+  /// They must be those of a run that was asked for just as many events.
+  void expect_whole_and_incomplete(const std::string& tables, const std::string& cause) const {
+    const auto events = std::ranges::count(read_file(folder / tables / "events.csv"), '\n') - 1;
+    ASSERT_GT(events, 0);
+    ASSERT_EQ(standalone({"--maxEvents", std::to_string(events), "--output", "whole"}).status, 0);
+    EXPECT_TRUE(read_tables(folder / tables) == read_tables(folder / "whole"));
+    EXPECT_THAT(read_file(folder / tables / "incomplete.txt"), HasSubstr(cause));
+    EXPECT_FALSE(exists(folder / "whole/incomplete.txt"));
+  }
+
   TemporaryFolder folder;
 };
 
@@ -60,6 +72,28 @@ TEST_F(Standalone, TablesDoNotDependOnThreadsOrStreams) {
       0);
   EXPECT_THAT(read_file(folder / "one/vertices.csv"), HasSubstr("\n20,"));
   EXPECT_TRUE(read_tables(folder / "one") == read_tables(folder / "many"));
+}
+
+TEST_F(Standalone, AfterCtrlCTheTablesAreWholeAndSayThatTheyAreIncomplete) {
+  Process process({"env", "--default-signal=INT", program("standalone"), "--data", "data", "--runForMinutes", "1",
+                   "--numberOfThreads", "2", "--output", "cut"},
+                  folder.path());
+  const auto has_rows = [&] {
+    return exists(folder / "cut/events.csv") && read_file(folder / "cut/events.csv").find("\n3,") != std::string::npos;
+  };
+  while (process.running() && !has_rows()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  process.signal(SIGINT);
+  EXPECT_EQ(process.wait().status, 128 + SIGINT);
+  expect_whole_and_incomplete("cut", "SIGINT");
+}
+
+TEST_F(Standalone, AtALimitOnTheSizeOfFilesTheTablesAreWholeAndSayThatTheyAreIncomplete) {
+  const Outcome outcome = run(
+      {"prlimit", "--fsize=2000000", program("standalone"), "--data", "data", "--maxEvents", "1000", "--output", "cut"},
+      folder.path());
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("File too large"));
+  expect_whole_and_incomplete("cut", "File too large");
 }
 
 TEST_F(Standalone, HistogramsHoldEveryEventAndHit) {
