@@ -18,13 +18,25 @@ endif()
 # CMake 3.25.1 does not know nvcc's flag for C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+# Division and square root are exact by default.
+set(options --fmad=false --expt-relaxed-constexpr -Werror=cross-execution-space-call -lineinfo -Xcompiler=-ffp-contract=off)
+
 add_library(pixeltrack-cuda MODULE cuda.cu)
 pixeltrack_module(cuda)
+target_compile_options(pixeltrack-cuda PRIVATE
+  ${options} -Xptxas=--warn-on-spills $<$<BOOL:${PIXELTRACK_WERROR}>:-Werror=all-warnings>)
+
+# For scripts/gpu-check: the same module with a trap at each index out of bounds, and flags to build one on a GPU's host.
+add_library(cuda_with_bounds_checks MODULE EXCLUDE_FROM_ALL cuda.cu)
+target_link_libraries(cuda_with_bounds_checks PRIVATE pixeltrack_headers)
+target_compile_options(cuda_with_bounds_checks PRIVATE ${options} -DPIXELTRACK_CHECK_BOUNDS)
+set_target_properties(cuda_with_bounds_checks PROPERTIES
+  OUTPUT_NAME pixeltrack-cuda LIBRARY_OUTPUT_DIRECTORY ${PIXELTRACK_MODULE_DIR}/bounds)
+file(GENERATE OUTPUT nvcc-flags CONTENT
+  "-std=c++20 -O3 -DNDEBUG -I. -Iengine/include -DPIXELTRACK_VERSION=\"${PROJECT_VERSION}\"
+-Xcompiler=-fPIC,-fvisibility=hidden $<JOIN:${options}, >\n")
+
 # The static runtime looks for the driver only when it is called, so the module loads anywhere.
-set_target_properties(pixeltrack-cuda PROPERTIES
+set_target_properties(pixeltrack-cuda cuda_with_bounds_checks PROPERTIES
   CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static
   CUDA_VISIBILITY_PRESET hidden CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
-# Division and square root are exact by default.
-target_compile_options(pixeltrack-cuda PRIVATE
-  --fmad=false --expt-relaxed-constexpr -Werror=cross-execution-space-call -lineinfo
-  -Xptxas=--warn-on-spills -Xcompiler=-ffp-contract=off $<$<BOOL:${PIXELTRACK_WERROR}>:-Werror=all-warnings>)

@@ -7,8 +7,15 @@
 
 namespace pixeltrack::kernels {
 
-/// Defined and used by the `checked` back end alone.
+#ifdef __CUDA_ARCH__
+/// Ends the kernel with a fault, in the module that `scripts/gpu-check` builds with the checks on.
+__device__ inline void report_out_of_bounds(int /*index*/, int /*size*/) {
+  __trap();
+}
+#else
+/// Defined by the `checked` back end.
 [[noreturn]] void report_out_of_bounds(int index, int size);
+#endif
 
 template <class T>
 struct Span {
