@@ -143,6 +143,7 @@ void add_server_keys(KeyList& keys, ServerSettings& server) {
                       {"tls_client_ca", &server.tls_client_ca},
                       {"token_file", &server.token_file},
                       {"max_request_bytes", &server.max_request_bytes, 1, 1 << 30},
+                      {"max_reply_bytes", &server.max_reply_bytes, 1, INT32_MAX},
                       {"max_events_per_stream", &server.max_events_per_stream, 0, kLarge},
                       {"max_queued_events", &server.max_queued_events, 1, kLarge},
                       {"max_queued_bytes", &server.max_queued_bytes, 1 << 20, 1e15},
@@ -150,6 +151,7 @@ void add_server_keys(KeyList& keys, ServerSettings& server) {
                       {"max_unary_calls", &server.max_unary_calls, 1, kLarge},
                       {"max_connections", &server.max_connections, 1, kLarge},
                       {"adaptive_windows", &server.adaptive_windows},
+                      {"slow_event_seconds", &server.slow_event_seconds, 0, 86400},
                       {"stall_seconds", &server.stall_seconds, 0.1, 86400},
                       {"keepalive_seconds", &server.keepalive_seconds, 0.1, 86400},
                       {"drain_seconds", &server.drain_seconds, 0, 3600}});
