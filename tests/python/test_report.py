@@ -15,7 +15,7 @@ from pixeltrack._report.main import main
 from pixeltrack._report.measures import Histogram
 from pixeltrack._report.modules import Modules
 from pixeltrack._report.plots import plot_histograms
-from support import reconstruct, report, run, simulate
+from support import BIN, reconstruct, report, run, simulate
 
 
 def test_the_distributions_are_those_of_the_standalone_program(tables):
@@ -43,6 +43,38 @@ def test_events_without_a_result_are_counted_and_warned_of(sample, tables, tmp_p
     assert both["results"]["events"] == {"ok": 4, "too_busy": 1}
     assert both["results"]["figures"] == both["against"]["figures"]
     assert "1 of 5 events have the status too_busy" in capsys.readouterr().err
+
+
+def test_events_without_a_row_are_warned_of(tables, tmp_path):
+    for table in tables.glob("*.csv"):
+        (tmp_path / table.name).write_text(re.sub(r"(?m)^2,.*\n", "", table.read_text()))
+    warnings = report(tmp_path, tmp_path)["results"]["warnings"]
+    assert warnings == ["Only 3 of the events 1 to 4 have a row in events.csv."]
+
+
+def test_a_run_that_met_a_limit_on_file_size_is_called_incomplete(sample, tables, tmp_path, capsys):
+    limit = (tables / "hits.csv").stat().st_size - 1
+    command = [BIN / "pixeltrack-standalone", "--backend", "cpu", "--data", sample, "--output", tmp_path]
+    assert subprocess.run(["prlimit", f"--fsize={limit}", *command], capture_output=True).returncode == 1
+    both = report(tmp_path, tmp_path, "--against", tables)
+    assert (both["results"]["events"], both["results"]["complete"]) == ({"ok": 3}, False)
+    assert (both["against"]["events"], both["against"]["complete"]) == ({"ok": 4}, True)
+    assert re.search("tables are incomplete, and end after 3 events: .*File too large", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("letters_kept", [0, 1, 9, 300])
+def test_the_tables_of_a_killed_writer_count_up_to_their_last_whole_event(sample, tables, tmp_path, letters_kept):
+    expected = report(tmp_path, reconstruct(sample, tmp_path / "three", "--maxEvents", 3))["results"]
+    for table in tables.glob("*.csv"):
+        text = table.read_text()
+        kept = min(letters_kept, 9) if table.name == "events.csv" else letters_kept
+        (tmp_path / table.name).write_text(text[: text.index("\n4,") + 1 + kept])
+    (tmp_path / "incomplete.txt").write_text("The tables in this folder are incomplete.\n")
+    found = report(tmp_path, tmp_path)["results"]
+    assert found["figures"] == expected["figures"] and found["histograms"] == expected["histograms"]
+    assert found["warnings"] == [
+        "The tables are incomplete, and end after 3 events: their writer was killed, or is still at work."
+    ]
 
 
 def test_tables_without_rows_make_a_page(sample, tables, tmp_path):
@@ -86,7 +118,8 @@ def with_field(line, field, value):
     ("name", "damage", "cause"),
     [
         ("hits.csv", None, "cannot read it: No such file"),
-        ("hits.csv", lambda text: "", "not a table of pixeltrack"),
+        ("hits.csv", lambda text: "", "it is empty"),
+        ("hits.csv", lambda text: text.partition("\n")[2], "not a table of pixeltrack"),
         ("hits.csv", lambda text: text[:-3], "the file ends within its last line"),
         ("hits.csv", lambda text: text[: text.rindex(",") + 1], "the file ends within its last line"),
         ("tracks.csv", lambda text: text[: text.rindex(",")], "the file ends within its last line"),

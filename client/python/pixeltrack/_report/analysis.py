@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._errors import Error
 from .distributions import Distributions
-from .inputs import EventResult, TruthReader, read_results
+from .inputs import EventResult, TruthReader, read_interruption, read_results
 from .matching import match
 from .measures import Array, Columns, Measures, figure, mean
 from .modules import Modules, Occupancy
@@ -31,6 +31,7 @@ _COUNTS = {
 class Analysis:
     name: str
     events: dict[str, int]  # by status
+    complete: bool  # false if the tables' writer was interrupted
     warnings: list[str]
     chapters: dict[str, Measures]
     occupancy: Occupancy
@@ -82,7 +83,10 @@ def analyse(folder: Path, truth_folder: Path | None, display: Collection[int] | 
     statuses = Counter({"ok": 0})
     counts, distributions, modules = Columns(), Distributions(), Modules()
     displayed: list[EventResult] = []
-    for result in read_results(folder):
+    interruption = read_interruption(folder)
+    last_event = 0
+    for result in read_results(folder, interruption is not None):
+        last_event = result.number
         statuses[str(result.counts["status"])] += 1
         if result.counts["status"] != "ok":
             continue
@@ -103,15 +107,23 @@ def analyse(folder: Path, truth_folder: Path | None, display: Collection[int] | 
     }
     chapters = {"Counts": Measures(figures=means)} | (truth.chapters() if truth else {})
     chapters["Distributions"] = Measures(histograms=distributions.histograms)
-    warnings = _event_warnings(statuses) + (truth.warnings() if truth else [])
-    return Analysis(str(folder), dict(statuses), warnings, chapters, modules.occupancy(), modules.outlines(), displayed)
+    warnings = _event_warnings(statuses, last_event, interruption) + (truth.warnings() if truth else [])
+    complete = interruption is None
+    occupancy, outlines = modules.occupancy(), modules.outlines()
+    return Analysis(str(folder), dict(statuses), complete, warnings, chapters, occupancy, outlines, displayed)
 
 
-def _event_warnings(statuses: Counter[str]) -> list[str]:
-    if statuses.total() == 0:
-        return ["The tables hold no event."]
-    return [
-        f"{count} of {statuses.total()} events have the status {status}, and are left out of every figure."
+def _event_warnings(statuses: Counter[str], last_event: int, interruption: str | None) -> list[str]:
+    total = statuses.total()
+    warnings = []
+    if interruption is not None:
+        warnings.append(f"The tables are incomplete, and end after {total} events: {interruption}.")
+    if total == 0:
+        warnings.append("The tables hold no event.")
+    if total < last_event:
+        warnings.append(f"Only {total} of the events 1 to {last_event} have a row in events.csv.")
+    return warnings + [
+        f"{count} of {total} events have the status {status}, and are left out of every figure."
         for status, count in statuses.items()
         if status != "ok"
     ]

@@ -40,11 +40,12 @@ class Layout:
 
 
 class CsvTable:
-    """A table whose events stand in rising order."""
+    """A table whose events stand in rising order. If its writer was `interrupted`, it may end within a row."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: Layout, interrupted: bool = False) -> None:
         self.path = path
         self._layout = layout
+        self._interrupted = interrupted
         self._separator = ","
         self._header: list[str] = []
         self._places: dict[str, int] = {}  # of the columns that are read
@@ -106,10 +107,12 @@ class CsvTable:
         with file_errors(self.path, "read"), self.path.open(encoding="utf-8-sig", errors="replace") as file:
             header_line = self._find_header(file)
             self._choose_columns()
-            self._check_last_line()
+            unended = self._unended_line()
+            if unended and not self._interrupted:
+                self._check_last_line(unended)
             try:
                 # A spare column shows a row with too many fields, which pandas may otherwise cut without a word.
-                for frame in pandas.read_csv(
+                frames = pandas.read_csv(
                     file,
                     sep=self._separator,
                     names=range(len(self._header) + 1),
@@ -122,9 +125,11 @@ class CsvTable:
                     skipinitialspace=True,
                     chunksize=_CHUNK_ROWS,
                     low_memory=False,
-                ):
+                )
+                for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
                     frame.index += header_line + 1
-                    yield self._convert(frame.dropna(how="all"))
+                    ends_within_a_row = following is None and unended and self._interrupted
+                    yield self._convert((frame.iloc[:-1] if ends_within_a_row else frame).dropna(how="all"))
             except pandas.errors.ParserError as error:
                 self.fail(f"its rows cannot be told apart: {str(error).strip()}. The file is cut short or damaged.")
 
@@ -137,6 +142,8 @@ class CsvTable:
         wanted = {*layout.integers.split(), *layout.floats.split(), *layout.texts}
         lines = [file.readline(_LINE_LETTERS) for _ in range(_HEAD_LINES)]
         file.seek(0)
+        if not lines[0]:
+            self.fail("it is empty.")
         candidates = [
             (number, separator, names)
             for (number, line), separator in itertools.product(enumerate(lines, 1), _SEPARATORS)
@@ -163,13 +170,15 @@ class CsvTable:
         self._places = {name: self._header.index(name) for name in types if name in self._header}
         self._type = np.dtype([("line", "i8"), *types.items()])
 
-    def _check_last_line(self) -> None:
-        """A last line without a newline is whole if it has all its fields, though its last value may be cut."""
+    def _unended_line(self) -> str:
+        """What follows the last newline, unless that is only white space."""
         with self.path.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _LINE_LETTERS, 0))
             last = file.read().splitlines(keepends=True)[-1].decode(errors="replace")
-        if last.endswith(("\n", "\r")) or not last.strip():
-            return
+        return "" if last.endswith(("\n", "\r")) or not last.strip() else last
+
+    def _check_last_line(self, last: str) -> None:
+        """A last line without a newline is whole if it has all its fields, though its last value may be cut."""
         fields = self._fields(last, self._separator)
         lacks_a_value = not fields[-1] and any(fields) and self._header[-1] in self._places
         if len(fields) < len(self._header) or lacks_a_value:

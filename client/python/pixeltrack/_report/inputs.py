@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import file_errors
 from .._result import MAX_TRACK_HITS
 from .csv_table import CsvTable, Layout, Rows
 from .detector import LAYERS, MODULES, layer_of
@@ -76,13 +77,27 @@ def _track_hits(table: CsvTable, event: int, tracks: Rows) -> NDArray[np.int64]:
     return np.array(padded, np.int64).reshape(-1, MAX_TRACK_HITS)
 
 
-def read_results(folder: Path) -> Iterator[EventResult]:
-    events = CsvTable(folder / "events.csv", _EVENTS)
-    hit_table = CsvTable(folder / "hits.csv", _HITS)
-    track_table = CsvTable(folder / "tracks.csv", _TRACKS)
-    vertex_table = CsvTable(folder / "vertices.csv", _VERTICES)
+def read_interruption(folder: Path) -> str | None:
+    """Why the tables are incomplete, by the note that their writer has left beside them. None if there is no note."""
+    path = folder / "incomplete.txt"
+    with file_errors(path, "read"):
+        if not path.exists():
+            return None
+        note = path.read_text(encoding="utf-8", errors="replace")
+    cause = " ".join(note.partition("Cause:")[2].split()).rstrip(".")
+    return cause or "their writer was killed, or is still at work"
+
+
+def read_results(folder: Path, interrupted: bool) -> Iterator[EventResult]:
+    """The tables of an `interrupted` writer may go on with a part of one more event than events.csv lists."""
+    events = CsvTable(folder / "events.csv", _EVENTS, interrupted)
+    hit_table = CsvTable(folder / "hits.csv", _HITS, interrupted)
+    track_table = CsvTable(folder / "tracks.csv", _TRACKS, interrupted)
+    vertex_table = CsvTable(folder / "vertices.csv", _VERTICES, interrupted)
     while True:
         number = events.next_event
+        if number is None and interrupted:
+            return
         for table in (hit_table, track_table, vertex_table):
             if table.next_event is not None:
                 _check(events, table.next_event, number and number <= table.next_event, f"is only in {table.path.name}")

@@ -13,7 +13,7 @@ def _plain(value: Any) -> Any:
 
 
 def _section(analysis: Analysis) -> dict[str, Any]:
-    section = {"name": analysis.name, "events": analysis.events, "warnings": analysis.warnings}
+    section = {key: getattr(analysis, key) for key in ("name", "events", "complete", "warnings")}
     measures = {
         kind: {key: item for chapter in analysis.chapters.values() for key, item in getattr(chapter, kind).items()}
         for kind in ("figures", "curves", "histograms")
