@@ -35,7 +35,6 @@ struct ReferenceHelix {
 
   PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings)
       : circle(circle_through(hits[0].xy, hits[N / 2].xy, hits[N - 1].xy)) {
-    constexpr float kMinCurvature = 1e-9F;  // keeps three hits in a line from dividing by zero
     // The sign must be the circle's own. Other hits of a stiff track may bend the other way, and taking it from those
     // would reverse every arc length, and with them cot theta.
     negative = circle.curvature < 0.F;

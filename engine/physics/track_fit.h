@@ -8,6 +8,10 @@
 
 namespace pixeltrack {
 
+/// In 1/cm, and far below what the pixels can measure. Hits exactly in line get it in place of 0, so that their circle
+/// has a radius, and their track a finite pT.
+inline constexpr float kMinCurvature = 1e-9F;
+
 template <class Real>
 struct FitHit {
   XY<Real> xy;
@@ -55,7 +59,8 @@ PIXELTRACK_HD TransverseFit<Real> at_perigee(const Circle<Real>& track, float fi
                                              const std::array<Real, 6>& covariance, Real chi2) {
   const Approach<Real> perigee = approach_to_origin(track);
   const XY<Real> direction = direction_at(track, perigee);
-  return {arc_tangent(direction.y, direction.x), perigee.offset, track.curvature / field, covariance, chi2};
+  const Real curvature = negate_if(track.curvature < 0.F, max(Real(kMinCurvature), abs(track.curvature)));
+  return {arc_tangent(direction.y, direction.x), perigee.offset, curvature / field, covariance, chi2};
 }
 
 /// How (phi, tip) change with one cause of error.

@@ -36,6 +36,7 @@ TEST_P(EveryBackend, SimulatedEventsGiveTheSameBits) {
   settings.reconstruction.quadruplets = true;
   settings.reconstruction.ideal_conditions = false;
   settings.reconstruction.fit.max_hits = 5;
+  settings.reconstruction.fit.true_tangent = true;
   expect_the_same_bits(nominal(), settings, events);
 }
 

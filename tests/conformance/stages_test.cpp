@@ -174,6 +174,7 @@ TEST_P(EveryBackend, FitsAgreeWithOneInDoublePrecision) {
   const RawEvent event = simulate({.pileup = 10, .gun = {.muons = 200, .min_pt = 1, .max_pt = 200}});
   for (const int max_hits : {4, 5}) {
     settings.reconstruction.fit.max_hits = max_hits;
+    settings.reconstruction.fit.true_tangent = max_hits == 5;
     settings.reconstruction.field *= max_hits == 4 ? 1.F : 0.9F;
     for (const FitMethod method : {FitMethod::kBrokenLine, FitMethod::kRiemann}) {
       SCOPED_TRACE(static_cast<int>(method));

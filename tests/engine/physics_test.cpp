@@ -1,5 +1,7 @@
 // Single formulas at their limits, with values worked out by hand.
+#include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <random>
 
 #include "engine/io/conditions_files.h"
@@ -138,6 +140,7 @@ void expect_a_finite_fit_of_hits_in_line() {
   EXPECT_NEAR(fit.xy.phi, 0, 1e-6);
   EXPECT_NEAR(fit.xy.tip, -0.125, 1e-6);
   EXPECT_NEAR(fit.xy.q_over_pt, 0, 1e-6);
+  EXPECT_TRUE(std::isfinite(square(transverse_momentum(fit))));
   EXPECT_NEAR(fit.sz.cot_theta, 1, 1e-6);
   EXPECT_NEAR(fit.sz.zip, -1, 1e-5);
 }
@@ -146,6 +149,57 @@ TEST(TrackFit, HitsExactlyInLineGiveAFiniteFit) {
   expect_a_finite_fit_of_hits_in_line<FitMethod::kBrokenLine, 3>();
   expect_a_finite_fit_of_hits_in_line<FitMethod::kRiemann, 3>();
   expect_a_finite_fit_of_hits_in_line<FitMethod::kRiemann, 5>();
+}
+
+/// A track from (0, 0, 1) through the barrel. Its hits are moved across it at random, by their stated error.
+template <int N>
+std::array<FitHit<float>, N> barrel_hits(double curvature, double phi, double cot_theta, float sigma,
+                                         std::mt19937& random) {
+  std::normal_distribution<double> error;
+  std::array<FitHit<float>, N> hits = {};
+  for (int i = 0; i < N; ++i) {
+    const double arc = 3 + 3.3 * i;
+    const double half_turn = curvature * arc / 2;
+    const double chord = curvature == 0 ? arc : arc * std::sin(half_turn) / half_turn;
+    const double cos = std::cos(phi - half_turn);
+    const double sin = std::sin(phi - half_turn);
+    const double aside = sigma * error(random);
+    hits[i] = {{static_cast<float>(chord * cos - aside * sin), static_cast<float>(chord * sin + aside * cos)},
+               static_cast<float>(1 + arc * cot_theta + sigma * error(random)),
+               sigma * sigma,
+               sigma * sigma,
+               {static_cast<float>(-sin), static_cast<float>(cos), 0},
+               {0, 0, 1}};
+  }
+  return hits;
+}
+
+template <FitMethod Method, int N>
+void expect_true_fits_along_the_axes() {
+  std::mt19937 random(1);
+  for (const double q_over_pt : {-3.3, -0.1, -0.001, 0., 0.001, 0.1, 3.3}) {
+    for (int i = 0; i < 400; ++i) {
+      // The seam is at two of these quarter turns.
+      const double phi = (i % 5 - 2) * std::numbers::pi / 2;
+      const double cot_theta = i % 7 * 2 - 6;
+      const TrackFit<float> fit =
+          fit_track<Method, N>(barrel_hits<N>(q_over_pt * kDefaults.field, phi, cot_theta, 1e-3F, random), kDefaults);
+      const auto pull = [](double residual, float variance) { return std::abs(residual) / std::sqrt(variance); };
+      ASSERT_TRUE(is_finite(fit) && std::abs(fit.xy.phi) <= kPi);
+      const double worst = std::max(
+          {pull(std::remainder(fit.xy.phi - phi, 2 * std::numbers::pi), fit.xy.covariance[0]),
+           pull(fit.xy.tip, fit.xy.covariance[3]), pull(fit.xy.q_over_pt - q_over_pt, fit.xy.covariance[5]),
+           pull(fit.sz.cot_theta - cot_theta, fit.sz.covariance[0]), pull(fit.sz.zip - 1, fit.sz.covariance[2])});
+      ASSERT_LT(worst, 5.5) << N << " hits, q/pT " << q_over_pt << ", phi " << phi << ", cot theta " << cot_theta;
+    }
+  }
+}
+
+TEST(TrackFit, NoTrackIsFarOffAtTheSeamInPhiOrAlongAnotherAxis) {
+  expect_true_fits_along_the_axes<FitMethod::kBrokenLine, 3>();
+  expect_true_fits_along_the_axes<FitMethod::kBrokenLine, 5>();
+  expect_true_fits_along_the_axes<FitMethod::kRiemann, 3>();
+  expect_true_fits_along_the_axes<FitMethod::kRiemann, 5>();
 }
 
 TEST(Workload, CountsPartnersInReachOnEachSide) {
