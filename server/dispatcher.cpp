@@ -109,6 +109,7 @@ class Dispatcher::EventJob final : public Job {
     const auto* selection = static_cast<const Selection*>(setup.get());
     std::optional<Reply> reply;
     try {
+      if (result.status == Status::kOk && selection != nullptr) watch_charges(*selection);
       reply = encode(selection);
       if (result.status != Status::kOk) report_failure(selection);
     } catch (const std::bad_alloc&) {
@@ -130,6 +131,13 @@ class Dispatcher::EventJob final : public Job {
       refuse(result, Status::kFailed, "out of memory");
     }
     return codec_->encode(request_, verdict);
+  }
+
+  void watch_charges(const Selection& selection) const {
+    const std::optional<std::string> warning = selection.charge_watch->check(event.fragments);
+    if (!warning) return;
+    log(Level::kWarning, fmt::format("with the conditions `{}` and the preset `{}`, {}", selection.conditions.name,
+                                     selection.preset.name, *warning));
   }
 
   void report_failure(const Selection* selection) const {

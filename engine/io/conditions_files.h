@@ -1,4 +1,4 @@
-// The five conditions files of a data-set folder.
+// The conditions files of a data-set folder.
 #pragma once
 
 #include <filesystem>

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "engine/io/binary_file.h"
+#include "engine/io/calibration_file.h"
 #include "engine/io/conditions_files.h"
 #include "engine/io/conditions_layout.h"
 #include "engine/physics/addresses.h"
@@ -177,6 +178,7 @@ Conditions read_conditions(const std::filesystem::path& folder, const ReadObserv
   conditions.cabling = read_cabling(InputFile(folder / kCablingFile, observer));
   read_gains(InputFile(folder / kGainFile, observer), conditions);
   read_geometry(InputFile(folder / kGeometryFile, observer), conditions);
+  conditions.charge_scales = read_calibration(folder / kCalibrationFile, observer);
   return conditions;
 }
 

@@ -25,11 +25,10 @@ class KeyList {
 };
 
 void add_hit_keys(KeyList& keys, CalibrationSettings& calibration, ClusterSettings& clusters) {
-  keys.add("reconstruction.calibration", {{"layer0_factor", &calibration.layer0.factor, 0, kLarge},
-                                          {"layer0_offset", &calibration.layer0.offset, -kLarge, kLarge},
-                                          {"factor", &calibration.others.factor, 0, kLarge},
-                                          {"offset", &calibration.others.offset, -kLarge, kLarge},
-                                          {"min_charge", &calibration.min_charge, 1, UINT16_MAX},
+  for (const SettingKey& key : charge_scale_keys(calibration.layer0, calibration.others)) {
+    keys.add("reconstruction.calibration", {key});
+  }
+  keys.add("reconstruction.calibration", {{"min_charge", &calibration.min_charge, 1, UINT16_MAX},
                                           {"max_charge", &calibration.max_charge, 1, UINT16_MAX}});
   keys.add("reconstruction.clusters", {{"layer0_threshold", &clusters.layer0_threshold, 0, INT32_MAX},
                                        {"threshold", &clusters.threshold, 0, INT32_MAX},
@@ -164,6 +163,13 @@ void add_server_keys(KeyList& keys, ServerSettings& server) {
 }
 
 }  // namespace
+
+std::vector<SettingKey> charge_scale_keys(ChargeScale& layer0, ChargeScale& others) {
+  return {{"layer0_factor", &layer0.factor, 0, kLarge},
+          {"layer0_offset", &layer0.offset, -kLarge, kLarge},
+          {"factor", &others.factor, 0, kLarge},
+          {"offset", &others.offset, -kLarge, kLarge}};
+}
 
 std::vector<SettingKey> setting_keys(Settings& settings) {
   KeyList keys;

@@ -59,9 +59,9 @@ void assign_text(T& value, const SettingKey& key, const std::string& text, const
 
 class TomlFile {
  public:
-  explicit TomlFile(const std::filesystem::path& path) : name_(path.string()) {
+  explicit TomlFile(const std::filesystem::path& path, const ReadObserver& observer = nullptr) : name_(path.string()) {
     try {
-      root_ = toml::parse(read_text_file(path));
+      root_ = toml::parse(read_text_file(path, observer));
     } catch (const toml::parse_error& error) {
       fail(error.source(), error.description());
     }
@@ -208,8 +208,8 @@ std::string format_changed_settings(Settings settings) {
   return format_without_defaults_in("", settings);
 }
 
-void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys) {
-  TomlFile(file).apply(keys);
+void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys, const ReadObserver& observer) {
+  TomlFile(file, observer).apply(keys);
 }
 
 std::string format_keys(std::span<const SettingKey> keys) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "engine/io/binary_file.h"
 #include "engine/io/setting_keys.h"
 #include "engine/model/settings.h"
 
@@ -24,7 +25,8 @@ std::string format_settings(Settings settings);
 std::string format_changed_settings(Settings settings);
 
 /// Reading and formatting for any other list of keys.
-void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys);
+void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys,
+               const ReadObserver& observer = nullptr);
 std::string format_keys(std::span<const SettingKey> keys);
 
 }  // namespace pixeltrack

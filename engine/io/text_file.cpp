@@ -9,9 +9,9 @@
 
 namespace pixeltrack {
 
-std::string read_text_file(const std::filesystem::path& path) {
+std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer) {
   constexpr std::size_t kMaxBytes = 1 << 20;
-  InputFile file(path);
+  InputFile file(path, observer);
   std::string text;
   while (!file.at_end()) {
     if (text.size() == kMaxBytes) file.fail("it is over 1 MiB, which is too large for what it should hold.");

@@ -1,4 +1,5 @@
 #include "engine/io/binary_file.h"
+#include "engine/io/calibration_file.h"
 #include "engine/io/conditions_files.h"
 #include "engine/io/conditions_layout.h"
 #include "engine/physics/addresses.h"
@@ -119,6 +120,7 @@ void write_conditions(const std::filesystem::path& folder, const Conditions& con
   write_cabling(OutputFile(folder / kCablingFile), conditions.cabling);
   write_gains(OutputFile(folder / kGainFile), conditions.gain_scale, conditions.gains);
   write_geometry(OutputFile(folder / kGeometryFile), conditions.sensors, conditions.modules);
+  write_calibration(folder / kCalibrationFile, conditions.charge_scales);
 }
 
 }  // namespace pixeltrack

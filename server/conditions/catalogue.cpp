@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "engine/io/conditions_files.h"
 #include "engine/io/settings_file.h"
@@ -83,18 +84,22 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
   reconstructions.reserve(presets_.size());
   for (const Preset& preset : presets_) reconstructions.push_back(preset.reconstruction);
 
+  std::map<std::string, std::shared_ptr<const ChipGains>> gains_by_hash;
   for (const ConditionsSource& source : in_order_of_time(settings.conditions)) {
     try {
       const HashedConditions read = read_and_hash(source);
       std::vector<Setup> setups = setups_with_hash(read.hash);
       if (setups.empty() && reusable) setups = previous->setups_with_hash(read.hash);
       if (setups.empty()) setups = prepare_setups(backends, read.conditions, reconstructions);
+      std::shared_ptr<const ChipGains>& gains = gains_by_hash[read.hash];
+      if (!gains) gains = make_chip_gains(read.conditions);
 
       ConditionsSet& set = sets_.emplace_back(ConditionsSet{source, describe_coverage(source)});
       set.hash = read.hash;
       auto& of_set = selections_.emplace_back();
       for (std::size_t i = 0; i < presets_.size(); ++i) {
-        of_set.push_back(std::make_shared<Selection>(Selection{setups[i], set, presets_[i]}));
+        const auto watch = std::make_shared<ChargeWatch>(gains, applied_to(read.conditions, reconstructions[i]));
+        of_set.push_back(std::make_shared<Selection>(Selection{setups[i], set, presets_[i], watch}));
       }
     } catch (const std::exception& error) {
       throw Error(fmt::format("the conditions `{}` cannot be used: {}", source.name, cause_of(error)));

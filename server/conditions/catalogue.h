@@ -10,6 +10,7 @@
 
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
+#include "engine/runtime/charge_watch.h"
 
 namespace pixeltrack {
 
@@ -22,6 +23,7 @@ struct ConditionsSet : ConditionsSource {
 struct Selection : Setup {
   ConditionsSet conditions;
   Preset preset;
+  std::shared_ptr<const ChargeWatch> charge_watch = nullptr;  ///< never null in a catalogue
 };
 
 /// It never changes, so any thread may use it. To reload, make another and swap the pointer: a set is freed when the

@@ -97,6 +97,16 @@ class Outputs {
   std::uint64_t failures_ = 0;
 };
 
+/// Speaks of the first such event only.
+void warn_of_wrong_charges(const ChargeWatch& watch, std::span<const RawEvent> events) {
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    if (const std::optional<std::string> warning = watch.check(events[i].fragments())) {
+      fmt::print(stderr, "warning: in event {}, {}.\n", i + 1, *warning);
+      return;
+    }
+  }
+}
+
 double cpu_seconds() {
   return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
 }
@@ -133,6 +143,7 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
   const std::shared_ptr<const Selection> selection = Catalogue(backends, settings).find(0, options.time);
   const std::vector<RawEvent> events =
       read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
+  warn_of_wrong_charges(*selection->charge_watch, events);
   Outputs outputs(options, events.size());
 
   std::atomic<bool> faulted = false;

@@ -63,6 +63,18 @@ TEST_F(TwoSets, TheRunChoosesTheSetAndAGapGetsNone) {
   EXPECT_EQ(server.metric(events_series("no_conditions")), 2);
 }
 
+TEST_F(TwoSets, TheLogNamesTheSetWhoseFactorsSaturateThePixels) {
+  write_file(folder / "new" / "calibration.toml", "layer0_factor = 2500\nlayer0_offset = 0\nfactor = 2200\noffset = 0");
+  ServerProcess server("", entry("old", "last_run = 1") + entry("new", "first_run = 2"));
+  RawCall stream(server.address(), kStreamMethod);
+  for (const int run : {1, 2}) {
+    request.set_run(run);
+    EXPECT_EQ(stream.ask(request).status(), v1::STATUS_OK);
+  }
+  wait_until("it has warned", [&] { return server.process().err().find("pixels saturate") != std::string::npos; });
+  EXPECT_THAT(server.process().err(), AllOf(HasSubstr("the conditions `new`"), Not(HasSubstr("the conditions `old`"))));
+}
+
 TEST_F(TwoSets, TheRequestChoosesAPreset) {
   write_file(folder / "four.toml", "reconstruction.quadruplets = true");
   const ServerProcess server(folder / "old",
