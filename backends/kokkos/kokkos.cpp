@@ -1,9 +1,12 @@
-// The `kokkos` back end, on the default execution space. It uses only what Kokkos 3.4 and 4 have in common.
+// The `kokkos` back end, on the default execution space. Each stream has an instance of that space, and waits for it
+// alone. Versions from 3.4, which Debian 12 has, to 4.3 work too, but there the streams share one instance.
 #include <Kokkos_Core.hpp>
 
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
+#include <string>
+#include <type_traits>
 
 #include "engine/device/device.h"
 #include "engine/kernels/pipeline.h"
@@ -18,8 +21,55 @@ using Bytes = Kokkos::View<char*, Memory, Kokkos::MemoryUnmanaged>;
 
 constexpr bool kOnHost = Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible;
 
-/// Calls into Kokkos from two host threads at once corrupt its scratch memory, so they take turns.
-std::mutex kokkos_mutex;
+/// Host threads wait long at each other's barriers, so on the host there are many small teams rather than one large.
+constexpr int kMostThreadsOnHost = 4;
+
+#ifdef KOKKOS_HAS_SHARED_HOST_PINNED_SPACE
+using PinnedSpace = Kokkos::SharedHostPinnedSpace;
+#else
+using PinnedSpace = Kokkos::HostSpace;
+#endif
+
+#ifdef KOKKOS_HAS_SHARED_SPACE
+using ManagedSpace = Kokkos::SharedSpace;
+#else
+using ManagedSpace = Space::memory_space;
+#endif
+
+#if KOKKOS_VERSION >= 40400
+
+/// These versions may be called from several host threads at once, so there is nothing to lock.
+std::unique_lock<std::mutex> take_turn() {
+  return {};
+}
+
+/// On a GPU this is a stream; on the host, a pool of threads with its own scratch memory.
+Space make_instance() {
+  return Kokkos::Experimental::partition_space(Space(), 1)[0];
+}
+
+/// Kokkos's warnings advise binding OpenMP's threads to cores, which would pile the pools of all streams on each other.
+void start_kokkos() {
+  Kokkos::initialize(Kokkos::InitializationSettings().set_disable_warnings(true));
+}
+
+#else
+
+/// In these versions, calls from two host threads at once corrupt the scratch memory. A fence needs no turn.
+std::unique_lock<std::mutex> take_turn() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+Space make_instance() {
+  return {};
+}
+
+void start_kokkos() {
+  Kokkos::initialize();
+}
+
+#endif
 
 struct TeamThreads {
   const Policy::member_type& member;
@@ -60,65 +110,71 @@ struct TeamKernel {
   std::size_t team_shmem_size(int /*team_size*/) const { return kScratchBytes + kernels::kScratchAlignment; }
 };
 
-/// All queues share the space's default instance.
 class KokkosQueue final : public Queue {
  public:
   void copy_to_device(void* to, const void* from, std::size_t bytes) override {
-    copy<Space::memory_space, Kokkos::HostSpace>(to, from, bytes);
+    copy<Space::memory_space, PinnedSpace>(to, from, bytes);
   }
   void copy_to_host(void* to, const void* from, std::size_t bytes) override {
-    copy<Kokkos::HostSpace, Space::memory_space>(to, from, bytes);
+    copy<PinnedSpace, Space::memory_space>(to, from, bytes);
   }
 
   void zero(void* memory, std::size_t bytes) override {
-    const std::lock_guard lock(kokkos_mutex);
-    Kokkos::deep_copy(Space(), Bytes<Space::memory_space>(static_cast<char*>(memory), bytes), char{0});
+    const auto turn = take_turn();
+    Kokkos::deep_copy(space_, Bytes<Space::memory_space>(static_cast<char*>(memory), bytes), char{0});
   }
 
   void launch(const kernels::Launch& launch) override {
-    const std::lock_guard lock(kokkos_mutex);
+    const auto turn = take_turn();
     kernels::visit_kernel(launch.kernel, [&](auto type) {
       using Kernel = decltype(type);
       const TeamKernel<Kernel> kernel = {launch};
-      // Host threads do better in teams of their own than at each other's barriers.
-      const int most = kOnHost ? 1 : Policy(1, 1).team_size_max(kernel, Kokkos::ParallelForTag());
-      Kokkos::parallel_for(Kernel::kName, Policy(launch.teams(), std::min(launch.team_size, most)), kernel);
+      const int possible = Policy(space_, 1, 1).team_size_max(kernel, Kokkos::ParallelForTag());
+      const int size = std::min({launch.team_size, possible, kOnHost ? kMostThreadsOnHost : kMaxTeamSize});
+      Kokkos::parallel_for(Kernel::kName, Policy(space_, launch.teams(), size), kernel);
     });
   }
 
-  void wait() override {
-    const std::lock_guard lock(kokkos_mutex);
-    Kokkos::fence();
-  }
+  void wait() override { space_.fence(); }
 
  private:
   template <class To, class From>
-  static void copy(void* to, const void* from, std::size_t bytes) {
-    const std::lock_guard lock(kokkos_mutex);
-    Kokkos::deep_copy(Space(), Bytes<To>(static_cast<char*>(to), bytes),
+  void copy(void* to, const void* from, std::size_t bytes) {
+    const auto turn = take_turn();
+    Kokkos::deep_copy(space_, Bytes<To>(static_cast<char*>(to), bytes),
                       Kokkos::View<const char*, From, Kokkos::MemoryUnmanaged>(static_cast<const char*>(from), bytes));
   }
+
+  Space space_ = make_instance();
 };
 
-/// The two versions share no pinned or managed space, so plain host memory and device memory stand in.
 class KokkosDevice final : public Device {
  public:
-  std::unique_ptr<Queue> make_queue() override { return std::make_unique<KokkosQueue>(); }
+  std::unique_ptr<Queue> make_queue() override {
+    const auto turn = take_turn();
+    return std::make_unique<KokkosQueue>();
+  }
 
   void* allocate(MemoryKind kind, std::size_t bytes) override {
-    const std::lock_guard lock(kokkos_mutex);
     try {
-      return kind == MemoryKind::kPinned ? Kokkos::kokkos_malloc<Kokkos::HostSpace>(bytes)
-                                         : Kokkos::kokkos_malloc<Space::memory_space>(bytes);
+      return in_space(kind, [&]<class Memory>(Memory) { return Kokkos::kokkos_malloc<Memory>(bytes); });
     } catch (const std::exception&) {
       return nullptr;
     }
   }
 
   void free(MemoryKind kind, void* memory) override {
-    const std::lock_guard lock(kokkos_mutex);
-    kind == MemoryKind::kPinned ? Kokkos::kokkos_free<Kokkos::HostSpace>(memory)
-                                : Kokkos::kokkos_free<Space::memory_space>(memory);
+    in_space(kind, [&]<class Memory>(Memory) { Kokkos::kokkos_free<Memory>(memory); });
+  }
+
+ private:
+  /// Calls `use` with the memory space that holds this kind.
+  template <class Use>
+  static std::invoke_result_t<Use, PinnedSpace> in_space(MemoryKind kind, Use use) {
+    const auto turn = take_turn();
+    if (kind == MemoryKind::kPinned) return use(PinnedSpace());
+    if (kind == MemoryKind::kManaged) return use(ManagedSpace());
+    return use(Space::memory_space());
   }
 };
 
@@ -127,14 +183,17 @@ class KokkosRuntime final : public Runtime {
   std::vector<DeviceInfo> devices() override { return {{std::string("Kokkos ") + Space::name(), !kOnHost}}; }
 
   std::unique_ptr<Device> open(int /*index*/, const Settings& /*settings*/) override {
-    const std::lock_guard lock(kokkos_mutex);
+    const std::lock_guard lock(mutex_);
     if (!Kokkos::is_initialized()) {
-      Kokkos::initialize();
+      start_kokkos();
       // Kokkos cannot be started twice, so it stays until the end.
       std::atexit([] { Kokkos::finalize(); });
     }
     return std::make_unique<KokkosDevice>();
   }
+
+ private:
+  std::mutex mutex_;
 };
 
 }  // namespace
