@@ -1,7 +1,7 @@
 add_subdirectory(cpu)
 add_subdirectory(checked)
 
-set(optional cuda hip kokkos sycl stdpar)
+set(optional cuda hip alpaka kokkos sycl stdpar)
 foreach(name IN LISTS PIXELTRACK_BACKENDS)
   if(NOT name IN_LIST optional AND NOT name MATCHES "^(auto|cpu|checked)$")
     message(FATAL_ERROR "PIXELTRACK_BACKENDS names `${name}`, but there are only: auto;${optional}")

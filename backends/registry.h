@@ -13,7 +13,7 @@
 
 namespace pixeltrack {
 
-inline constexpr std::array kBackendNames = {"cpu", "cuda", "hip", "kokkos", "sycl", "stdpar", "checked"};
+inline constexpr std::array kBackendNames = {"cpu", "cuda", "hip", "alpaka", "kokkos", "sycl", "stdpar", "checked"};
 
 struct Availability {
   std::vector<std::string> devices;

@@ -1,7 +1,7 @@
 # Back ends that are shared libraries of their own, in lib/pixeltrack.
 
 set(PIXELTRACK_BACKENDS auto CACHE STRING
-    "Optional back ends to build: auto for all that are found, or a list from cuda, hip, kokkos, sycl and stdpar")
+    "Optional back ends to build: auto for all that are found, or a list from cuda, hip, alpaka, kokkos, sycl, stdpar")
 set(PIXELTRACK_MODULE_DIR ${PROJECT_BINARY_DIR}/lib/pixeltrack)
 
 # Builds them all.

@@ -4,7 +4,7 @@ pixeltrack_tests(conformance BY_HAND
 add_dependencies(conformance_tests pixeltrack_modules)
 
 # One process for each back end, since some runtimes take seconds to start.
-foreach(backend cpu cuda hip kokkos sycl stdpar checked)
+foreach(backend cpu cuda hip alpaka kokkos sycl stdpar checked)
   add_test(NAME Conformance.${backend} COMMAND conformance_tests --gtest_filter=*/${backend}*)
   set_tests_properties(Conformance.${backend} PROPERTIES
     TIMEOUT 1800 SKIP_REGULAR_EXPRESSION "this back end is unavailable here" FAIL_REGULAR_EXPRESSION " 0 tests from")

@@ -55,7 +55,7 @@ TEST_P(BatchingBackend, DoesSoOnTheReferenceData) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Programs, BatchingBackend,
-                         testing::Values("checked", "cuda", "hip", "kokkos", "stdpar", "sycl"),
+                         testing::Values("alpaka", "checked", "cuda", "hip", "kokkos", "stdpar", "sycl"),
                          [](const auto& choice) { return choice.param; });
 
 TEST(Backends, AreListedOneToALineAndAnUnavailableOneIsAnError) {
