@@ -31,8 +31,10 @@ void add_run_flags(CLI::App& app, StandaloneOptions& options) {
       app.add_flag("--validation", options.validation, "Hold each event against the folder's count files");
   auto* histogram = app.add_flag("--histogram", options.histogram, "Write histograms_<backend>.txt");
   auto* output = app.add_option("--output", options.output, "Write the result tables to this folder");
+  auto* comparison = app.add_flag("--compare-with-cpu", options.compare_with_cpu,
+                                  "Hold the bits of each result against those of the cpu back end");
   app.add_flag("--empty", options.empty, "Reconstruct nothing, to measure the rest")
-      ->excludes(validation, histogram, output);
+      ->excludes(validation, histogram, output, comparison);
   app.add_flag("--profile", options.profile, "Print the time of each stage; timing them slows the run");
 }
 
@@ -56,7 +58,8 @@ void add_request_flags(CLI::App& app, StandaloneOptions& options) {
 void add_tuning_flags(CLI::App& app, TuneOptions& tuning) {
   auto* tune = app.add_option("--tune", tuning.file, "Search for the fastest settings, and write them to this file")
                    ->excludes("--numberOfStreams", "--warmupEvents", "--runForMinutes", "--validation", "--histogram",
-                              "--output", "--empty", "--profile", "--replay", "--beam-spot", "--check-config");
+                              "--output", "--empty", "--profile", "--replay", "--beam-spot", "--check-config",
+                              "--compare-with-cpu");
   app.add_option("--tune-seconds", tuning.seconds, "How long it may take (default: 60)")->needs(tune);
   app.add_option("--tune-latency", tuning.max_latency_ms, "A limit on the 99th percentile of latency (default: none)")
       ->type_name("MS")

@@ -13,6 +13,7 @@
 #include "engine/io/result_tables.h"
 #include "engine/model/results.h"
 #include "server/conditions/catalogue.h"
+#include "server/standalone/cpu_comparison.h"
 #include "server/standalone/event_loop.h"
 #include "server/standalone/histograms.h"
 
@@ -35,8 +36,9 @@ class EmptyBackend : public Backend {
 /// Does with each result what the flags ask for.
 class Outputs {
  public:
-  Outputs(const StandaloneOptions& options, std::uint64_t events_in_use) : events_in_use_(events_in_use) {
-    if (options.validation) validator_.emplace(options.data, events_in_use);
+  Outputs(const StandaloneOptions& options, const Settings& settings, std::span<const RawEvent> events)
+      : events_in_use_(events.size()), compares_(options.compare_with_cpu) {
+    if (options.validation) validator_.emplace(options.data, events.size());
     if (!options.output.empty()) {
       tables_.emplace(options.output);
       on_interruption_.emplace([this](const std::string& cause) {
@@ -45,11 +47,12 @@ class Outputs {
       });
     }
     if (options.histogram) histograms_.emplace();
+    if (compares_) on_cpu_ = results_on_cpu(events, products(options.products), options, settings);
   }
 
   /// `wanted` and what the outputs need.
   Products products(Products wanted) const {
-    if (tables_) {
+    if (tables_ || compares_) {
       wanted.hits |= ResultTables::kProducts.hits;
       wanted.pixels |= ResultTables::kProducts.pixels;
       wanted.rejected_tracks |= ResultTables::kProducts.rejected_tracks;
@@ -65,6 +68,9 @@ class Outputs {
       return;
     }
     if (histograms_) histograms_->fill(result);
+    if (const auto part = compares_ ? first_difference(result, on_cpu_[(event - 1) % events_in_use_]) : std::nullopt) {
+      return complain(event, "differs from the cpu back end's in " + *part);
+    }
     if (!validator_) return;
     if (const auto gap = validator_->check((event - 1) % events_in_use_, result)) {
       complain(event, "fails the validation: " + *gap);
@@ -77,8 +83,9 @@ class Outputs {
     if (histograms_) histograms_->write("histograms_" + backend + ".txt");
     if (failures_ > 0) {
       fmt::print(stderr, "{} of {} events failed\n", failures_, events);
-    } else if (validator_) {
-      fmt::print("All {} events passed the validation\n", events);
+    } else {
+      if (validator_) fmt::print("All {} events passed the validation\n", events);
+      if (compares_) fmt::print("All {} events have the bits of the cpu back end\n", events);
     }
     return failures_ == 0;
   }
@@ -90,6 +97,8 @@ class Outputs {
   }
 
   std::uint64_t events_in_use_;
+  bool compares_;
+  std::vector<Result> on_cpu_;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
   std::optional<OnInterruption> on_interruption_;
@@ -115,7 +124,7 @@ void print_profile(const Backends& backends, std::uint64_t events) {
   for (const auto& backend : backends) {
     fmt::print("Microseconds per event on {}:\n", describe(*backend));
     for (const StageTime& stage : backend->stage_times().totals()) {
-      fmt::print("  {:16}{:10.1f}\n", stage.name, 1e6 * stage.seconds / static_cast<double>(events));
+      fmt::print("  {:16}{:10.2f}\n", stage.name, 1e6 * stage.seconds / static_cast<double>(events));
     }
   }
 }
@@ -144,7 +153,7 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
   const std::vector<RawEvent> events =
       read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
   warn_of_wrong_charges(*selection->charge_watch, events);
-  Outputs outputs(options, events.size());
+  Outputs outputs(options, settings, events);
 
   std::atomic<bool> faulted = false;
   const auto report_fault = [&](const std::string& cause) {

@@ -29,6 +29,7 @@ struct StandaloneOptions {
   bool histogram = false;
   bool empty = false;
   bool profile = false;
+  bool compare_with_cpu = false;
 };
 
 /// `settings` with the conditions that the options name, if they name any or `settings` list none.

@@ -4,6 +4,7 @@
 #include <sstream>
 #include <thread>
 
+#include "server/standalone/cpu_comparison.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
 #include "tests/support/reference_cases.h"
@@ -117,9 +118,35 @@ TEST_F(Standalone, HistogramsHoldEveryEventAndHit) {
   EXPECT_THAT(lines.str(), HasSubstr("\ntrack_quality 8 0 6 0 0 0 " + std::to_string(entries["track_pt"]) + " 0 "));
 }
 
+TEST_F(Standalone, ComparesWithCpuRoundAndRoundTheFile) {
+  const Outcome outcome = standalone({"--compare-with-cpu", "--backend", "checked", "--maxEvents", "7"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("All 7 events have the bits of the cpu back end"));
+}
+
+TEST(CpuComparison, NamesTheFirstPartWithOtherBits) {
+  Result expected;
+  expected.tracks.resize(3);
+  expected.vertices.resize(1);
+  expected.hits.resize(2);
+  const auto difference_after = [&](auto change) {
+    Result result = expected;
+    change(result);
+    return first_difference(result, expected).value_or("none");
+  };
+  EXPECT_EQ(difference_after([](Result&) {}), "none");
+  EXPECT_EQ(difference_after([](Result& r) { r.hits[1].z = -0.F; }), "hit 1");
+  EXPECT_EQ(difference_after([](Result& r) { r.hits[0].charge = 1; }), "hit 0");
+  EXPECT_EQ(difference_after([](Result& r) { r.tracks[2].chi2 = -0.F; }), "track 2");
+  EXPECT_EQ(difference_after([](Result& r) { r.tracks.resize(1); }), "track 1");
+  EXPECT_EQ(difference_after([](Result& r) { r.vertices[0].pt2 = -0.F; }), "vertex 0");
+  EXPECT_EQ(difference_after([](Result& r) { r.counts.modules = 1; }), "the counts");
+}
+
 TEST_F(Standalone, ProfilesTheStagesOrKernels) {
-  EXPECT_THAT(standalone({"--profile", "--backend", "cpu"}).out, ContainsRegex("\n  links +[0-9]+\\.[0-9]\n"));
-  EXPECT_THAT(standalone({"--profile", "--backend", "checked"}).out, ContainsRegex("\n  find_links +[0-9]+\\.[0-9]\n"));
+  EXPECT_THAT(standalone({"--profile", "--backend", "cpu"}).out, ContainsRegex("\n  links +[0-9]+\\.[0-9]{2}\n"));
+  EXPECT_THAT(standalone({"--profile", "--backend", "checked"}).out,
+              ContainsRegex("\n  find_links +[0-9]+\\.[0-9]{2}\n"));
 }
 
 TEST_F(Standalone, VariablesOverrideTheFileAndFlagsOverrideBoth) {
