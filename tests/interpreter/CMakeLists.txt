@@ -7,7 +7,7 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
 add_library(pixeltrack_interpreter STATIC
   arithmetic.cpp collectives.cpp control_flow.cpp cuda_runtime.cpp decoder.cpp device_memory.cpp executor.cpp
-  fat_binary.cpp memory_unit.cpp model.cpp parser.cpp transfers.cpp)
+  fat_binary.cpp memory_unit.cpp model.cpp parser.cpp race_detector.cpp transfers.cpp)
 target_link_libraries(pixeltrack_interpreter PUBLIC pixeltrack_headers fmt::fmt)
 target_include_directories(pixeltrack_interpreter SYSTEM PUBLIC ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 # Both are needed to vectorise the loops over lanes, and neither changes a result.

@@ -27,7 +27,7 @@ constexpr U32 kBits = 8 * sizeof(T);
 /// Such as `.s32`.
 template <class T>
 std::string suffix() {
-  return (std::is_signed_v<T> ? ".s" : ".u") + std::to_string(kBits<T>);
+  return (std::is_floating_point_v<T> ? ".f" : std::is_signed_v<T> ? ".s" : ".u") + std::to_string(kBits<T>);
 }
 
 /// An integer of the same sign and twice the bits.
@@ -142,13 +142,14 @@ U32 look_up_bits(U32 a, U32 b, U32 c, U32 table) {
   return result;
 }
 
-/// A whole float as an integer. It saturates, and NaN gives 0.
-template <class T>
-T saturate(float whole) {
+/// A whole number as an integer. It saturates. NaN gives 0, or only the top bit if either type has 64 bits.
+template <class T, class F>
+T saturate(F whole) {
   using Limits = std::numeric_limits<T>;
-  if (whole >= static_cast<float>(Limits::max())) return Limits::max();
-  if (whole <= static_cast<float>(Limits::min())) return Limits::min();
-  return std::isnan(whole) ? 0 : static_cast<T>(whole);
+  if (whole >= static_cast<F>(Limits::max())) return Limits::max();
+  if (whole <= static_cast<F>(Limits::min())) return Limits::min();
+  if (!std::isnan(whole)) return static_cast<T>(whole);
+  return sizeof(T) == 8 || sizeof(F) == 8 ? static_cast<T>(U64{1} << (kBits<T> - 1)) : 0;
 }
 
 class ArithmeticTable {
@@ -169,12 +170,14 @@ class ArithmeticTable {
     add_bit_fields<U32>();
     add_bit_fields<U64>();
     add_shuffles_of_bits();
-    add_floats();
-    add_float_comparisons();
-    add_rounding<decltype([](float a) { return std::trunc(a); })>("cvt.rzi");
-    add_rounding<decltype([](float a) { return std::nearbyint(a); })>("cvt.rni");
-    add_rounding<decltype([](float a) { return std::floor(a); })>("cvt.rmi");
-    add_rounding<decltype([](float a) { return std::ceil(a); })>("cvt.rpi");
+    add_floats<float>();
+    add_floats<double>();
+    add("copysign.f32", [](U32 sign, U32 size) { return (sign & 0x80000000) | (size & 0x7FFFFFFF); });
+    add("copysign.f64", [](double sign, double size) { return std::copysign(size, sign); });
+    add("cvt.f64.f32", [](float a) { return double{a}; });
+    add("cvt.rn.f32.f64", [](double a) { return static_cast<float>(a); });
+    // nvcc makes this of a clamp to the range from 0 to 1. NaN gives 0.
+    add("cvt.sat.f32.f32", [](float a) { return a > 0 ? std::min(a, 1.F) : 0.F; });
     add_predicates();
     add_addresses();
   }
@@ -223,6 +226,7 @@ class ArithmeticTable {
     add("div" + type, [](T a, T b) { return quotient(a, b); });
     add("rem" + type, [](T a, T b) { return static_cast<T>(a - Wide<T>{quotient(a, b)} * b); });
     add("mul.hi" + type, [](T a, T b) { return static_cast<T>(Wide<T>{a} * b >> kBits<T>); });
+    add("mad.hi" + type, [](T a, T b, Unsigned c) { return static_cast<Unsigned>((Wide<T>{a} * b >> kBits<T>)+c); });
     if constexpr (sizeof(T) < 8) {
       add("mul.wide" + type, [](T a, T b) { return Wide<T>{a} * b; });
       add("mad.wide" + type, [](T a, T b, Wide<Unsigned> c) { return Wide<T>{a} * b + c; });
@@ -238,6 +242,10 @@ class ArithmeticTable {
       const std::string width = std::to_string(kBits<T>);
       add("shr" + type, [](T a, U32 count) { return static_cast<T>(count < kBits<T> ? a >> count : 0); });
       alias("shr.b" + width, "shr" + type);
+      alias("setp.lo" + type, "setp.lt" + type);
+      alias("setp.ls" + type, "setp.le" + type);
+      alias("setp.hi" + type, "setp.gt" + type);
+      alias("setp.hs" + type, "setp.ge" + type);
       for (const std::string& any : {".b" + width, ".s" + width, type}) {
         add("setp.eq" + any, [](T a, T b) { return a == b; });
         add("setp.ne" + any, [](T a, T b) { return a != b; });
@@ -249,11 +257,14 @@ class ArithmeticTable {
   template <class T>
   void add_conversions_from() {
     const std::string type = suffix<T>();
+    add("cvt.s8" + type, [](T a) { return static_cast<std::int8_t>(a); });
+    add("cvt.u8" + type, [](T a) { return static_cast<std::uint8_t>(a); });
     add("cvt.s16" + type, [](T a) { return static_cast<S16>(a); });
     add("cvt.u16" + type, [](T a) { return static_cast<U16>(a); });
     add("cvt.u32" + type, [](T a) { return static_cast<U32>(a); });
     add("cvt.u64" + type, [](T a) { return static_cast<U64>(a); });
     add("cvt.rn.f32" + type, [](T a) { return static_cast<float>(a); });
+    add("cvt.rn.f64" + type, [](T a) { return static_cast<double>(a); });
     alias("cvt.s32" + type, "cvt.u32" + type);
     alias("cvt.s64" + type, "cvt.u64" + type);
   }
@@ -291,47 +302,58 @@ class ArithmeticTable {
     operations_["split.b64"] = {&split<U64>, 1};
   }
 
+  template <class F>
   void add_floats() {
-    add("add.rn.f32", [](float a, float b) { return a + b; });
-    add("sub.rn.f32", [](float a, float b) { return a - b; });
-    add("mul.rn.f32", [](float a, float b) { return a * b; });
-    add("div.rn.f32", [](float a, float b) { return a / b; });
-    add("fma.rn.f32", [](float a, float b, float c) { return std::fma(a, b, c); });
-    add("rcp.rn.f32", [](float a) { return 1 / a; });
-    add("sqrt.rn.f32", [](float a) { return std::sqrt(a); });
-    add("abs.f32", [](float a) { return std::abs(a); });
-    add("neg.f32", [](float a) { return -a; });
-    add("copysign.f32", [](U32 sign, U32 size) { return (sign & 0x80000000) | (size & 0x7FFFFFFF); });
+    const std::string type = suffix<F>();
+    add("add.rn" + type, [](F a, F b) { return a + b; });
+    add("sub.rn" + type, [](F a, F b) { return a - b; });
+    add("mul.rn" + type, [](F a, F b) { return a * b; });
+    add("div.rn" + type, [](F a, F b) { return a / b; });
+    add("fma.rn" + type, [](F a, F b, F c) { return std::fma(a, b, c); });
+    add("rcp.rn" + type, [](F a) { return 1 / a; });
+    add("sqrt.rn" + type, [](F a) { return std::sqrt(a); });
+    add("abs" + type, [](F a) { return std::abs(a); });
+    add("neg" + type, [](F a) { return -a; });
     // A NaN loses to any number, and -0 is less than +0.
-    add("min.f32", [](float a, float b) { return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b; });
-    add("max.f32", [](float a, float b) { return std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a : b; });
+    add("min" + type, [](F a, F b) { return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b; });
+    add("max" + type, [](F a, F b) { return std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a : b; });
+    add_float_comparisons<F>();
+    add_rounding<F, decltype([](F a) { return std::trunc(a); })>("cvt.rzi");
+    add_rounding<F, decltype([](F a) { return std::nearbyint(a); })>("cvt.rni");
+    add_rounding<F, decltype([](F a) { return std::floor(a); })>("cvt.rmi");
+    add_rounding<F, decltype([](F a) { return std::ceil(a); })>("cvt.rpi");
   }
 
   /// Those that end in `u` also hold if either number is NaN.
+  template <class F>
   void add_float_comparisons() {
-    add("setp.eq.f32", [](float a, float b) { return a == b; });
-    add("setp.ne.f32", [](float a, float b) { return a < b || a > b; });
-    add("setp.lt.f32", [](float a, float b) { return a < b; });
-    add("setp.le.f32", [](float a, float b) { return a <= b; });
-    add("setp.gt.f32", [](float a, float b) { return a > b; });
-    add("setp.ge.f32", [](float a, float b) { return a >= b; });
-    add("setp.equ.f32", [](float a, float b) { return !(a < b || a > b); });
-    add("setp.neu.f32", [](float a, float b) { return a != b; });
-    add("setp.ltu.f32", [](float a, float b) { return !(a >= b); });
-    add("setp.leu.f32", [](float a, float b) { return !(a > b); });
-    add("setp.gtu.f32", [](float a, float b) { return !(a <= b); });
-    add("setp.geu.f32", [](float a, float b) { return !(a < b); });
-    add("setp.num.f32", [](float a, float b) { return !std::isunordered(a, b); });
-    add("setp.nan.f32", [](float a, float b) { return std::isunordered(a, b); });
+    const std::string type = suffix<F>();
+    add("setp.eq" + type, [](F a, F b) { return a == b; });
+    add("setp.ne" + type, [](F a, F b) { return a < b || a > b; });
+    add("setp.lt" + type, [](F a, F b) { return a < b; });
+    add("setp.le" + type, [](F a, F b) { return a <= b; });
+    add("setp.gt" + type, [](F a, F b) { return a > b; });
+    add("setp.ge" + type, [](F a, F b) { return a >= b; });
+    add("setp.equ" + type, [](F a, F b) { return !(a < b || a > b); });
+    add("setp.neu" + type, [](F a, F b) { return a != b; });
+    add("setp.ltu" + type, [](F a, F b) { return !(a >= b); });
+    add("setp.leu" + type, [](F a, F b) { return !(a > b); });
+    add("setp.gtu" + type, [](F a, F b) { return !(a <= b); });
+    add("setp.geu" + type, [](F a, F b) { return !(a < b); });
+    add("setp.num" + type, [](F a, F b) { return !std::isunordered(a, b); });
+    add("setp.nan" + type, [](F a, F b) { return std::isunordered(a, b); });
   }
 
-  template <class Round>
+  template <class F, class Round>
   void add_rounding(const std::string& opcode) {
-    add(opcode + ".f32.f32", [](float a) { return Round()(a); });
-    add(opcode + ".s16.f32", [](float a) { return saturate<S16>(Round()(a)); });
-    add(opcode + ".u16.f32", [](float a) { return saturate<U16>(Round()(a)); });
-    add(opcode + ".s32.f32", [](float a) { return saturate<S32>(Round()(a)); });
-    add(opcode + ".u32.f32", [](float a) { return saturate<U32>(Round()(a)); });
+    const std::string from = suffix<F>();
+    add(opcode + from + from, [](F a) { return Round()(a); });
+    add(opcode + ".s16" + from, [](F a) { return saturate<S16>(Round()(a)); });
+    add(opcode + ".u16" + from, [](F a) { return saturate<U16>(Round()(a)); });
+    add(opcode + ".s32" + from, [](F a) { return saturate<S32>(Round()(a)); });
+    add(opcode + ".u32" + from, [](F a) { return saturate<U32>(Round()(a)); });
+    add(opcode + ".s64" + from, [](F a) { return saturate<S64>(Round()(a)); });
+    add(opcode + ".u64" + from, [](F a) { return saturate<U64>(Round()(a)); });
   }
 
   void add_predicates() {
@@ -349,6 +371,9 @@ class ArithmeticTable {
     add("cvta.local.u64", [](U64 a) { return a + kLocalWindow; });
     add("cvta.to.local.u64", [](U64 a) { return a - kLocalWindow; });
     add("cvta.param.u64", [](U64 a) { return a + kParameterWindow; });
+    add("isspacep.global", [](U64 a) { return a < kSharedWindow; });
+    add("isspacep.shared", [](U64 a) { return a >> 32 == kSharedWindow >> 32; });
+    add("isspacep.local", [](U64 a) { return a >> 32 == kLocalWindow >> 32; });
   }
 
   std::unordered_map<std::string, Operation> operations_;

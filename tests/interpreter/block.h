@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tests/interpreter/program.h"
+#include "tests/interpreter/race_detector.h"
 
 namespace pixeltrack::ptx {
 
@@ -70,6 +71,7 @@ struct Block {
   std::vector<Warp> warps;
   int running_warps = 0;
   std::vector<std::byte> shared;
+  RaceDetector races;
 
   // For the model.
   std::vector<std::uint64_t> l1_sectors;  ///< a direct-mapped cache

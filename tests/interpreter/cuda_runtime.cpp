@@ -103,7 +103,7 @@ struct Device {
     Image& image = *kernel.image;
     if (!image.module) {
       image.binary = read_fat_binary(image.wrapper);
-      image.module = parse(image.binary.ptx);
+      image.module = edit ? parse(edit(image.binary.ptx)) : parse(image.binary.ptx);
     }
     kernel.program = decode(*image.module, kernel.name, memory);
     kernel.program->machine_registers = image.binary.registers.at(kernel.name);
@@ -114,6 +114,7 @@ struct Device {
   std::string fault;
   DeviceMemory memory;
   Executor executor{memory, chosen_seed()};
+  Edit edit;
   std::deque<Image> images;
   std::map<const void*, Kernel> kernels;  ///< by their functions on the host
   std::map<cudaStream_t, std::shared_ptr<Stream>> streams;
@@ -196,6 +197,17 @@ Event& event_of(cudaEvent_t handle) {
 }
 
 }  // namespace
+
+void restart(Edit edit, Cycles watchdog) {
+  call([&](Device& gpu) {
+    gpu.fault.clear();
+    gpu.edit = std::move(edit);
+    gpu.executor.set_watchdog(watchdog);
+    for (auto& [function, kernel] : gpu.kernels) kernel.program.reset();
+    for (Image& image : gpu.images) image.module.reset();
+  });
+  last_error = cudaSuccess;
+}
 
 void start_profiling() {
   call([](Device& gpu) { gpu.profiles.emplace(); });

@@ -1,11 +1,21 @@
 // What the interpreter offers besides the functions of libcudart, which cuda_runtime.cpp defines in its place.
 #pragma once
 
+#include <functional>
+#include <string>
 #include <vector>
 
+#include "tests/interpreter/block.h"
 #include "tests/interpreter/model.h"
 
 namespace pixeltrack::ptx {
+
+/// Changes the text of PTX.
+using Edit = std::function<std::string(std::string_view)>;
+
+/// For tests that plant faults. It forgets any fault, and from now on runs kernels from their PTX as `edit` changes it,
+/// with a watchdog as in `Executor`. No stream may exist.
+void restart(Edit edit = {}, Cycles watchdog = UINT64_MAX);
 
 /// From now on, keeps the profile of every launch.
 void start_profiling();

@@ -132,8 +132,8 @@ class Decoder {
       instruction.in[Instruction::kMembers] = slot_of(statement.operands[0]);
     } else if (family == "bar" || family == "barrier") {
       decode_barrier(statement, instruction);
-    } else if (family == "membar" || family == "fence") {
-      // Every store is seen by all threads at once.
+    } else if (family == "membar" || family == "fence" || family == "nanosleep") {
+      // Every store is seen by all threads at once, and a sleep may take no time.
       instruction.compute = &do_nothing;
     } else if (opcode == "activemask.b32") {
       bind({&give_active_lanes, 0}, statement, statement.operands, instruction);
@@ -207,11 +207,12 @@ class Decoder {
     const std::string vector = modifiers.take({"v2", "v4"});
     // Neither the scope nor a hint to the caches changes a result here.
     modifiers.take({"cta", "gpu", "sys"});
-    modifiers.take({"nc", "weak"});
+    for (const char* hint : {"nc", "weak", "ca", "cg", "cs", "lu", "wb", "wt"}) modifiers.take({hint});
     instruction.kind = family == "ld" ? Kind::kLoad : family == "st" ? Kind::kStore : Kind::kAtomic;
-    const std::string operation = instruction.kind == Kind::kAtomic
-                                      ? modifiers.take({"add", "min", "max", "and", "or", "xor", "exch", "cas"})
-                                      : "";
+    const std::string operation =
+        instruction.kind == Kind::kAtomic
+            ? modifiers.take({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"})
+            : "";
     const std::string type = modifiers.last();
     instruction.transfer = family == "ld"   ? find_load(type)
                            : family == "st" ? find_store(type)

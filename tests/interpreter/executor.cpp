@@ -49,7 +49,7 @@ class Launch {
     }
   }
 
-  Profile run(std::vector<Block>& blocks) && {
+  Profile run(std::vector<Block>& blocks, Cycles watchdog) && {
     blocks.resize(kBlocksAtOnce);
     for (Block& block : std::span(blocks).first(std::min(kBlocksAtOnce, profile_.blocks))) {
       prepare(block);
@@ -60,6 +60,7 @@ class Launch {
       const std::uint64_t dice = random_();
       Warp*& chosen = running_[(dice >> 32) * running_.size() >> 32];
       Warp& warp = *chosen;
+      if (warp.last_branch > watchdog) fail("a block that does not end in time", warp, warp.ready.first().at);
       take_turn_fast(*this, warp, static_cast<int>(dice % kLanes));
       if (!warp.ready.empty()) continue;
       chosen = running_.back();
@@ -132,6 +133,7 @@ class Launch {
     block.index = coordinates(waiting_blocks_.back(), shape_.grid);
     waiting_blocks_.pop_back();
     block.shared.assign(program_.shared_bytes, kJunkByte);
+    block.races.start_block(program_.shared_bytes, profile_.threads);
     block.l1_sectors.assign(kL1Sectors, 0);
     block.has_written = false;
     for (Warp& warp : block.warps) {
@@ -179,6 +181,7 @@ class Launch {
     for (Warp& warp : block.warps) {
       warp.rows[barrier.out[0]].fill(barrier.reduction == Reduction::kCount ? yes : holds ? kAllLanes : 0);
     }
+    block.races.pass_block_barrier();
     resume(block, barrier.next, time);
   }
 
@@ -227,6 +230,7 @@ class Launch {
       if (instruction.kind == Kind::kCompute || is_collective) {
         instruction.compute(instruction, rows, lanes);
         if (is_collective) counts.l1_passes += instruction.cost.passes;
+        if (instruction.kind == Kind::kWarpBarrier) warp.block->races.pass_warp_barrier(warp.index, lanes);
         warp.issued += instruction.cost.instructions;
         ready_at[instruction.out[0]] = ready_at[instruction.out[1]] = start + instruction.cost.cycles;
         ++path.at;
@@ -300,7 +304,7 @@ bool can_launch(const Program& program, const Shape& shape) {
 }
 
 Profile Executor::run(const Program& program, const Shape& shape, std::span<std::byte> parameters) {
-  return Launch(program, shape, MemoryUnit(program, memory_, parameters), random_).run(blocks_);
+  return Launch(program, shape, MemoryUnit(program, memory_, parameters), random_).run(blocks_, watchdog_);
 }
 
 }  // namespace pixeltrack::ptx

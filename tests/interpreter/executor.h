@@ -26,12 +26,16 @@ class Executor {
   /// The seed decides the order of blocks, of warps and of the lanes' stores.
   Executor(const DeviceMemory& memory, std::uint64_t seed) : memory_(memory), random_(seed) {}
 
+  /// From now on, a block that takes longer than this in the model is a fault. At first there is no limit.
+  void set_watchdog(Cycles longest_block) { watchdog_ = longest_block; }
+
   /// `parameters` are laid out as the program says. Throws a `Fault` that names the kernel and its line.
   Profile run(const Program& program, const Shape& shape, std::span<std::byte> parameters);
 
  private:
   const DeviceMemory& memory_;
   std::mt19937_64 random_;
+  Cycles watchdog_ = UINT64_MAX;
   std::vector<Block> blocks_;  ///< kept from launch to launch for the sake of their memory
 };
 

@@ -33,17 +33,19 @@ T read_lane(const Row* row, int lane) {
   } else if constexpr (std::is_same_v<T, float>) {
     return std::bit_cast<float>(row[0][lane]);
   } else if constexpr (sizeof(T) == 8) {
-    return static_cast<T>(std::uint64_t{row[1][lane]} << 32 | row[0][lane]);
+    return std::bit_cast<T>(std::uint64_t{row[1][lane]} << 32 | row[0][lane]);
   } else {
     return static_cast<T>(row[0][lane]);
   }
 }
 
-/// A GPU's arithmetic gives only one NaN.
+/// A GPU's arithmetic in single precision gives only one NaN.
 template <class T>
 std::uint32_t low_word(T value) {
   if constexpr (std::is_same_v<T, float>) {
     return value == value ? std::bit_cast<std::uint32_t>(value) : 0x7FFFFFFF;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(value));
   } else {
     return static_cast<std::uint32_t>(value);
   }
@@ -71,7 +73,7 @@ void write_lanes(Row* row, Mask lanes, ValueOf value_of) {
     for (int lane = 0; lane < kLanes; ++lane) {
       const T value = value_of(lane);
       low[lane] = low_word(value);
-      if constexpr (sizeof(T) == 8) high[lane] = static_cast<std::uint32_t>(value >> 32);
+      if constexpr (sizeof(T) == 8) high[lane] = static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(value) >> 32);
     }
     write_row(row[0], lanes, low);
     if constexpr (sizeof(T) == 8) write_row(row[1], lanes, high);

@@ -180,6 +180,12 @@ Cycles MemoryUnit::run(MemoryUnit& unit, Warp& warp, Path path, int first_lane, 
     local |= region.space == Space::kLocal ? before ^ left : 0;
     if (left != 0) region = unit.find_region(warp, path.at, address_of(std::countr_zero(left)));
   }
+  RaceDetector& races = warp.block->races;
+  for_each_lane(shared, [&](int lane) { races.access(instruction, warp.index * kLanes + lane, addresses[lane]); });
+  if (shared != 0 && places.is_uniform) {
+    // The detector remembers two readers of a word, so the first lane and the last stand for all.
+    races.access(instruction, warp.index * kLanes + std::bit_width(path.lanes) - 1, addresses[lowest_lane]);
+  }
   instruction.transfer(instruction, warp.rows.data(), path.lanes, places);
 
   warp.block->has_written |= instruction.kind != Kind::kLoad;

@@ -81,6 +81,8 @@ Transfer atomic_on(const std::string& operation) {
     if (operation == "or") return of([](T old, T a, T) { return old | a; });
     if (operation == "xor") return of([](T old, T a, T) { return old ^ a; });
     if (operation == "exch") return of([](T, T a, T) { return a; });
+    if (operation == "inc") return of([](T old, T most, T) { return old >= most ? 0 : old + 1; });
+    if (operation == "dec") return of([](T old, T most, T) { return old == 0 || old > most ? most : old - 1; });
     if (operation == "cas") return of([](T old, T expected, T desired) { return old == expected ? desired : old; });
   }
   return nullptr;
