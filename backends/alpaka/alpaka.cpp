@@ -167,9 +167,9 @@ class AlpakaRuntime final : public Runtime {
  public:
   std::vector<DeviceInfo> devices() override {
     const auto selector = on_host::makeDeviceSelector(Api(), DeviceKind());
-    std::vector<DeviceInfo> found;
-    for (std::uint32_t index = 0; index < selector.getDeviceCount(); ++index)
-      found.push_back({selector.getDeviceProperties(index).name + ", by " + Executor::getName(), !kOnHost});
+    std::vector<DeviceInfo> found(selector.getDeviceCount());
+    for (std::uint32_t index = 0; index < found.size(); ++index)
+      found[index] = {selector.getDeviceProperties(index).name + ", by " + Executor::getName(), !kOnHost};
     if (found.empty()) throw std::runtime_error("it was built for " + Api::getName() + ", which finds no device");
     return found;
   }
