@@ -33,7 +33,13 @@ std::optional<ChargeScales> read_calibration(const std::filesystem::path& file, 
   if (std::filesystem::symlink_status(file, ignored).type() == std::filesystem::file_type::not_found) return {};
   CalibrationFile read;
   const std::vector<SettingKey> keys = read.keys();
-  read_keys(file, keys, observer);
+  try {
+    read_keys(file, keys, observer);
+  } catch (const Error& error) {
+    // A section pasted from a settings file would otherwise be told only that its settings do not exist.
+    throw Error(fmt::format("{} (This file takes both factors, both offsets and `version`, under no [section].)",
+                            error.what()));
+  }
   for (const SettingKey& key : keys) {
     float* const* const number = std::get_if<float*>(&key.value);
     if (number != nullptr && std::isnan(**number)) {

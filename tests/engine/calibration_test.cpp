@@ -86,6 +86,7 @@ TEST_F(StatedCalibration, MustBeWhole) {
                                     {"layer0_factor = 1\nlayer0_offset = 0\nfactor = 1", "it lacks `offset`"},
                                     {"factor = nan", "calibration.toml:1: `factor` must be a number from 0"},
                                     {"facter = 1", "The nearest is `factor`"},
+                                    {"[reconstruction.calibration]\nfactor = 1", "under no [section]"},
                                     {"version = 2", "`version` must be a whole number from 1 to 1"}}) {
     state(text);
     EXPECT_THAT(reading, fails_with(cause));
