@@ -90,7 +90,7 @@ void add_event_flags(CLI::App& command, Client::Request& request) {
       ->check(between(0, UINT32_MAX));
   command.add_option("--preset", request.preset, "One of the server's presets (default: its first)")->type_name("NAME");
   const auto set_budget = [&request](double seconds) { request.time_budget = Client::Seconds(seconds); };
-  command.add_option_function<double>("--time-budget", set_budget, "An event expires if work has not begun by then")
+  command.add_option_function<double>("--time-budget", set_budget, "An event expires if it has no result by then")
       ->type_name("SECONDS")
       ->check(between(1e-6, 1e6));
   using Point = std::array<float, 3>;

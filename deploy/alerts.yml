@@ -71,7 +71,12 @@ groups:
       - alert: PixeltrackEventsExpired
         expr: sum by (job) (increase(pixeltrack_events_total{status="expired"}[5m])) > 0
         labels: {severity: warning}
-        annotations: {summary: "Time budgets run out in the queue."}
+        annotations: {summary: "Time budgets run out before events have their results."}
+
+      - alert: PixeltrackEventsSlow
+        expr: sum by (job) (increase(pixeltrack_slow_events_total[5m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Some events keep a worker for a long time."}
 
       - alert: PixeltrackFailedEventsNotSaved
         expr: increase(pixeltrack_saved_events_total{outcome="dropped"}[15m]) > 0

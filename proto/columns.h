@@ -58,6 +58,10 @@ struct Column {
                    Packed<Wire>* (Table::*mutable_getter)())
       : name(column_name), member(row_member), get(getter), get_mutable(mutable_getter) {}
 
+  static constexpr std::size_t kWireBytes = sizeof(Wire);
+
+  void reserve(std::size_t rows, Table& table) const { (table.*get_mutable)()->Reserve(static_cast<int>(rows)); }
+
   void append(std::span<const Row> rows, Table& table) const {
     Wire* out = extend(*(table.*get_mutable)(), rows.size());
     const auto source = member;  // or each store would force it to be loaded again
@@ -77,12 +81,18 @@ struct Column {
   Packed<Wire>* (Table::*get_mutable)();
 };
 
+template <class Columns>
+constexpr std::size_t row_bytes(const Columns& columns) {
+  return std::apply([](const auto&... column) { return (column.kWireBytes + ...); }, columns);
+}
+
 /// Empties the whole table first.
 template <class Columns, class Row, class Table>
 void encode_table(const Columns& columns, const std::vector<Row>& rows, Table& table) {
   // A block stays in the first-level cache while every column passes over it.
   constexpr std::size_t kBlockRows = (16 << 10) / sizeof(Row);
   table.Clear();
+  std::apply([&](const auto&... column) { (column.reserve(rows.size(), table), ...); }, columns);
   for (std::size_t first = 0; first < rows.size(); first += kBlockRows) {
     const auto block = std::span(rows).subspan(first, std::min(kBlockRows, rows.size() - first));
     std::apply([&](const auto&... column) { (column.append(block, table), ...); }, columns);

@@ -168,6 +168,14 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, st
   return event;
 }
 
+std::size_t most_reply_bytes(const Result& result) {
+  constexpr std::size_t kCountsAndTags = 512;
+  constexpr std::size_t kTrackBytes = row_bytes(kTrackColumns) + sizeof(Track::covariance) + sizeof(Track::hits);
+  return kCountsAndTags + result.faults.size() * row_bytes(kFaultColumns) + result.tracks.size() * kTrackBytes +
+         result.vertices.size() * row_bytes(kVertexColumns) + result.hits.size() * row_bytes(kHitColumns) +
+         result.pixels.size() * row_bytes(kPixelColumns);
+}
+
 void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply) {
   // Clear() frees the tables, so a reply that fills them again overwrites them instead.
   if (result.status != Status::kOk) reply.Clear();

@@ -32,6 +32,9 @@ Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment
 Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
                      Copies& copies);
 
+/// No fewer than the counts and tables of `result` take in a reply, and a few percent more.
+std::size_t most_reply_bytes(const Result& result);
+
 void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply);
 
 /// Throws `Error` if the columns disagree or hold a value that cannot be. A status from a later release becomes

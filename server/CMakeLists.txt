@@ -6,7 +6,7 @@ find_package(ZLIB REQUIRED)
 
 pixeltrack_library(server
   SOURCES access.cpp address.cpp call.cpp calls.cpp dispatcher.cpp grpc_bytes.cpp grpc_server.cpp http_server.cpp
-          kserve/service.cpp life_cycle.cpp listener.cpp log.cpp metrics.cpp native_codec.cpp
+          kserve/service.cpp life_cycle.cpp listener.cpp log.cpp metrics.cpp native_codec.cpp signals.cpp
   USES pixeltrack_api pixeltrack_conditions pixeltrack_inference_api pixeltrack_kserve civetweb::civetweb
        gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::core spdlog::spdlog ZLIB::ZLIB)
 # Most of the time to compile goes to gRPC's headers.

@@ -9,6 +9,14 @@
 #include "server/log.h"
 
 namespace pixeltrack {
+namespace {
+
+grpc::Status status_in_place_of(const std::optional<Reply>& reply) {
+  if (!reply) return {grpc::StatusCode::RESOURCE_EXHAUSTED, "the server is out of memory"};
+  return {static_cast<grpc::StatusCode>(reply->error_code), reply->error};
+}
+
+}  // namespace
 
 Calls::Call::Call(Calls& calls, grpc::CallbackServerContext& context, const Method& method, std::shared_ptr<Peer> peer)
     : calls_(calls), context_(context), method_(method), peer_(std::move(peer)) {
@@ -21,16 +29,24 @@ void Calls::Call::end_with(const grpc::Status& status) {
   advance(std::move(lock));
 }
 
-void Calls::Call::cancel_if_stalled(Clock::time_point limit) {
+void Calls::Call::cancel_if_stalled(Clock::time_point now, std::chrono::duration<float> patience) {
+  using Seconds = std::chrono::duration<float>;
+  constexpr float kLeastBytesPerSecond = 50e6;
   std::unique_lock lock(mutex_);
   const bool waiting = writing_ || (unary() && !end_);
-  if (!waiting || waiting_since_ > limit || gone_) return;
+  patience += Seconds(static_cast<float>(outgoing_bytes_) / kLeastBytesPerSecond);
+  if (!waiting || now - waiting_since_ < std::min(patience, Seconds(calls_.settings_.stall_seconds)) || gone_) return;
   calls_.metrics_.cut_off(CutOff::kStalled);
   log(Level::kWarning, fmt::format("cancelled a call from {}, which does not {}", context_.peer(),
                                    writing_ ? "read its replies" : "send its request"));
   abandon();
   context_.TryCancel();
   advance(std::move(lock));
+}
+
+void Calls::Call::hurry() {
+  std::unique_lock lock(mutex_);
+  if (!replies_.empty()) advance(std::move(lock));
 }
 
 void Calls::Call::OnReadDone(bool ok) {
@@ -58,14 +74,16 @@ void Calls::Call::OnReadDone(bool ok) {
   advance(std::move(lock));
 }
 
-void Calls::Call::deliver(std::optional<Reply> reply, std::size_t held_bytes) {
+void Calls::Call::deliver(std::optional<Reply> reply, Held held) {
   std::unique_lock lock(mutex_);
   if (--working_ == 0) --calls_.working_calls_;
-  if (reply && reply->error_code == 0 && !gone_ && calls_.budget_.resize(held_bytes, reply->size)) {
-    bytes_ = bytes_ - held_bytes + reply->size;
+  const std::size_t size = reply ? reply->size : 0;
+  calls_.budget_.answer(held.request_bytes, held.room_bytes, size);
+  bytes_ = bytes_ - held.request_bytes + size;
+  if (reply && reply->error_code == 0 && !gone_) {
     replies_.push_back(std::move(*reply));
   } else {
-    release(held_bytes);
+    release(size);
     if (!gone_) end_ = status_in_place_of(reply);
   }
   advance(std::move(lock));
@@ -94,12 +112,6 @@ void Calls::Call::OnDone() {
   delete this;
 }
 
-grpc::Status Calls::Call::status_in_place_of(const std::optional<Reply>& reply) {
-  if (!reply) return {grpc::StatusCode::RESOURCE_EXHAUSTED, "the server is out of memory"};
-  if (reply->error_code != 0) return {static_cast<grpc::StatusCode>(reply->error_code), reply->error};
-  return calls_.refuse_as_full("server.max_queued_bytes");
-}
-
 void Calls::Call::release(std::size_t bytes) {
   bytes_ -= bytes;
   calls_.budget_.release(bytes);
@@ -124,10 +136,12 @@ bool Calls::Call::wants_a_request() const {
 }
 
 /// Waking gRPC's threads costs as much as moving an event's bytes. So while most of a stream's window is still to be
-/// worked on, which means that its events are queueing, replies leave in bursts. Otherwise each leaves at once.
+/// worked on, which means that its events are queueing, replies leave in bursts. Otherwise each leaves at once, as it
+/// does when its room is needed.
 bool Calls::Call::burst_is_ready() const {
   constexpr std::size_t kBurst = 4;
-  return replies_.size() >= kBurst || working_ <= calls_.settings_.max_events_per_stream / 2;
+  return replies_.size() >= kBurst || working_ <= calls_.settings_.max_events_per_stream / 2 ||
+         calls_.budget_.is_awaited();
 }
 
 void Calls::Call::advance(std::unique_lock<std::mutex> lock) {

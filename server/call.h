@@ -16,8 +16,11 @@ class Calls::Call final : public grpc::ServerGenericBidiReactor, public Recipien
 
   /// Accepts no more events. The first reason given is the call's status.
   void end_with(const grpc::Status& status);
-  /// Cancels the call if it has been waiting for its client since before `limit`.
-  void cancel_if_stalled(Clock::time_point limit);
+  /// Cancels the call if it has been waiting for its client for too long. A large reply is given more time than
+  /// `patience`, up to `server.stall_seconds`.
+  void cancel_if_stalled(Clock::time_point now, std::chrono::duration<float> patience);
+  /// Starts to write the replies that wait for a burst, if their room is needed.
+  void hurry();
 
   bool unary() const { return method_.unary; }
   Peer& peer() const { return *peer_; }
@@ -29,8 +32,8 @@ class Calls::Call final : public grpc::ServerGenericBidiReactor, public Recipien
   void OnDone() override;
 
   bool has_gone() const override { return gone_; }
-  void deliver(std::optional<Reply> reply, std::size_t held_bytes) override;
-  grpc::Status status_in_place_of(const std::optional<Reply>& reply);
+  bool wait_for_room(std::size_t bytes) override { return calls_.budget_.wait_for_room(bytes, gone_); }
+  void deliver(std::optional<Reply> reply, Held held) override;
 
   // These need the mutex.
   int unanswered() const { return working_ + static_cast<int>(replies_.size()) + (writing_ ? 1 : 0); }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "proto/transport.h"
@@ -91,10 +90,12 @@ void Calls::cancel_stalled_calls(const std::stop_token& stopped) {
   std::unique_lock lock(mutex_);
   while (!stopped.stop_requested()) {
     emptied_.wait_for(lock, stopped, std::chrono::milliseconds(250), [] { return false; });
-    const std::chrono::duration<float> patience(
-        budget_.crowded() ? std::min(settings_.stall_seconds, kSecondsWhenCrowded) : settings_.stall_seconds);
-    const Clock::time_point limit = Clock::now() - std::chrono::duration_cast<Clock::duration>(patience);
-    for (Call* call : calls_) call->cancel_if_stalled(limit);
+    const std::chrono::duration<float> patience(budget_.crowded() ? kSecondsWhenCrowded : settings_.stall_seconds);
+    const Clock::time_point now = Clock::now();
+    for (Call* call : calls_) {
+      call->cancel_if_stalled(now, patience);
+      if (budget_.is_awaited()) call->hurry();
+    }
   }
 }
 

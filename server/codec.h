@@ -67,6 +67,12 @@ struct Reply {
   std::string error = {};
 };
 
+/// An estimate from above, in bytes, apart from the names that a reply repeats.
+struct ReplySize {
+  std::size_t built = 0;
+  std::size_t while_building = 0;  ///< with the copies that `encode` makes
+};
+
 /// Never changes: any thread may call any method.
 class Codec {
  public:
@@ -75,6 +81,8 @@ class Codec {
   /// Overwrites `request`. Throws `Error` if the message makes no sense, or is cut short, once it has set as much of
   /// the label as could be read.
   virtual void decode(PieceReader message, Request& request) const = 0;
+  /// For a verdict with the status `kOk`. It builds nothing.
+  virtual ReplySize measure(const Request& request, const Verdict& verdict) const = 0;
   /// Throws `Error` if the result is too large for a message.
   virtual Reply encode(const Request& request, const Verdict& verdict) const = 0;
 };

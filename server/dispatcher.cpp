@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/model/results.h"
+#include "engine/runtime/limits.h"
 #include "pixeltrack/error.h"
 #include "server/log.h"
 
@@ -23,7 +24,7 @@ constexpr std::uint64_t kMaxTimeBudgetUs = std::uint64_t{1} << 50;
 /// Owns itself from its submission until it has finished.
 class Dispatcher::EventJob final : public Job {
  public:
-  explicit EventJob(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+  explicit EventJob(Dispatcher& dispatcher) : dispatcher_(dispatcher) { max_reply_bytes = dispatcher.max_reply_bytes_; }
 
   /// False if the request cannot be reconstructed; `result` then says why.
   bool accept(Message message, const Codec& codec, Recipient& recipient) {
@@ -32,6 +33,7 @@ class Dispatcher::EventJob final : public Job {
     codec_ = &codec;
     recipient_ = &recipient;
     backend = 0;
+    worked = {};
     bytes = dispatcher_.held_bytes(message_);
     request_.label = {};
     request_.preset.reset();
@@ -51,6 +53,7 @@ class Dispatcher::EventJob final : public Job {
 
   void finish() override {
     std::unique_ptr<EventJob> self(this);
+    const Held held = {.request_bytes = bytes, .room_bytes = result.status == Status::kOk ? make_room() : 0};
     // Counted first, so that a client that has its reply finds it in the metrics.
     std::optional<Reply> reply;
     if (result.status == Status::kExpired && is_cancelled()) {
@@ -58,16 +61,16 @@ class Dispatcher::EventJob final : public Job {
     } else {
       reply = answer();
     }
+    report_trouble();
     if (preset_) {
       dispatcher_.metrics_.preset_used(*preset_, result.status == Status::kOk,
                                        setup ? std::optional(waited) : std::nullopt, Clock::now() - accepted_);
     }
     Recipient& recipient = *recipient_;
-    const std::size_t held = bytes;
     message_ = {};
     request_.copies.clear();
     setup = nullptr;
-    if (result.status == Status::kOk && reply && std::max(held, reply->size) <= kMaxKeptBytes) {
+    if (result.status == Status::kOk && std::max(bytes, most_reply_bytes(result)) <= kMaxKeptBytes) {
       dispatcher_.keep_job(std::move(self));
     }
     recipient.deliver(std::move(reply), held);
@@ -105,13 +108,27 @@ class Dispatcher::EventJob final : public Job {
     return setup || refused(Status::kNoConditions, no_conditions_message(time()));
   }
 
+  /// Counts the reply before it is built, and gives the bytes that were granted for it. If it cannot be built, the
+  /// result becomes a refusal.
+  std::size_t make_room() {
+    const ReplySize size = codec_->measure(request_, {result, &static_cast<const Selection&>(*setup).conditions});
+    try {
+      check_reply_size(static_cast<std::int64_t>(size.built), max_reply_bytes);
+    } catch (const TooBusy& cause) {
+      refuse(result, Status::kTooBusy, cause.what());
+      return 0;
+    }
+    if (recipient_->wait_for_room(size.while_building)) return size.while_building;
+    refuse_as_cancelled(result);
+    return 0;
+  }
+
   std::optional<Reply> answer() {
     const auto* selection = static_cast<const Selection*>(setup.get());
     std::optional<Reply> reply;
     try {
       if (result.status == Status::kOk && selection != nullptr) watch_charges(*selection);
       reply = encode(selection);
-      if (result.status != Status::kOk) report_failure(selection);
     } catch (const std::bad_alloc&) {
       result.status = Status::kFailed;
     }
@@ -140,12 +157,28 @@ class Dispatcher::EventJob final : public Job {
                                      selection.preset.name, *warning));
   }
 
-  void report_failure(const Selection* selection) const {
-    const EventLabel& label = request_.label;
-    log(Level::kWarning, fmt::format("run {} lumisection {} event {}: {}: {}", label.run, label.lumisection,
-                                     label.event, name(result.status), result.message));
-    if (dispatcher_.saver_ && selection != nullptr && result.status != Status::kExpired) {
-      dispatcher_.saver_->save(event, result, *selection, time(), label.event);
+  /// Logs and saves an event that has no result or was slow. One that merely ran out of time or was cancelled says
+  /// nothing about its data, and is not saved.
+  void report_trouble() const {
+    const bool slow = worked > dispatcher_.slow_event_time_;
+    const bool expired = result.status == Status::kExpired;
+    if (!slow && (result.status == Status::kOk || (expired && is_cancelled()))) return;
+    if (slow) dispatcher_.metrics_.event_was_slow();
+    try {
+      Result outcome;
+      refuse(outcome, result.status, result.message);
+      if (slow) {
+        outcome.message += fmt::format("{}it was slow: {:.3f} s of work, over server.slow_event_seconds",
+                                       result.message.empty() ? "" : "; ", Metrics::Duration(worked).count());
+      }
+      const EventLabel& label = request_.label;
+      log(Level::kWarning, fmt::format("run {} lumisection {} event {}: {}: {}", label.run, label.lumisection,
+                                       label.event, name(outcome.status), outcome.message));
+      if (dispatcher_.saver_ && setup && (slow || !expired)) {
+        dispatcher_.saver_->save(event, outcome, static_cast<const Selection&>(*setup), time(), label.event);
+      }
+    } catch (const std::bad_alloc&) {
+      // The reply matters more than the report.
     }
   }
 
@@ -162,14 +195,16 @@ Dispatcher::Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& 
     : backends_(backends),
       scheduler_(scheduler),
       metrics_(metrics),
-      max_request_bytes_(settings.server.max_request_bytes) {
+      max_request_bytes_(settings.server.max_request_bytes),
+      max_reply_bytes_(settings.server.max_reply_bytes),
+      slow_event_time_(settings.server.slow_event_seconds) {
   spare_jobs_.reserve(kSpareJobsPerThread * scheduler.threads() + 2 * scheduler.capacity());
   reload(settings);
   metrics.set_presets(catalogue_->presets());
   if (settings.server.save_failed.empty()) return;
   const auto on_outcome = [&metrics](bool saved, const std::string& detail) {
     metrics.event_saved(saved);
-    log(Level::kWarning, (saved ? "saved a failed event in " : "did not save a failed event: ") + detail);
+    log(Level::kWarning, (saved ? "saved an event in " : "did not save an event: ") + detail);
   };
   saver_.emplace(EventSaver::Options{settings.server.save_failed, settings.server.max_saved_bytes, on_outcome},
                  settings);

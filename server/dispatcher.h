@@ -1,6 +1,7 @@
 // From the bytes of a request, through the scheduler, to those of its reply. Knows nothing of gRPC.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -15,17 +16,26 @@
 
 namespace pixeltrack {
 
+/// What an event holds of the server's memory until it has its reply.
+struct Held {
+  std::size_t request_bytes = 0;  ///< what `Dispatcher::held_bytes` gave
+  std::size_t room_bytes = 0;     ///< what `Recipient::wait_for_room` granted
+};
+
 /// Whoever waits for replies.
 class Recipient {
  public:
   virtual ~Recipient() = default;
 
-  /// If so, its events that still wait get no work. It must take no lock.
+  /// If so, its events get no further work. It must take no lock.
   virtual bool has_gone() const = 0;
 
+  /// Called on a worker's thread before a result is made into a reply. Returns false if the recipient goes meanwhile.
+  virtual bool wait_for_room(std::size_t bytes) = 0;
+
   /// Called once for each request, on any thread, perhaps before `submit` returns. There is no reply if the recipient
-  /// has gone, or if memory ran out. `held_bytes` is what `Dispatcher::held_bytes` gave for the request.
-  virtual void deliver(std::optional<Reply> reply, std::size_t held_bytes) = 0;
+  /// has gone, or if memory ran out.
+  virtual void deliver(std::optional<Reply> reply, Held held) = 0;
 };
 
 /// Any thread may call any method.
@@ -55,6 +65,8 @@ class Dispatcher {
   Scheduler& scheduler_;
   Metrics& metrics_;
   std::size_t max_request_bytes_;
+  std::int64_t max_reply_bytes_;
+  std::chrono::duration<float> slow_event_time_;
   std::optional<EventSaver> saver_;
 
   mutable std::mutex mutex_;

@@ -23,7 +23,7 @@ class GrpcServer {
   GrpcServer(const Address& address, const Access& access, const Settings& settings, const Backends& backends,
              Metrics& metrics, const OnFault& on_fault = nullptr);
   /// Turns health to "not serving" and answers the events that were accepted. Calls that are still open after
-  /// `server.drain_seconds` are cut off.
+  /// `server.drain_seconds` are cut off, which stops their work.
   ~GrpcServer();
 
   /// Later events get these conditions. Throws `Error`, and then changes nothing. For one thread at a time.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <malloc.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -16,22 +15,15 @@
 #include "server/grpc_server.h"
 #include "server/http_server.h"
 #include "server/log.h"
+#include "server/signals.h"
 
 namespace pixeltrack {
 namespace {
 
-sigset_t held_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
-  return signals;
-}
-
 void prepare_process(const ServerSettings& settings) {
   pin_threads(settings.cpus, settings.numa_node);
-  // Neither a log reader that goes away nor a limit on the size of files may take the server with it.
+  // A log reader that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   // A connection takes two descriptors.
   rlimit files = {};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -86,11 +78,9 @@ void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start,
 }
 
 /// Does the housekeeping meanwhile.
-int next_signal() {
-  const sigset_t signals = held_signals();
-  const timespec pause = {2, 0};
+Signals::Order next_order(Signals& signals) {
   for (;;) {
-    if (const int number = sigtimedwait(&signals, nullptr, &pause); number > 0) return number;
+    if (const auto order = signals.wait(std::chrono::seconds(2)); order != Signals::Order::kNone) return order;
     log_suppressed_warnings();
     // Gives back what a burst or an outsized event has left free in the middle of the heaps.
     malloc_trim(0);
@@ -99,6 +89,7 @@ int next_signal() {
 
 int run(const Settings& settings, const std::function<Settings()>& read_again) {
   prepare_process(settings.server);
+  Signals signals(std::chrono::duration<float>(settings.server.drain_seconds));
   const Ports ports(settings.server);
   std::atomic<bool> ready = false;
   const HttpServer health(ports.health, "health", health_pages(ready));
@@ -111,11 +102,9 @@ int run(const Settings& settings, const std::function<Settings()>& read_again) {
   const auto metrics_page = [&] { return Page{200, metrics.page(), "text/plain; version=0.0.4; charset=utf-8"}; };
   const HttpServer exposer(ports.metrics, "metrics", {{"/metrics", metrics_page}});
   // Only a new process can use a runtime after a fault.
-  std::atomic<bool> faulted = false;
   const auto stop_for_fault = [&](const std::string& cause) {
     log(Level::kError, "a back end has failed: " + cause);
-    faulted = true;
-    kill(getpid(), SIGTERM);
+    signals.stop_for_fault();
   };
   {
     GrpcServer server(ports.grpc, ports.access, settings, backends, metrics, stop_for_fault);
@@ -126,22 +115,16 @@ int run(const Settings& settings, const std::function<Settings()>& read_again) {
     log_conditions(server);
     log(Level::kInfo, fmt::format("metrics on http://{}/metrics", exposer.address().text()));
     log(Level::kInfo, "listening on " + server.address().text());
-    int signal = 0;
-    while ((signal = next_signal()) == SIGHUP) reload(server, metrics, settings, read_again);
+    while (next_order(signals) == Signals::Order::kReload) reload(server, metrics, settings, read_again);
     ready = false;
-    log(Level::kInfo, fmt::format("stopping on {}", faulted ? "the fault" : signal == SIGTERM ? "SIGTERM" : "SIGINT"));
+    log(Level::kInfo, "stopping on " + signals.cause_of_stop());
   }
   log_suppressed_warnings();
   log(Level::kInfo, fmt::format("stopped after {} events", metrics.summary().events_answered));
-  return faulted ? 3 : 0;
+  return signals.exit_status();
 }
 
 }  // namespace
-
-void hold_signals() {
-  const sigset_t signals = held_signals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
 
 void check_server_settings(const ServerSettings& settings) {
   const Ports checked(settings);

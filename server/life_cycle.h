@@ -7,14 +7,11 @@
 
 namespace pixeltrack {
 
-/// Keeps SIGHUP, SIGINT and SIGTERM for `serve`, also those that come before it is ready. Threads inherit this, so
-/// call it before any starts.
-void hold_signals();
-
 /// Throws `Error` for the server's settings that `serve` would refuse, but takes no port.
 void check_server_settings(const ServerSettings& settings);
 
 /// Serves until it is told to stop, logs what goes wrong, and returns the exit status. SIGHUP calls `read_again`.
+/// `hold_signals` must have been called.
 int serve(const Settings& settings, const std::function<Settings()>& read_again);
 
 }  // namespace pixeltrack

@@ -7,8 +7,10 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <system_error>
 #include <vector>
 
@@ -41,6 +43,26 @@ bool has_unacknowledged_bytes(const Socket& socket) {
   return ioctl(socket.descriptor(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
+/// As many of the `wanted` connections as leave descriptors for the rest of the process. Without any, the HTTP library
+/// answers no probe, and spins on `accept`.
+std::size_t affordable_connections(std::size_t wanted) {
+  constexpr std::size_t kPerConnection = 2;
+  // Each of the two HTTP ports holds up to 29. The others are for gRPC's polling, a reload and a saved event.
+  constexpr std::size_t kKeptBack = 96;
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  std::error_code no_proc;
+  const std::size_t in_use = std::distance(std::filesystem::directory_iterator("/proc/self/fd", no_proc), {});
+  const std::size_t unused = files.rlim_cur - std::min<std::size_t>(in_use, files.rlim_cur);
+  const std::size_t affordable = (unused - std::min(kKeptBack, unused / 2)) / kPerConnection;
+  if (affordable >= wanted) return wanted;
+  log(Level::kWarning,
+      fmt::format("server.max_connections is {}, but the limit of {} open files allows only {} connections; raise "
+                  "the hard limit (ulimit -Hn, or systemd's LimitNOFILE) to {}",
+                  wanted, files.rlim_cur, affordable, in_use + kKeptBack + kPerConnection * wanted));
+  return affordable;
+}
+
 }  // namespace
 
 Listener::Listener(Address address, const Limits& limits, Metrics& metrics)
@@ -52,6 +74,7 @@ Listener::Listener(Address address, const Limits& limits, Metrics& metrics)
 
 void Listener::start(std::function<void(int)> adopt) {
   adopt_ = std::move(adopt);
+  limits_.connections = affordable_connections(limits_.connections);
   thread_ = std::jthread([this](const std::stop_token& stopped) { run(stopped); });
 }
 
@@ -112,7 +135,8 @@ bool Listener::accept_one() {
   if (connections_.size() >= limits_.connections) forget_closed();
   if (connections_.size() >= limits_.connections) {
     metrics_.cut_off(CutOff::kConnections);
-    log(Level::kWarning, fmt::format("turned {} away: server.max_connections is {}", key, limits_.connections));
+    log(Level::kWarning, fmt::format("turned {} away: server.max_connections and the limit on open files allow {}", key,
+                                     limits_.connections));
     return true;
   }
   const int copy = fcntl(socket.descriptor(), F_DUPFD_CLOEXEC, 0);

@@ -30,7 +30,7 @@ struct Peer {
 class Listener {
  public:
   struct Limits {
-    std::size_t connections = 0;
+    std::size_t connections = 0;  ///< lowered, with a warning, to what the limit on open files allows
     // Of messages that have not arrived in full.
     std::uint64_t bytes_per_call = 0;
     std::uint64_t bytes = 0;

@@ -9,6 +9,7 @@
 #include "server/conditions/catalogue.h"
 #include "server/conditions/check_config.h"
 #include "server/life_cycle.h"
+#include "server/signals.h"
 
 namespace pixeltrack {
 namespace {
@@ -31,7 +32,8 @@ class ServerFlags {
     add("--tls-client-ca", "FILE", &S::tls_client_ca, "Clients must show a certificate from these authorities");
     add("--token-file", "FILE", &S::token_file, "Clients must send this bearer token");
     overrides(app.add_flag("--insecure", given_.insecure, "Allow gRPC in plain text beyond loopback"), &S::insecure);
-    add("--save-failed", "DIR", &S::save_failed, "Keep events that fail here, for pixeltrack-standalone --replay");
+    add("--save-failed", "DIR", &S::save_failed,
+        "Keep failed and slow events here, for pixeltrack-standalone --replay");
     const auto set_format = [this](const std::string& name) {
       given_.log_format = name == "json" ? LogFormat::kJson : LogFormat::kText;
     };

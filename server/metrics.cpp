@@ -161,7 +161,8 @@ struct Metrics::State : Series {
   std::vector<BackendSeries> by_backend;
   std::array<std::array<std::atomic<Counter*>, kFaultTypes>, kMaxFeds> faults = {};
   Counter& cancelled =
-      counter("pixeltrack_cancelled_events_total", "Events dropped without work, as their call had gone.");
+      counter("pixeltrack_cancelled_events_total", "Events dropped or stopped, as their call had gone.");
+  Counter& slow = counter("pixeltrack_slow_events_total", "Events worked on for over server.slow_event_seconds.");
   Counter& request_bytes = counter("pixeltrack_request_bytes_total", "Size of the requests.");
   Counter& reply_bytes = counter("pixeltrack_reply_bytes_total", "Size of the replies.");
   Counter& hits = counter("pixeltrack_hits_total", "Hits found.");
@@ -174,8 +175,8 @@ struct Metrics::State : Series {
                {"stalled", "oversized", "connections"});
   std::vector<Counter*> reloads =
       counters("pixeltrack_reloads_total", "Reloads of the conditions.", "outcome", {"ok", "refused"});
-  std::vector<Counter*> saves = counters("pixeltrack_saved_events_total", "Failed events that were to be saved.",
-                                         "outcome", {"saved", "dropped"});
+  std::vector<Counter*> saves = counters(
+      "pixeltrack_saved_events_total", "Failed or slow events that were to be saved.", "outcome", {"saved", "dropped"});
   Gauge& in_flight = gauge("pixeltrack_events_in_flight", "Events queued or being worked on.");
   Gauge& held_events = gauge("pixeltrack_held_events", "Events in flight, and those whose replies wait to be read.");
   Gauge& held_bytes = gauge("pixeltrack_held_bytes", "Size of their requests or replies.");
@@ -243,6 +244,10 @@ void Metrics::event_answered(std::size_t backend, const Result& result, std::siz
 void Metrics::event_cancelled() {
   state_->cancelled.Increment();
   state_->in_flight.Decrement();
+}
+
+void Metrics::event_was_slow() {
+  state_->slow.Increment();
 }
 
 void Metrics::preset_used(std::size_t preset, bool ok, std::optional<Duration> in_queue, Duration latency) {

@@ -67,6 +67,7 @@ class Metrics {
   /// Here `backend` is a place in `backends`.
   void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency);
   void event_cancelled();
+  void event_was_slow();
   void preset_used(std::size_t preset, bool ok, std::optional<Duration> in_queue, Duration latency);
   void event_saved(bool saved);
   void batch_done(std::size_t backend, std::size_t events);

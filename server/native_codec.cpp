@@ -37,6 +37,11 @@ class NativeCodec final : public Codec {
     request.event = decode_request(fields, data, request.fragments, request.copies);
   }
 
+  ReplySize measure(const Request& /*request*/, const Verdict& verdict) const override {
+    const std::size_t bytes = most_reply_bytes(verdict.result);
+    return {.built = bytes, .while_building = 2 * bytes};
+  }
+
   Reply encode(const Request& request, const Verdict& verdict) const override {
     // One for each thread rather than each event, so that it stays in the cache.
     thread_local v1::ReconstructReply columns;

@@ -230,12 +230,13 @@ IN_USE: Panels = [
     servers_by("Conditions", "pixeltrack_conditions_info", "name, hash"),
     servers_by("Builds and devices", "pixeltrack_build_info", "version, backend, device"),
     graph(
-        "Reloads and saved events",
+        "Reloads, slow and saved events",
         "short",
         "Counted since each server started.",
         {
             "reloads: {{outcome}}": gauge("pixeltrack_reloads_total", by="outcome"),
-            "failed events: {{outcome}}": gauge("pixeltrack_saved_events_total", by="outcome"),
+            "slow events": gauge("pixeltrack_slow_events_total"),
+            "failed or slow events: {{outcome}}": gauge("pixeltrack_saved_events_total", by="outcome"),
         },
     ),
 ]

@@ -1,4 +1,4 @@
-// Keeps events that failed, so that `pixeltrack-standalone --replay FOLDER` can reconstruct them again.
+// Keeps events that failed or were slow, so that `pixeltrack-standalone --replay FOLDER` can reconstruct them again.
 #pragma once
 
 #include <chrono>

@@ -81,6 +81,16 @@ Reply encode_error(const Request& request, const Verdict& verdict, bool stream) 
 
 }  // namespace
 
+ReplySize InferCodec::measure(const Request& request, const Verdict& verdict) const {
+  constexpr std::size_t kDescriptionBytes = 64;  // of one output: its name, type and shape
+  std::size_t bytes = 0;
+  for (const std::size_t place : request.kserve.outputs) {
+    const Output& output = outputs()[place];
+    bytes += kDescriptionBytes + output.rows(verdict) * output.row_bytes;
+  }
+  return {.built = bytes, .while_building = bytes};
+}
+
 Reply InferCodec::encode(const Request& request, const Verdict& verdict) const {
   if (verdict.result.status != Status::kOk) return encode_error(request, verdict, stream_);
 

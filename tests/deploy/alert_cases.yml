@@ -102,6 +102,14 @@ tests:
           - {labels: '{alertname="PixeltrackEventsExpired"}', value: 1}
           - {labels: '{alertname="PixeltrackNoConditions"}', value: 1}
 
+  - name: a single event is slow
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_slow_events_total{job="pixeltrack",instance="a"}', values: 0x4 1x5}
+    promql_expr_test:
+      - {expr: *fired, eval_time: 3m, exp_samples: [{labels: '{alertname="PixeltrackEventsSlow"}', value: 1}]}
+
   - name: overload
     interval: 30s
     input_series:

@@ -112,8 +112,8 @@ def test_every_series_that_an_alert_reads_exists(prometheus):
 
 
 def test_no_alert_holds_for_a_healthy_server(prometheus):
-    # Whether events wait depends on the machine's speed.
-    steady = [alert for alert in ALERTS if alert["alert"] != "PixeltrackQueueSlow"]
+    # Whether events wait, or take long, depends on the machine's speed.
+    steady = [alert for alert in ALERTS if not alert["alert"].endswith("Slow")]
     assert [alert["alert"] for alert in steady if prometheus.values(alert["expr"])] == []
 
 

@@ -18,7 +18,8 @@ namespace {
 class Mailbox : public Recipient {
  public:
   bool has_gone() const override { return false; }
-  void deliver(std::optional<Reply> answer, std::size_t /*held_bytes*/) override {
+  bool wait_for_room(std::size_t /*bytes*/) override { return true; }
+  void deliver(std::optional<Reply> answer, Held /*held*/) override {
     reply = std::move(answer);
     ++deliveries;
   }

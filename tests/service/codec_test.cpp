@@ -6,6 +6,7 @@
 #include <random>
 
 #include "server/kserve/infer_codec.h"
+#include "server/kserve/tensors.h"
 #include "tests/service/raw_call.h"
 #include "tests/support/engine.h"
 
@@ -135,6 +136,20 @@ TEST(InferCodec, ReadsARequestInPiecesOfAnySizeAndCopiesNothingThatLiesTogether)
     EXPECT_EQ(canonical(request.label, request.event), small_request()) << size;
   }
   EXPECT_THAT(request.copies, testing::IsEmpty());
+}
+
+TEST(Codecs, MeasureAReplyCloselyFromAboveBeforeTheyBuildIt) {
+  const Result result = Engine()(simulate({.pileup = 5}));
+  const ConditionsSource conditions = {"name", "folder"};
+  const kserve::Models models({});
+  const kserve::InferCodec infer(models, true);
+  Request request;
+  for (std::size_t place = 0; place < kserve::outputs().size(); ++place) request.kserve.outputs.push_back(place);
+  for (const Codec* codec : std::array<const Codec*, 2>{&native_codec(), &infer}) {
+    const std::size_t size = codec->encode(request, {result, &conditions}).size;
+    EXPECT_THAT(codec->measure(request, {result, &conditions}).built,
+                testing::AllOf(testing::Ge(size), testing::Le(size + size / 20)));
+  }
 }
 
 TEST(InferCodec, AnswersADamagedRequestWithAResponseThatParses) {

@@ -116,8 +116,9 @@ Words server_command(const Words& flags) {
   return command;
 }
 
-ServerProcess::ServerProcess(const std::filesystem::path& data, const std::string& settings, const Words& flags)
-    : process_(server_command(joined(data_and_settings(data, settings_file(), settings), flags))) {
+ServerProcess::ServerProcess(const std::filesystem::path& data, const std::string& settings, const Words& flags,
+                             const Words& launcher)
+    : process_(joined(launcher, server_command(joined(data_and_settings(data, settings_file(), settings), flags)))) {
   const std::string listening = "listening on 127.0.0.1:";
   wait_until("the server listens",
              [&] { return !process_.running() || process_.err().find(listening) != std::string::npos; });

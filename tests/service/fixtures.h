@@ -61,8 +61,10 @@ Words server_command(const Words& flags);
 /// A pixeltrack-server that is ready for calls, on ports of the system's choice.
 class ServerProcess {
  public:
-  /// `settings` is the text of its settings file. `data` may be empty if that lists conditions.
-  explicit ServerProcess(const std::filesystem::path& data, const std::string& settings = "", const Words& flags = {});
+  /// `settings` is the text of its settings file. `data` may be empty if that lists conditions. `launcher` is a
+  /// command that goes before the server's.
+  explicit ServerProcess(const std::filesystem::path& data, const std::string& settings = "", const Words& flags = {},
+                         const Words& launcher = {});
   /// Fails the test unless a server that still runs stops cleanly, which is also when sanitizers report leaks.
   ~ServerProcess();
 

@@ -55,7 +55,7 @@ class PIXELTRACK_API Client {
     std::uint32_t run = 0;  ///< with `lumisection`, chooses the conditions
     std::uint32_t lumisection = 0;
     std::uint64_t event_number = 0;
-    /// Counted from the call of `submit`. If it runs out before work begins, the status is `kExpired`.
+    /// Counted from the call of `submit`. If it runs out before there is a result, the status is `kExpired`.
     std::optional<Seconds> time_budget = std::nullopt;
     std::string preset = {};  ///< empty for the server's default
   };
