@@ -7,6 +7,7 @@
 #include <new>
 #include <utility>
 
+#include "engine/io/conditions_files.h"
 #include "engine/model/results.h"
 #include "engine/runtime/limits.h"
 #include "pixeltrack/error.h"
@@ -228,8 +229,11 @@ std::size_t Dispatcher::held_bytes(const Message& message) const {
   return size > max_request_bytes_ ? 0 : size;
 }
 
-void Dispatcher::reload(const Settings& settings) {
+void Dispatcher::reload(const Settings& settings, FileStamps stamps) {
+  // One link may lead to several sets, and be swapped between the reading of two.
+  for (const ConditionsSource& source : settings.conditions) stamp_conditions(source.folder, stamps);
   auto loaded = std::make_shared<const Catalogue>(backends_, settings, catalogue().get());
+  stamps.expect_unchanged();
   const std::lock_guard lock(mutex_);
   catalogue_.swap(loaded);
   metrics_.set_conditions(catalogue_->sets());

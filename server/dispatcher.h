@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/io/file_stamps.h"
 #include "engine/runtime/scheduler.h"
 #include "server/codec.h"
 #include "server/conditions/catalogue.h"
@@ -51,8 +52,9 @@ class Dispatcher {
   /// How much of `message` it would keep until the reply: nothing of an oversized one, which is answered at once.
   std::size_t held_bytes(const Message& message) const;
 
-  /// Later events get the conditions of `settings`. Throws `Error`, and then changes nothing.
-  void reload(const Settings& settings);
+  /// Later events get the conditions of `settings`. Throws `Error`, and then changes nothing, also if a file of any
+  /// set changes meanwhile, or one in `stamps`, which has those that the settings came from.
+  void reload(const Settings& settings, FileStamps stamps = {});
   std::shared_ptr<const Catalogue> catalogue() const;
 
  private:

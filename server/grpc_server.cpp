@@ -186,10 +186,10 @@ GrpcServer::~GrpcServer() {
   state_->metrics.watch(nullptr);
 }
 
-void GrpcServer::reload(const std::vector<ConditionsSource>& conditions) {
+void GrpcServer::reload(const std::vector<ConditionsSource>& conditions, const FileStamps& stamps) {
   Settings settings = state_->settings;
   settings.conditions = conditions;
-  state_->dispatcher.reload(settings);
+  state_->dispatcher.reload(settings, stamps);
   state_->settings = settings;
   state_->publish_info();
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/io/file_stamps.h"
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
 #include "server/access.h"
@@ -26,8 +27,8 @@ class GrpcServer {
   /// `server.drain_seconds` are cut off, which stops their work.
   ~GrpcServer();
 
-  /// Later events get these conditions. Throws `Error`, and then changes nothing. For one thread at a time.
-  void reload(const std::vector<ConditionsSource>& conditions);
+  /// Later events get these conditions. See `Dispatcher::reload`. For one thread at a time.
+  void reload(const std::vector<ConditionsSource>& conditions, const FileStamps& stamps);
   std::vector<ConditionsSet> conditions() const;
 
   /// With the port that the system chose.

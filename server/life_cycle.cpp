@@ -60,11 +60,11 @@ void log_conditions(const GrpcServer& server) {
   }
 }
 
-void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start,
-            const std::function<Settings()>& read_again) {
+void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start, const SettingsReader& read_again) {
   try {
-    Settings settings = read_again();
-    server.reload(settings.conditions);
+    FileStamps stamps;
+    Settings settings = read_again(stamps);
+    server.reload(settings.conditions, stamps);
     log_conditions(server);
     settings.conditions = at_start.conditions;
     const bool changed = format_settings(settings) != format_settings(at_start);
@@ -87,7 +87,7 @@ Signals::Order next_order(Signals& signals) {
   }
 }
 
-int run(const Settings& settings, const std::function<Settings()>& read_again) {
+int run(const Settings& settings, const SettingsReader& read_again) {
   prepare_process(settings.server);
   Signals signals(std::chrono::duration<float>(settings.server.drain_seconds));
   const Ports ports(settings.server);
@@ -130,7 +130,7 @@ void check_server_settings(const ServerSettings& settings) {
   const Ports checked(settings);
 }
 
-int serve(const Settings& settings, const std::function<Settings()>& read_again) {
+int serve(const Settings& settings, const SettingsReader& read_again) {
   start_log(settings.server.log_format);
   try {
     return run(settings, read_again);

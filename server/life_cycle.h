@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "engine/io/file_stamps.h"
 #include "engine/model/settings.h"
 
 namespace pixeltrack {
@@ -10,8 +11,11 @@ namespace pixeltrack {
 /// Throws `Error` for the server's settings that `serve` would refuse, but takes no port.
 void check_server_settings(const ServerSettings& settings);
 
+/// Adds the settings file to `stamps`, and then reads it.
+using SettingsReader = std::function<Settings(FileStamps& stamps)>;
+
 /// Serves until it is told to stop, logs what goes wrong, and returns the exit status. SIGHUP calls `read_again`.
 /// `hold_signals` must have been called.
-int serve(const Settings& settings, const std::function<Settings()>& read_again);
+int serve(const Settings& settings, const SettingsReader& read_again);
 
 }  // namespace pixeltrack

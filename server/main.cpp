@@ -44,6 +44,7 @@ class ServerFlags {
   }
 
   bool check_only() const { return settings_.check_only(); }
+  const std::string& settings_file() const { return settings_.file; }
 
   /// From the file as it is now.
   Settings read() const {
@@ -84,7 +85,10 @@ int check_or_serve(const ServerFlags& flags) {
     return 0;
   }
   if (settings.conditions.empty()) throw CLI::RequiredError("--data, or [[conditions]] in the settings,");
-  return serve(settings, [&] { return flags.read(); });
+  return serve(settings, [&](FileStamps& stamps) {
+    stamps.add(flags.settings_file());
+    return flags.read();
+  });
 }
 
 }  // namespace

@@ -171,7 +171,15 @@ void read_geometry(InputFile file, Conditions& conditions) {
 
 }  // namespace
 
+void stamp_conditions(const std::filesystem::path& folder, FileStamps& stamps) {
+  for (const char* name : {kFedsFile, kBeamSpotFile, kCablingFile, kGainFile, kGeometryFile, kCalibrationFile}) {
+    stamps.add(folder / name);
+  }
+}
+
 Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
+  FileStamps stamps;
+  stamp_conditions(folder, stamps);
   Conditions conditions;
   conditions.feds = read_feds(InputFile(folder / kFedsFile, observer));
   conditions.beam_spot = read_beam_spot(InputFile(folder / kBeamSpotFile, observer));
@@ -179,6 +187,7 @@ Conditions read_conditions(const std::filesystem::path& folder, const ReadObserv
   read_gains(InputFile(folder / kGainFile, observer), conditions);
   read_geometry(InputFile(folder / kGeometryFile, observer), conditions);
   conditions.charge_scales = read_calibration(folder / kCalibrationFile, observer);
+  stamps.expect_unchanged();
   return conditions;
 }
 

@@ -1,6 +1,7 @@
 // Readers and writers, and what they say about bad files.
 #include <cmath>
 #include <cstring>
+#include <mutex>
 
 #include "engine/io/conditions_files.h"
 #include "engine/io/event_files.h"
@@ -94,6 +95,42 @@ TEST_F(ConditionsFiles, BytesThatDoNotCountMayHoldAnything) {
   poke("cpefast.bin", 20 + 112 * 1856, NAN);
   const Conditions read = read_conditions(folder.path());
   EXPECT_TRUE(read.cabling == nominal().cabling && read.gains == nominal().gains && read.modules == nominal().modules);
+}
+
+TEST_F(ConditionsFiles, ASetThatIsReplacedWhileItIsReadIsRefused) {
+  namespace fs = std::filesystem;
+  const auto turn = [&](const char* link, const char* target) {
+    fs::create_symlink(target, folder / "turned");
+    fs::rename(folder / "turned", folder / link);
+  };
+  for (const char* set : {"a", "b"}) write_conditions(folder / set, nominal());
+  // As Kubernetes mounts a volume: each file is a link that leads through one link to the folder.
+  fs::create_directory(folder / "mounted");
+  for (const fs::path& file : fs::directory_iterator(folder / "a")) {
+    fs::create_symlink("../current" / file.filename(), folder / "mounted" / file.filename());
+  }
+  const auto turn_to_b = [&] { turn("current", "b"); };
+  const auto turn_and_back = [&] {
+    fs::create_hard_link(folder / "current", folder / "kept");  // or the new link might get the old one's inode
+    turn("current", "b");
+    turn("current", "a");
+  };
+  const auto replace_a_file = [&] { fs::rename(folder / "gain.bin", folder / "a/gain.bin"); };
+  const auto replace_the_folder = [&] {
+    fs::rename(folder / "a", folder / "c");
+    fs::rename(folder / "b", folder / "a");
+  };
+  using Case = std::pair<const char*, std::function<void()>>;
+  for (const Case& test : {Case{"current", turn_to_b}, Case{"mounted", turn_to_b}, Case{"current", turn_and_back},
+                           Case{"a", replace_a_file}, Case{"a", replace_the_folder}}) {
+    turn("current", "a");
+    EXPECT_NO_THROW(read_conditions(folder / test.first));
+    const auto read_while_it_changes = [&] {
+      std::once_flag once;
+      read_conditions(folder / test.first, [&](std::span<const std::byte>) { std::call_once(once, test.second); });
+    };
+    EXPECT_THAT(read_while_it_changes, fails_with("changed while the files were being read"));
+  }
 }
 
 TEST(RawFile, GivesBackEventsAndNamesTheOneThatIsCutShort) {

@@ -1,7 +1,9 @@
 // Sets of conditions and presets on a real server process, and their reloading.
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <csignal>
+#include <fstream>
 #include <map>
 #include <set>
 
@@ -144,6 +146,42 @@ TEST_F(TwoSets, ReloadsUnderLoadLoseNothingAndNeverMixSets) {
     EXPECT_THAT(server.process().err(), testing::ContainsRegex("refused a reload.*gain.bin"));
     EXPECT_THAT(scrape(server.metrics_port()), AllOf(HasSubstr("name=\"old\""), Not(HasSubstr("name=\"new\""))));
   }
+}
+
+TEST_F(TwoSets, ALinkThatIsTurnedDuringAReloadGivesARefusalAndNoMixture) {
+  namespace fs = std::filesystem;
+  const auto turn_to = [&](const char* release) {
+    fs::create_symlink(release, folder / "turned");
+    fs::rename(folder / "turned", folder / "current");
+  };
+  // The link leads to two sets. Between them the reload waits in a third, one of whose files is a pipe.
+  for (const char* release : {"old", "new"}) {
+    for (const char* set : {"early", "late"})
+      write_conditions(folder / release / set, read_conditions(folder / release));
+  }
+  turn_to("old");
+  const auto set = [&](const std::string& name, const fs::path& path, const std::string& range) {
+    return "[[conditions]]\nname = '" + name + "'\nfolder = '" + (folder / path).string() + "'\n" + range + "\n";
+  };
+  ServerProcess server("", set("early", "current/early", "last_run = 9") +
+                               set("between", "old", "first_run = 10\nlast_run = 19") +
+                               set("late", "current/late", "first_run = 20"));
+  const fs::path pipe = folder / "old/beamspot.bin";
+  const std::string beam_spot = read_file(pipe);
+  fs::remove(pipe);
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+
+  server.process().signal(SIGHUP);
+  {
+    std::ofstream writer(pipe);  // opens once the server reads
+    turn_to("new");
+    writer << beam_spot;
+  }
+
+  server.wait_for(R"(pixeltrack_reloads_total{outcome="refused"})", 1);
+  EXPECT_THAT(server.process().err(), HasSubstr("current: it changed while"));
+  request.set_run(20);
+  EXPECT_TRUE(identical(decoded(RawCall(server.address(), kUnaryMethod).ask(request)), expected.at("old")));
 }
 
 }  // namespace

@@ -38,12 +38,9 @@ TEST(LifeCycle, IsLiveButNotReadyWhileItStartsAndKeepsASighupForLater) {
     EXPECT_THAT(http_get(port, path), StartsWith("HTTP/1.1 503"));
   EXPECT_THAT(http_get(port, "/metrics"), StartsWith("HTTP/1.1 404"));
   server.signal(SIGHUP);
-  {
-    std::ofstream pipe(file);
-    std::filesystem::remove(file);
-    write_file(file, content);
-    pipe << content;
-  }
+  std::ofstream(file) << content;
+  wait_for_log("listening on");
+  std::ofstream(file) << content;  // opens once the reload reads
 
   wait_for_log("reloaded the conditions");
   for (const char* path : {"/readyz", "/v2/health/ready"})
