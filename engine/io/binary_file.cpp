@@ -1,6 +1,7 @@
 #include "engine/io/binary_file.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <system_error>
@@ -43,8 +44,18 @@ void InputFile::read_bytes(std::span<std::byte> bytes, std::string_view what) {
   if (observer_) observer_(bytes.first(got));
   if (got == bytes.size()) return;
   check_for_read_error();
-  fail(fmt::format("it ends after {} bytes, within {}. The file is cut short or corrupt; fetch it again.", position_,
-                   what));
+  fail_as_cut_short(position_, what);
+}
+
+void InputFile::expect_bytes(std::uint64_t bytes, std::string_view what) const {
+  struct stat status = {};
+  if (fstat(fileno(file_.get()), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  if (position_ + bytes > size) fail_as_cut_short(size, what);
+}
+
+void InputFile::fail_as_cut_short(std::uint64_t size, std::string_view what) const {
+  fail(fmt::format("it ends after {} bytes, within {}. The file is cut short or corrupt; fetch it again.", size, what));
 }
 
 void InputFile::check_for_read_error() const {

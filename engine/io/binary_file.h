@@ -33,10 +33,12 @@ class InputFile {
     return value;
   }
 
-  /// Grows `values` only as bytes arrive, so that a corrupt count cannot exhaust memory.
+  /// A corrupt count must not exhaust memory. So a large one is first held against the file's size, and since a pipe
+  /// has none, `values` grows only as bytes arrive.
   template <class T>
   void read_into(std::vector<T>& values, std::size_t count, std::string_view what) {
     constexpr std::size_t kStep = 1 << 20;
+    if (count > kStep) expect_bytes(count * sizeof(T), what);
     values.clear();
     while (values.size() < count) {
       const std::size_t done = values.size();
@@ -59,6 +61,8 @@ class InputFile {
 
  private:
   void read_bytes(std::span<std::byte> bytes, std::string_view what);
+  void expect_bytes(std::uint64_t bytes, std::string_view what) const;
+  [[noreturn]] void fail_as_cut_short(std::uint64_t size, std::string_view what) const;
   void check_for_read_error() const;
 
   std::filesystem::path path_;

@@ -1,10 +1,27 @@
 #include "pixeltrack/raw_file.h"
 
+#include <fmt/core.h>
+
 #include <string>
 
 #include "engine/io/binary_file.h"
 
 namespace pixeltrack {
+namespace {
+
+/// Far more than the 4096 FEDs that an experiment can have, or than a server takes.
+constexpr std::uint32_t kMaxFragmentsInAFile = 1 << 20;
+/// A fragment's trailer counts its 64-bit words in 24 bits.
+constexpr std::uint32_t kMaxFragmentBytes = 8 << 24;
+
+std::uint32_t read_count(InputFile& file, const std::string& event, std::uint32_t most, const char* things) {
+  const auto count = file.read<std::uint32_t>(event);
+  if (count <= most) return count;
+  file.fail(fmt::format("{} claims {} {}, where {} is the most. The file is corrupt, or is no raw.bin.", event, count,
+                        things, most));
+}
+
+}  // namespace
 
 RawEvent::RawEvent(const RawEvent& other) : fragments_(other.fragments_), bytes_(other.bytes_) {
   point_fragments_at_bytes();
@@ -50,9 +67,9 @@ bool RawFileReader::read(RawEvent& event) {
   if (file.at_end()) return false;
   const std::string what = "event " + std::to_string(++state_->events_read);
   event.clear();
-  for (auto left = file.read<std::uint32_t>(what); left > 0; --left) {
+  for (auto left = read_count(file, what, kMaxFragmentsInAFile, "fragments"); left > 0; --left) {
     const auto fed = file.read<std::uint32_t>(what);
-    const auto size = file.read<std::uint32_t>(what);
+    const auto size = read_count(file, what, kMaxFragmentBytes, "bytes in a fragment");
     file.read_into(state_->fragment, size, what);
     event.add(fed, state_->fragment);
   }

@@ -151,10 +151,33 @@ TEST(RawFile, GivesBackEventsAndNamesTheOneThatIsCutShort) {
     write_file(folder / "raw.bin", bytes.substr(0, size));
     EXPECT_THAT([&] { read_events(folder.path()); }, AllOf(fails_with("raw.bin"), fails_with("within event 2")));
   }
-  write_file(folder / "raw.bin", bytes.replace(12, 4, "\xff\xff\xff\xff"));
-  EXPECT_THAT([&] { read_events(folder.path()); }, fails_with("cut short"));
   write_file(folder / "raw.bin", "");
   EXPECT_THAT([&] { read_events(folder.path()); }, fails_with("holds no events"));
+}
+
+TEST(RawFile, ACorruptCountIsRefusedEvenIfTheFileHasThatManyBytes) {
+  const TemporaryFolder folder;
+  const auto read_with = [&](std::uint32_t fragments, std::uint32_t size) {
+    OutputFile file(folder / "raw.bin");
+    file.write_array(std::array<std::uint32_t, 3>{fragments, 1200, size});
+    file.close();
+    std::filesystem::resize_file(folder / "raw.bin", 1 << 28);  // a hole, which takes no room
+    read_events(folder.path(), 1);
+  };
+  EXPECT_THAT([&] { read_with(1, (1 << 27) + 1); }, fails_with("event 1 claims 134217729 bytes in a fragment"));
+  EXPECT_THAT([&] { read_with((1 << 20) + 1, 0); }, fails_with("event 1 claims 1048577 fragments"));
+  EXPECT_NO_THROW(read_with(1 << 20, 1 << 21));
+}
+
+TEST(InputFile, RefusesACountBeyondItsEndWithoutReading) {
+  const TemporaryFolder folder;
+  write_file(folder / "table", std::string(3 << 20, 'x'));
+  std::size_t bytes_read = 0;
+  InputFile file(folder / "table", [&](std::span<const std::byte> bytes) { bytes_read += bytes.size(); });
+  EXPECT_THAT([&] { file.read_array<std::uint16_t>(2 << 20, "the table"); },
+              fails_with("it ends after 3145728 bytes, within the table"));
+  EXPECT_EQ(bytes_read, 0);
+  EXPECT_EQ(file.read_array<std::uint16_t>(3 << 19, "the table").size(), 3 << 19);
 }
 
 TEST(Validator, AllowsJustTheStatedGaps) {

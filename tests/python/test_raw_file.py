@@ -34,10 +34,20 @@ def test_a_file_cut_anywhere_gives_the_whole_events_and_then_an_error(tmp_path):
             next(events)
 
 
-def test_a_corrupt_size_takes_little_memory(tmp_path):
-    (tmp_path / "raw.bin").write_bytes(b"\xff" * 100)
+@pytest.mark.parametrize(
+    ("fragments", "size", "file_bytes", "cause"),
+    [
+        (1, 2**27, 100, "within event 1"),
+        (1, 2**27 + 1, 2**28, "event 1 claims 134217729 bytes in a fragment"),
+        (2**20 + 1, 0, 2**24, "event 1 claims 1048577 fragments"),
+    ],
+)
+def test_a_corrupt_size_takes_little_memory(tmp_path, fragments, size, file_bytes, cause):
+    with (tmp_path / "raw.bin").open("wb") as file:
+        file.write(struct.pack("<III", fragments, 1200, size))
+        file.truncate(file_bytes)
     tracemalloc.start()
-    with pytest.raises(Error, match="within event 1"):
+    with pytest.raises(Error, match=cause):
         list(read_raw(tmp_path / "raw.bin"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -2,13 +2,14 @@
 
 import itertools
 import os
-import struct
 from collections.abc import Iterator
 
 from ._errors import Error, StrPath, file_errors
 from ._event import Event
 
 _PIECE_BYTES = 1 << 20  # so that a corrupt size takes no more memory than the file has bytes
+_MAX_FRAGMENTS = 1 << 20
+_MAX_FRAGMENT_BYTES = 8 << 24
 
 
 def read_raw(
@@ -31,12 +32,21 @@ def read_raw(
             )
         return b"".join(pieces)
 
+    def read_count(most: int, things: str) -> int:
+        count = int.from_bytes(read(4), "little")
+        if count > most:
+            raise Error(
+                f"{os.fspath(path)}: event {number} claims {count} {things}, where {most} is the most. "
+                "The file is corrupt, or is no raw.bin."
+            )
+        return count
+
     with file_errors(path, "read"), open(path, "rb") as file:
         for number in itertools.count(1):
             if not file.peek(1):
                 return
             fragments = []
-            for _ in range(*struct.unpack("<I", read(4))):
-                fed, size = struct.unpack("<II", read(8))
-                fragments.append((fed, read(size)))
+            for _ in range(read_count(_MAX_FRAGMENTS, "fragments")):
+                fed = int.from_bytes(read(4), "little")
+                fragments.append((fed, read(read_count(_MAX_FRAGMENT_BYTES, "bytes in a fragment"))))
             yield Event(fragments, run=run, lumisection=lumisection, number=number, beam_spot=beam_spot)

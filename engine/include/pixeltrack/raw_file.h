@@ -38,7 +38,7 @@ class PIXELTRACK_API RawEvent {
   std::vector<std::byte> bytes_;
 };
 
-/// Reads one event at a time. Throws `Error` if the file is missing or cut short.
+/// Reads one event at a time. Throws `Error` if the file is missing, cut short or corrupt.
 class PIXELTRACK_API RawFileReader {
  public:
   explicit RawFileReader(const std::filesystem::path& file);
