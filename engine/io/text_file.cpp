@@ -17,6 +17,8 @@ std::string read_text_file(const std::filesystem::path& path, const ReadObserver
     if (text.size() == kMaxBytes) file.fail("it is over 1 MiB, which is too large for what it should hold.");
     text += file.read<char>("the text");
   }
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
 }
 
@@ -29,7 +31,8 @@ std::string read_token(const std::filesystem::path& path) {
   const auto visible = [](char letter) { return letter > ' ' && letter <= '~'; };
   if (token.empty() || token.size() > kMaxBytes || !std::all_of(token.begin(), token.end(), visible)) {
     throw Error(
-        fmt::format("{}: a token must be one word of 1 to {} printable ASCII characters.", path.string(), kMaxBytes));
+        fmt::format("{}: a token must be one word of 1 to {} printable ASCII characters, in a file saved as UTF-8.",
+                    path.string(), kMaxBytes));
   }
   return token;
 }

@@ -149,6 +149,16 @@ def refusal(server, **access):
     return caught.value.code
 
 
+def test_keys_and_a_token_as_windows_saves_them(sample, keys, events, tmp_path):
+    for file in keys.iterdir():
+        (tmp_path / file.name).write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+    certificate, key, token = tmp_path / "server.pem", tmp_path / "server.key", tmp_path / "token"
+    flags = ("--tls-cert", certificate, "--tls-key", key, "--tls-client-ca", certificate, "--token-file", token)
+    tls = Tls(ca=certificate, cert=certificate, key=key)
+    with Server(sample, *flags) as server, Client(server.address, tls=tls, token=token.read_text()) as client:
+        assert client.reconstruct(events[0]).counts.hits > 0
+
+
 def test_tls_and_a_token(sample, keys, events):
     flags = ("--tls-cert", keys / "server.pem", "--tls-key", keys / "server.key", "--token-file", keys / "token")
     tls, token = Tls(ca=keys / "server.pem"), (keys / "token").read_text()

@@ -58,7 +58,7 @@ TEST(Access, MutualTlsRefusesAMissingOrForeignCertificate) {
 
 TEST(Access, EveryCallButHealthNeedsTheTokenWhichIsShownNowhere) {
   const Sample sample(1);
-  write_file(sample.path() / "token", " sesame-4711\r\n");
+  write_file(sample.path() / "token", "\xEF\xBB\xBF sesame-4711\r\n");
   ServerProcess server(sample.path(), "", {"--token-file", sample.path() / "token"});
   const Channel channel = open_channel(server.address());
   const char* const info_method = "/pixeltrack.v1.Reconstruction/GetInfo";

@@ -1,5 +1,6 @@
 """The connection to a pixeltrack-server."""
 
+import codecs
 import math
 import os
 import re
@@ -155,16 +156,17 @@ def _checked_seconds(name: str, seconds: float) -> float:
 
 
 def _checked_token(token: str) -> str:
-    if not re.fullmatch("[!-~]+", token.strip()):
+    word = token.removeprefix("\N{BYTE ORDER MARK}").strip()
+    if not re.fullmatch("[!-~]+", word):
         raise ValueError("the token must be one word of printable ASCII characters.")
-    return token.strip()
+    return word
 
 
 def _read_pem(path: StrPath | None, kind: str) -> bytes | None:
     if path is None:
         return None
     with file_errors(path, "read"):
-        content = Path(path).read_bytes()
+        content = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
     if f"{kind.upper()}-----".encode() not in content:
         raise Error(f"{os.fspath(path)}: it holds no {kind} in PEM form.")
     return content
