@@ -1,13 +1,18 @@
 #include "engine/io/program.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <exception>
 #include <iostream>
+#include <system_error>
 
 #include "engine/io/settings_file.h"
+#include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
@@ -16,6 +21,35 @@ namespace {
 void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 512 << 20);
+}
+
+/// If standard output or error is closed, the next file to be opened would take its number and receive its text. This
+/// puts a descriptor in its place that takes no writes.
+void fill_closed_standard_streams() {
+  int descriptor = 0;
+  do {
+    descriptor = open("/dev/null", O_RDONLY);
+  } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+  if (descriptor >= 0) close(descriptor);
+}
+
+/// Throws `Error` if any of the text for standard output was lost, be it `std::cout`'s or `fmt::print`'s.
+void flush_standard_output() {
+  const bool failed_before = std::ferror(stdout) != 0;
+  // The stream does not keep the cause of an earlier failure, so another write has to find it again.
+  if (failed_before) std::fputc('\n', stdout);
+  if (std::fflush(stdout) == 0 && !failed_before) return;
+  throw Error("cannot write to standard output: " + std::generic_category().message(errno) + ".");
+}
+
+int parse_and_run(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {
+  try {
+    app.set_version_flag("--version", app.get_name() + " " PIXELTRACK_VERSION);
+    app.parse(argc, argv);
+    return body();
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
 }
 
 }  // namespace
@@ -60,12 +94,11 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
   keep_freed_memory();
   // A write beyond the limit on the size of files then fails with its cause, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+  fill_closed_standard_streams();
   try {
-    app.set_version_flag("--version", app.get_name() + " " PIXELTRACK_VERSION);
-    app.parse(argc, argv);
-    return body();
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    const int status = parse_and_run(app, argc, argv, body);
+    flush_standard_output();
+    return status;
   } catch (const std::exception& error) {
     std::cerr << app.get_name() << ": " << error.what() << '\n';
     return 1;
