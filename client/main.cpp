@@ -7,7 +7,9 @@
 
 #include "client/commands.h"
 #include "client/targets.h"
+#include "engine/io/memory_cap.h"
 #include "engine/io/program.h"
+#include "proto/transport.h"
 
 namespace pixeltrack::client {
 namespace {
@@ -130,6 +132,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
       .add_flag("--settings", flags.settings, "Print its settings instead, as a settings file");
 
   return pixeltrack::run_program(app, argc, argv, [&] {
+    pixeltrack::exit_if_memory_is_used_up(pixeltrack::threads_of_grpc());
     if (replay.parsed()) return run_replay(flags.servers, flags.replay, flags.json);
     return status.parsed() ? run_status(flags.servers, flags.json) : run_info(flags.servers, flags.settings);
   });

@@ -7,8 +7,8 @@ pixeltrack_library(model SOURCES model/results.cpp)
 
 pixeltrack_library(io
   SOURCES io/binary_file.cpp io/calibration_file.cpp io/event_files.cpp io/file_stamps.cpp io/interruption.cpp
-          io/raw_file.cpp io/read_conditions.cpp io/result_tables.cpp io/setting_keys.cpp io/setting_names.cpp
-          io/settings_file.cpp io/settings_lists.cpp io/text_file.cpp io/write_conditions.cpp
+          io/memory_cap.cpp io/raw_file.cpp io/read_conditions.cpp io/result_tables.cpp io/setting_keys.cpp
+          io/setting_names.cpp io/settings_file.cpp io/settings_lists.cpp io/text_file.cpp io/write_conditions.cpp
   USES pixeltrack_model fmt::fmt)
 target_link_libraries(pixeltrack_io PRIVATE tomlplusplus::tomlplusplus)
 

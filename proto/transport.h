@@ -2,6 +2,9 @@
 #pragma once
 
 #include <absl/synchronization/mutex.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 namespace pixeltrack {
 
@@ -11,6 +14,14 @@ inline constexpr const char* kStoppingMessage = "the server is stopping";
 /// Debian builds Abseil with its debugging aids on, so each of gRPC's locks would update a global graph of lock orders.
 inline void turn_off_lock_tracking() {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
+
+/// An estimate from above of the threads that a server or a client starts with. Two of gRPC's pools grow with the
+/// machine's cores, up to 32 and 16 threads.
+inline int threads_of_grpc() {
+  constexpr int kOthers = 12;
+  const auto cores = static_cast<int>(std::min(sysconf(_SC_NPROCESSORS_CONF), 32L));
+  return kOthers + cores + cores / 2;
 }
 
 }  // namespace pixeltrack

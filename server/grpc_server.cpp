@@ -11,6 +11,7 @@
 #include <chrono>
 #include <utility>
 
+#include "engine/io/memory_cap.h"
 #include "engine/io/settings_file.h"
 #include "pixeltrack/error.h"
 #include "proto/transport.h"
@@ -141,6 +142,8 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
     : state_(std::make_unique<State>(address, settings, backends, metrics, on_fault)) {
   state_->scheduler.warm_up();
   state_->publish_info();
+  // The workers' threads start only with the first events.
+  exit_if_memory_is_used_up(threads_of_grpc() + threads());
   turn_off_lock_tracking();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

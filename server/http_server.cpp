@@ -6,6 +6,7 @@
 #include <array>
 #include <thread>
 
+#include "engine/io/memory_cap.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -33,6 +34,7 @@ HttpServer::HttpServer(Address address, std::string_view purpose, Pages pages)
   const std::string wanted = address_.text();
   // The library does not say why it fails, so find the likely causes first.
   listen_on(address_, purpose);
+  exit_if_memory_is_used_up();
   // A silent client holds one of the threads until the timeout.
   std::array<const char*, 7> options = {"listening_ports",    wanted.c_str(), "num_threads", "8",
                                         "request_timeout_ms", "2000"};

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "backends/registry.h"
+#include "engine/io/memory_cap.h"
 #include "engine/io/settings_file.h"
 #include "engine/runtime/pinning.h"
 #include "server/conditions/catalogue.h"
@@ -72,7 +73,7 @@ void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start, cons
         changed ? "reloaded the conditions; the other changed settings need a restart" : "reloaded the conditions");
     metrics.reloaded(true);
   } catch (const std::exception& error) {
-    log(Level::kError, fmt::format("refused a reload, and keeps the old conditions: {}", error.what()));
+    log(Level::kError, fmt::format("refused a reload, and keeps the old conditions: {}", explain_error(error)));
     metrics.reloaded(false);
   }
 }
@@ -135,7 +136,7 @@ int serve(const Settings& settings, const SettingsReader& read_again) {
   try {
     return run(settings, read_again);
   } catch (const std::exception& error) {
-    log(Level::kError, error.what());
+    log(Level::kError, explain_error(error));
     return 1;
   }
 }

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <new>
+#include <utility>
 
+#include "engine/io/memory_cap.h"
 #include "engine/model/results.h"
 
 namespace pixeltrack {
@@ -37,8 +40,14 @@ std::vector<RawEvent> read_events(const std::filesystem::path& folder, std::uint
   const std::filesystem::path path = folder / kRawFileName;
   RawFileReader reader(path);
   std::vector<RawEvent> events;
-  // Each copy takes just the memory that it needs.
-  for (RawEvent event; events.size() < most && reader.read(event);) events.push_back(event);
+  try {
+    // Each copy takes just the memory that it needs.
+    for (RawEvent event; events.size() < most && reader.read(event);) events.push_back(event);
+  } catch (const std::bad_alloc& error) {
+    const std::size_t fitted = std::exchange(events, {}).size();
+    throw Error(fmt::format("{}: {} The events are all read first, and only {} fit; --maxEvents reads fewer.",
+                            path.string(), explain_error(error), fitted));
+  }
   if (events.empty() && most > 0) throw Error(fmt::format("{}: it holds no events.", path.string()));
   return events;
 }

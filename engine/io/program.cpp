@@ -11,6 +11,7 @@
 #include <iostream>
 #include <system_error>
 
+#include "engine/io/memory_cap.h"
 #include "engine/io/settings_file.h"
 #include "pixeltrack/error.h"
 
@@ -96,11 +97,12 @@ int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>
   std::signal(SIGXFSZ, SIG_IGN);
   fill_closed_standard_streams();
   try {
+    watch_memory_cap(app.get_name());
     const int status = parse_and_run(app, argc, argv, body);
     flush_standard_output();
     return status;
   } catch (const std::exception& error) {
-    std::cerr << app.get_name() << ": " << error.what() << '\n';
+    std::cerr << app.get_name() << ": " << explain_error(error) << '\n';
     return 1;
   }
 }

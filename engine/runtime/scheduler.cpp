@@ -225,8 +225,9 @@ class Scheduler::State {
            std::none_of(pools_.begin(), pools_.end(), [](const Pool& p) { return p.fault.empty(); });
   }
 
-  /// Starts lanes of the least loaded back ends until there is room for all that is queued.
-  void wake_lanes() {
+  /// Starts lanes of the least loaded back ends until there is room for all that is queued. If oneTBB cannot
+  /// start a thread, the process ends, since `wait` would never return.
+  void wake_lanes() noexcept {
     if (queued_ >= smallest_awaited_) {
       smallest_awaited_ = SIZE_MAX;
       batch_full_.notify_all();
