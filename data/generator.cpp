@@ -157,7 +157,7 @@ std::vector<Particle> generate(CollisionKind kind, const Vector& vertex, const M
       collision.add_soft_particles(random.gamma(2) / 2, 1);
       break;
     case CollisionKind::kGun:
-      collision.add_muon(gun);
+      for (int i = 0; i < gun.bunch; ++i) collision.add_muon(gun);
       break;
   }
   return collision.take_particles();

@@ -14,6 +14,7 @@ struct MuonGun {
   double max_pt = 10;
   double min_eta = -2.5;
   double max_eta = 2.5;
+  int bunch = 1;  ///< each of the `muons` becomes this many, which share its vertex
 };
 
 enum class Material : std::uint8_t {

@@ -28,6 +28,9 @@ struct Graph {
 
 Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
 
+/// The fishbone at crowded hits. Throws `TooBusy`.
+void kill_in_crowds(const Context& context, const Hits& hits, const Graph& graph);
+
 struct Ntuplets {
   /// By their count of hits. If rejected tracks are wanted, those that a longer one contains in part follow in memory.
   Array<Ntuplet> to_fit;

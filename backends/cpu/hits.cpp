@@ -2,33 +2,48 @@
 
 #include <algorithm>
 
-#include "engine/physics/workload.h"
-#include "engine/runtime/limits.h"
-
 namespace pixeltrack::cpu {
+namespace {
 
-void check_hit_triples(const Hits& hits, const Tables& tables) {
+SectorCounts count_by_sector(const Hits& hits) {
   SectorCounts counts;
-  SectorCounts as_if_all_busiest;
-  int busiest = 0;
   for (int layer = 0; layer < kLayers; ++layer) {
-    for (int sector = 0; sector < kSectors; ++sector) {
+    for (int sector = 0; sector < kSectors; ++sector)
       counts[layer][sector] = hits_in_sector(&hits.bin_start[AzimuthBins::first_key(layer)], sector);
-    }
-    as_if_all_busiest[layer].fill(*std::max_element(counts[layer].begin(), counts[layer].end()));
-    busiest = std::max(busiest, as_if_all_busiest[layer][0]);
   }
-  const auto in_sector = [&](const SectorCounts& of, int sector) {
-    std::int64_t triples = 0;
-    for (int layer = 0; layer < kLayers; ++layer) triples += count_hit_triples(of, layer, sector, tables.settings);
-    return triples;
-  };
-  // This bound settles it for any ordinary event. With few enough hits in each sector it cannot overflow.
+  return counts;
+}
+
+/// Sums over all layers and the first `sectors` sectors.
+SearchSize measure_sectors(const SectorCounts& counts, int sectors, const ReconstructionSettings& settings) {
+  SearchSize sum = {0, 0};
+  for (int layer = 0; layer < kLayers; ++layer) {
+    for (int sector = 0; sector < sectors; ++sector) {
+      const SearchSize own = measure_search(counts, layer, sector, settings);
+      sum.hit_triples += own.hit_triples;
+      sum.candidates += own.candidates;
+    }
+  }
+  return sum;
+}
+
+}  // namespace
+
+SearchSize measure_search(const Hits& hits, const ReconstructionSettings& settings) {
+  return measure_sectors(count_by_sector(hits), kSectors, settings);
+}
+
+/// Takes every sector to be like its layer's busiest. With few enough hits in each, that cannot overflow.
+SearchSize bound_search(const Hits& hits, const ReconstructionSettings& settings) {
   constexpr int kFewEnough = 1000;
-  if (busiest < kFewEnough && kSectors * in_sector(as_if_all_busiest, 0) <= tables.limits.hit_triples) return;
-  std::int64_t triples = 0;
-  for (int sector = 0; sector < kSectors; ++sector) triples += in_sector(counts, sector);
-  check_limit(Limit::kHitTriples, triples, tables.limits);
+  SectorCounts counts = count_by_sector(hits);
+  for (auto& layer : counts) {
+    const int busiest = *std::max_element(layer.begin(), layer.end());
+    if (busiest >= kFewEnough) return measure_search(hits, settings);
+    layer.fill(busiest);
+  }
+  const SearchSize one = measure_sectors(counts, 1, settings);
+  return {kSectors * one.hit_triples, kSectors * one.candidates};
 }
 
 }  // namespace pixeltrack::cpu

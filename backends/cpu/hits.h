@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "backends/cpu/context.h"
-#include "engine/physics/azimuth_bins.h"
+#include "engine/physics/workload.h"
 
 namespace pixeltrack::cpu {
 
@@ -67,7 +67,10 @@ struct AzimuthLists {
   std::array<AzimuthList, kLayerPairs> inner_hits;  ///< of each pair in use: at least those that can start its doublets
 };
 
-/// Throws `TooBusy` if the layers have too many.
-void check_hit_triples(const Hits& hits, const Tables& tables);
+/// Of the whole event.
+SearchSize measure_search(const Hits& hits, const ReconstructionSettings& settings);
+
+/// No less than that, and for an ordinary event much quicker to find.
+SearchSize bound_search(const Hits& hits, const ReconstructionSettings& settings);
 
 }  // namespace pixeltrack::cpu

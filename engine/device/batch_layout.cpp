@@ -13,13 +13,18 @@ using Int = std::int32_t;
 constexpr double kMostOrdinaryWords = 1e6;
 constexpr double kMostOrdinaryLinks = 1e6;
 
+/// A plan has room for several times the links and n-tuplets that are likely. Launches are sized for the likely count,
+/// since a team that finds no work still costs time, and teams that find more take turns at it.
+constexpr int kRoomPerLikelyLink = 4;
+
 class EventLayout {
  public:
   EventLayout(const EventPlan& plan, BatchLayout& layout)
       : plan_(plan), input_(layout.input), zeroed_(layout.zeroed), scratch_(layout.scratch) {}
 
   EventView view(Tally* tally) {
-    return {plan_.beam_spot, plan_.products.rejected_tracks, tally, pixels(), hits(), graph(), tracks(), vertices()};
+    return {plan_.beam_spot, plan_.products.rejected_tracks, tally, pixels(), hits(), graph(), crowds(), tracks(),
+            vertices()};
   }
 
  private:
@@ -29,30 +34,32 @@ class EventLayout {
 
   PixelArrays pixels() {
     const int words = plan_.words;
+    const int tiles = (words + kTilePixels - 1) / kTilePixels;
+    const int listed = plan_.products.pixels ? words : 0;
     return {.fed_start = input_.take<Int>(kMaxFeds),
             .words = input_.take<Int>(words),
-            .address = scratch_.take<Int>(words),
-            .charge = scratch_.take<std::uint16_t>(words),
-            .parent = scratch_.take<Int>(words),
-            .hit = scratch_.take<Int>(words),
-            .by_address = index_set(words),
-            .of_cluster = chains(words, words),
+            .decoded = scratch_.take<DecodedPixel>(words),
+            .rank_in_module = scratch_.take<Int>(words),
+            .module_start = zeroed_.take<Int>(kModules + 1),
             .module_lit = zeroed_.take<Int>(kModules),
-            .kept_roots = chains(kHitBuckets, words),
-            .bucket_start = zeroed_.take<Int>(kHitBuckets),
-            .output = scratch_.take<Pixel>(plan_.products.pixels ? words : 0)};
+            .tile_start = scratch_.take<Int>(tiles + 1),
+            .tile_first_hit = zeroed_.take<Int>(tiles),
+            .tile_memory = scratch_.take<Int>(kTileWordsPerPixel * words),
+            .grouped = scratch_.take<DecodedPixel>(words),
+            .cluster = scratch_.take<Int>(listed),
+            .output = scratch_.take<Pixel>(listed)};
   }
 
   HitArrays hits() {
     const int count = plan_.hits;
-    return {.root = scratch_.take<Int>(count),
-            .points = scratch_.take<SpacePoint<float>>(count),
+    return {.clusters = scratch_.take<Cluster>(count),
+            .extents = scratch_.take<ClusterExtents>(count),
+            .points = scratch_.take<Point>(count),
             .variances = scratch_.take<XY<float>>(count),
             .bin_start = zeroed_.take<Int>(AzimuthBins::kKeys + 1),
             .place_in_bin = scratch_.take<Int>(count),
             .sorted = scratch_.take<SortedHit>(count),
-            .sector_counts = scratch_.take<SectorCounts>(1),
-            .sector_triples = scratch_.take<std::int64_t>(kLayers * kSectors),
+            .first_search = scratch_.take<Int>(count),
             .output = scratch_.take<Hit>(plan_.products.hits ? count : 0)};
   }
 
@@ -62,33 +69,46 @@ class EventLayout {
             .ends_by_hits = index_set(ends),
             .doublet_of_end = scratch_.take<Int>(ends),
             .doublets_ending_at = chains(plan_.hits, ends),
-            .links_leaving = chains(ends, plan_.links),
             .dead = scratch_.take<bool>(ends),
+            .links_leaving = chains(ends, plan_.links),
+            .links_leaving_count = zeroed_.take<Int>(ends),
             .most_hits = zeroed_.take<Int>(ends)};
+  }
+
+  CrowdArrays crowds() {
+    const int ends = 2 * plan_.links;
+    return {.doublets = scratch_.take<Int>(ends),
+            .first_cell = scratch_.take<Int>(plan_.hits + 1),
+            .cell_start = scratch_.take<Int>(ends + 1),
+            .places = scratch_.take<CrowdArrays::Place>(ends),
+            .by_cell = scratch_.take<Rib>(ends)};
   }
 
   TrackArrays tracks() {
     const int count = plan_.ntuplets;
-    return {.ntuplets = scratch_.take<Ntuplet>(count),
-            .fits = scratch_.take<TrackFit<float>>(count),
+    return {.ntuplets = scratch_.take<Aligned<Ntuplet>>(count),
+            .open_paths = scratch_.take<Int>(count),
+            .to_fit = {scratch_.take<Int>(count), scratch_.take<Int>(count), scratch_.take<Int>(count)},
+            .fits = scratch_.take<Aligned<TrackFit<float>>>(count),
             .fitted = scratch_.take<bool>(count),
             .quality = scratch_.take<Quality>(count),
             .best_of_doublet = zeroed_.take<Int>(2 * plan_.links),
             .best_of_hit = zeroed_.take<Int>(plan_.hits),
             .most_hits_of_hit = zeroed_.take<Int>(plan_.hits),
-            .good_by_first_hit = chains(plan_.hits, count),
-            .first_hit_start = zeroed_.take<Int>(plan_.hits)};
+            .good = scratch_.take<GoodTrack>(count),
+            .spare_good = scratch_.take<GoodTrack>(count),
+            .in_order = scratch_.take<Int>(count)};
   }
 
   VertexArrays vertices() {
     const int count = plan_.ntuplets;
-    return {.unsorted = scratch_.take<VertexTrack>(count),
-            .tracks = scratch_.take<VertexTrack>(count),
+    return {.tracks = scratch_.take<VertexTrack>(count),
+            .spare_tracks = scratch_.take<VertexTrack>(count),
             .density = scratch_.take<Int>(count),
             .parent = scratch_.take<Int>(count),
             .root = scratch_.take<Int>(count),
-            .cluster_start = scratch_.take<Int>(count),
-            .by_cluster = scratch_.take<VertexTrack>(count),
+            .order = scratch_.take<Int>(count),
+            .spare_order = scratch_.take<Int>(count),
             .found = scratch_.take<FittedVertex>(count)};
   }
 
@@ -128,8 +148,9 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
   for (int i = 0; i < count; ++i) {
     const EventPlan& plan = plans[i];
     layout.events.push_back(EventLayout(plan, layout).view(tallies.data == nullptr ? nullptr : &tallies[i]));
-    const std::array<int, kKindsOfItems> items = {1,         plan.words, plan.products.pixels ? plan.words : 0,
-                                                  plan.hits, plan.links, plan.ntuplets};
+    const auto likely = [](int room) { return (room + kRoomPerLikelyLink - 1) / kRoomPerLikelyLink; };
+    const std::array<int, kKindsOfItems> items = {1,         plan.words,         plan.products.pixels ? plan.words : 0,
+                                                  plan.hits, likely(plan.links), likely(plan.ntuplets)};
     for (int kind = 0; kind < kKindsOfItems; ++kind)
       layout.most_items[kind] = std::max(layout.most_items[kind], items[kind]);
     tracks += plan.ntuplets;

@@ -62,7 +62,7 @@ struct BatchLayout {
 
   kernels::Batch batch = {};
   std::vector<kernels::EventView> events = {};  ///< what `batch.events` is to hold
-  /// By `kernels::Items`: the most that any event has room for.
+  /// By `kernels::Items`: the most that any event is likely to have, and 0 only if none can have any.
   std::array<int, kernels::kKindsOfItems> most_items = {};
 };
 

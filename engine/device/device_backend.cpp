@@ -81,9 +81,15 @@ class DeviceBackend final : public Backend {
     PreparedList prepared;
     for (int i = 0; i < here.constants.size; ++i) {
       const ReconstructionSettings settings = applied_to(conditions, presets[i]);
-      here.constants[i] = {
-          settings,      settings_.limits, conditions.gain_scale, conditions.sensors, make_pair_table(settings),
-          there.cabling, there.gains,      there.sensors};
+      here.constants[i] = {settings,
+                           settings_.limits,
+                           conditions.gain_scale,
+                           conditions.sensors,
+                           make_pair_table(settings),
+                           kernels::make_neighbour_table(settings),
+                           there.cabling,
+                           there.gains,
+                           there.sensors};
       DevicePrepared& preset = resident->presets[i];
       preset.feds = make_fed_set(conditions.feds);
       preset.beam_spot = conditions.beam_spot;

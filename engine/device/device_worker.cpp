@@ -156,8 +156,8 @@ class BatchRun {
         const int team_size = team_size_of<Kernel>(context_.settings.runtime);
         const int items = layout_.most_items[static_cast<int>(Kernel::kItems)];
         if (items == 0) return;
-        queue_.launch(
-            {index, std::min((items + team_size - 1) / team_size, kMostTeamsPerEvent), team_size, layout_.batch});
+        const int chunk = kernels::chunk_size<Kernel>(team_size);
+        queue_.launch({index, std::min((items + chunk - 1) / chunk, kMostTeamsPerEvent), team_size, layout_.batch});
         launched_.push_back(Kernel::kName);
         lap(Kernel::kName);
       });
@@ -206,16 +206,25 @@ class BatchRun {
   bool had_room(Pending& event, const Tally& counts) const {
     const Limits& limits = context_.settings.limits;
     EventPlan& plan = event.plan;
-    const auto fits = [&](Limit limit, int count, int& room) {
+    const auto fits = [&](Limit limit, std::int64_t count, int& room) {
       check_limit(limit, count, limits);
-      return count <= std::exchange(room, std::max(count, room));
+      return count <= std::exchange(room, std::max(static_cast<int>(count), room));
     };
     try {
-      if (!fits(Limit::kHits, counts.hits, plan.hits)) return false;
-      if (counts.too_many_hit_triples != 0) throw TooBusy(too_busy_message(Limit::kHitTriples, limits));
+      if (!fits(Limit::kHits, counts.hits, plan.hits)) {
+        // More hits than expected bring more links and n-tuplets too, and the guess may save another run.
+        const std::int64_t guess = std::int64_t{2} * plan.hits;
+        plan.links = std::max(plan.links, static_cast<int>(std::min(guess, limits.links)));
+        plan.ntuplets = std::max(plan.ntuplets, static_cast<int>(std::min(guess, limits.ntuplets)));
+        return false;
+      }
+      check_limit(Limit::kHitTriples, counts.hit_triples, limits);
+      check_limit(Limit::kLinkSteps, counts.link_steps, limits);
       if (fits(Limit::kLinks, counts.links, plan.links)) {
+        check_limit(Limit::kFishbonePairs, counts.fishbone_pairs, limits);
         const bool complete = fits(Limit::kNtuplets, counts.ntuplets, plan.ntuplets);
         check_reply_of_tracks(plan.products, counts.ntuplets, event.work.max_reply_bytes);
+        check_limit(Limit::kVertexPairs, counts.vertex_pairs, limits);
         return complete;
       }
       // There are about as many n-tuplets as links, and the guess may save another run.
@@ -234,7 +243,7 @@ class BatchRun {
     result.counts.modules = counts.modules;
     result.counts.words = event.plan.words;
     result.counts.hits = counts.hits;
-    result.counts.ntuplets = counts.ntuplets;
+    result.counts.ntuplets = static_cast<std::uint32_t>(counts.ntuplets);
     result.counts.tracks = counts.good_tracks;
     result.counts.vertices = counts.vertices;
     FaultCounts faults = event.frame_faults;

@@ -188,6 +188,9 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
   keys.add("limits", {{"words", &limits.words, 0, 1e8},
                       {"hits", &limits.hits, 0, 1e6},
                       {"hit_triples", &limits.hit_triples, 0, 1e18},
+                      {"link_steps", &limits.link_steps, 0, 4e12},
+                      {"fishbone_pairs", &limits.fishbone_pairs, 0, 1e18},
+                      {"vertex_pairs", &limits.vertex_pairs, 0, 1e18},
                       {"links", &limits.links, 0, 1e8},
                       {"ntuplets", &limits.ntuplets, 0, 1e8}});
   add_runtime_keys(keys, settings.runtime, settings.checks);

@@ -45,10 +45,12 @@ bool is_service_link(std::string_view variable) {
 
 std::vector<SettingKey> all_setting_keys(Settings& settings) {
   std::vector<SettingKey> keys = setting_keys(settings);
-  for (std::size_t i = 0; i < kKernelNames.size(); ++i) {
-    keys.push_back(
-        {std::string("runtime.team_sizes.") + kKernelNames[i], &settings.runtime.team_sizes[i], 0, kMaxTeamSize});
-  }
+  const auto add_team_sizes = [&](const auto& kernels, auto& sizes) {
+    for (std::size_t i = 0; i < kernels.size(); ++i)
+      keys.push_back({std::string("runtime.team_sizes.") + kernels[i], &sizes[i], 0, kMaxTeamSize});
+  };
+  add_team_sizes(kKernelNames, settings.runtime.team_sizes);
+  add_team_sizes(kRetiredKernelNames, settings.runtime.retired_team_sizes);
   return keys;
 }
 

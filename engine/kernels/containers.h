@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "engine/kernels/team.h"
 
@@ -28,7 +29,29 @@ struct Span {
 #endif
     return data[index];
   }
+
+  /// Stores a record 8 or 16 bytes at a time, where nvcc would store it field by field or even byte by byte. The span
+  /// must start at a multiple of 16 bytes.
+  PIXELTRACK_HD void put(int index, const T& record) const {
+    static_assert(sizeof(T) % 8 == 0);
+#ifdef __CUDA_ARCH__
+    using Word = std::conditional_t<sizeof(T) % 16 == 0, uint4, uint2>;
+    struct Words {
+      Word at[sizeof(T) / sizeof(Word)];
+    };
+    const Words words = __builtin_bit_cast(Words, record);
+    PIXELTRACK_UNROLL
+    for (std::size_t i = 0; i < sizeof(T) / sizeof(Word); ++i)
+      reinterpret_cast<Word*>(&(*this)[index])[i] = words.at[i];
+#else
+    (*this)[index] = record;
+#endif
+  }
 };
+
+/// A record that a GPU can load 16 bytes at a time. It does so only if the copy is of this type too.
+template <class T>
+struct alignas(16) Aligned : T {};
 
 /// Files items under keys, with one atomic each and in no particular order. Read it in a later kernel.
 struct Chains {
@@ -41,10 +64,14 @@ struct Chains {
     next[item] = atomics.exchange(first[key], item + 1) - 1;
   }
   PIXELTRACK_HD int begin(int key) const { return first[key] - 1; }
+
+  /// Empties a chain while others read it. They must then use this `begin`.
+  PIXELTRACK_HD void drop(const Atomics auto& atomics, int key) const { atomics.store(first[key], 0); }
+  PIXELTRACK_HD int begin(const Atomics auto& atomics, int key) const { return atomics.load(first[key]) - 1; }
 };
 
-/// A hash set of items whose keys are stored elsewhere, by an earlier kernel. It has at least twice as many slots as
-/// items.
+/// A hash set of items whose keys are stored elsewhere, before they are inserted. It has at least twice as many slots
+/// as items.
 struct IndexSet {
   static constexpr int kMissing = -1;
 

@@ -1,229 +1,240 @@
-// Links, the doublets that they join, the fishbone and n-tuplets. A doublet without a link is never stored.
+// From hits to links, without ever storing a doublet that has none. `partners.h` describes the filters.
+//
+// Each thread does one search. Neighbours in azimuth are side by side, so that they read the same candidates. Each step
+// collects a tile for the next, lest a warp run the costly steps whenever one of its threads has work for them.
 #pragma once
 
-#include "engine/kernels/hit_kernels.h"
-#include "engine/physics/link_cuts.h"
+#include <array>
+
+#include "engine/kernels/kinds.h"
+#include "engine/kernels/searches.h"
+#include "engine/kernels/sort.h"
+#include "engine/physics/workload.h"
 
 namespace pixeltrack::kernels {
 
-/// Goes through the possible partners on one side of a middle hit, a tile at a time.
-template <bool Outward>
-class PartnerScan {
- public:
-  PIXELTRACK_HD PartnerScan(const ReconstructionSettings& settings, const HitArrays& hits,
-                            const SpacePoint<float>& middle)
-      : settings_(settings), hits_(hits), middle_(middle) {}
+struct NumberSearches : ForEachEvent {
+  static constexpr const char* kName = "number_searches";
 
-  /// Writes the places in `HitArrays::sorted` of the next partners. Fewer than `room` means that they were the last.
-  PIXELTRACK_HD int fill(std::int32_t* tile, int room) {
-    const RZ<float> middle = in_rz(middle_);
-    const float max_z0 = settings_.doublets.max_z0;
-    int count = 0;
-    do {
-      for (; left_ > 0 && count < room; --left_, ++next_) {
-        if (next_ == layer_end_) next_ = layer_begin_;
-        const RZ<float> inner = Outward ? middle : hits_.sorted[next_].at;
-        const RZ<float> outer = Outward ? hits_.sorted[next_].at : middle;
-        if (is_in_z_range(inner.z, cuts_) && points_to_luminous_region(inner, outer, cuts_.max_delta_r, max_z0)) {
-          tile[count++] = next_;
-        }
-      }
-    } while (count < room && open_next_window());
-    return count;
+  static PIXELTRACK_HD void run_team(const Team auto& team, const Batch& /*batch*/, const EventView& event) {
+    const int searches = team.scan(event.hits.first_search.data, event.hit_count());
+    team.for_each(1, [&](int) PIXELTRACK_LAMBDA { event.tally->searches = searches; });
   }
-
- private:
-  PIXELTRACK_HD bool open_next_window() {
-    while (++pair_ < kLayerPairs) {
-      const LayerPair& pair = settings_.doublets.pairs[pair_];
-      if ((Outward ? pair.inner : pair.outer) != middle_.layer || !settings_.uses(pair)) continue;
-      cuts_ = pair_cuts(pair);
-      if (Outward && !is_in_z_range(middle_.at.z, cuts_)) continue;
-      const std::int32_t* const start = &hits_.bin_start[AzimuthBins::first_key(Outward ? pair.outer : pair.inner)];
-      const auto [first, end] = AzimuthBins::window(middle_.iphi, pair.max_delta_iphi);
-      layer_begin_ = start[0];
-      layer_end_ = start[AzimuthBins::kCount];
-      next_ = start[first];
-      left_ = (end > AzimuthBins::kCount ? start[end - AzimuthBins::kCount] + layer_end_ - layer_begin_ : start[end]) -
-              next_;
-      return true;
-    }
-    return false;
-  }
-
-  const ReconstructionSettings& settings_;
-  const HitArrays& hits_;
-  const SpacePoint<float>& middle_;
-  int pair_ = -1;
-  PairCuts<float> cuts_ = {};
-  int layer_begin_ = 0;
-  int layer_end_ = 0;
-  int next_ = 0;
-  int left_ = 0;
 };
 
-/// One thread per middle hit, with neighbours in azimuth side by side so that they read the same partners. Each step
-/// collects a tile for the next, lest a warp run the costly cuts whenever one of its threads has a candidate.
-struct FindLinks {
-  static constexpr const char* kName = "find_links";
-  static constexpr Items kItems = Items::kHits;
-  static constexpr int kTile = 32;
+/// The places in `HitArrays::sorted` of three hits that have passed the filters.
+struct Triple {
+  std::int32_t inner;
+  std::int32_t middle;
+  std::int32_t outer;
+};
 
-  static PIXELTRACK_HD int count(const EventView& event) {
-    return event.tally->too_many_hit_triples != 0 ? 0 : event.hit_count();
+/// Adds the triple to the links if it passes all the cuts.
+PIXELTRACK_HD void test_triple(const Atomics auto& atomics, const Constants& constants, const EventView& event,
+                               const Triple& triple) {
+  const HitArrays& hits = event.hits;
+  const ReconstructionSettings& settings = constants.settings;
+  const std::array<std::int32_t, 3> link = {hits.sorted[triple.inner].hit, hits.sorted[triple.middle].hit,
+                                            hits.sorted[triple.outer].hit};
+  const Point a = hits.points[link[0]];
+  const Point b = hits.points[link[1]];
+  const Point c = hits.points[link[2]];
+  if (is_link(a, b, c, settings.links) &&
+      is_doublet(a, b, constants.pairs.cuts[pair_index(a.layer, b.layer)], settings.doublets) &&
+      is_doublet(b, c, constants.pairs.cuts[pair_index(b.layer, c.layer)], settings.doublets)) {
+    const std::int64_t place = atomics.add(event.tally->links, std::int64_t{1});
+    if (place < event.graph.links.size) event.graph.links[static_cast<int>(place)] = link;
   }
+}
 
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
-    const ReconstructionSettings& settings = batch.constants->settings;
-    const HitArrays& hits = event.hits;
-    const int middle_hit = hits.sorted[i].hit;
-    const SpacePoint<float> middle = hits.points[middle_hit];
-    if (!batch.constants->pairs.is_middle_layer[middle.layer]) return;
+/// Where a team collects its triples, so that it can share out their tests evenly.
+struct TripleQueue {
+  static constexpr int kRoom = 1024;
 
-    std::int32_t outer[kTile];
-    std::int32_t inner[kTile];
-    PartnerScan<true> outward(settings, hits, middle);
-    for (int outers = kTile; outers == kTile;) {
-      outers = outward.fill(outer, kTile);
-      PartnerScan<false> inward(settings, hits, middle);
-      for (int inners = kTile; inners == kTile && outers > 0;) {
-        if (atomics.load(event.tally->links) > batch.constants->limits.links) return;
-        inners = inward.fill(inner, kTile);
-        pair_up(atomics, *batch.constants, event, middle_hit, middle, {inner, inners}, {outer, outers});
-      }
-    }
+  std::array<Triple, kRoom> triples;
+  std::int32_t count;  ///< goes a little past the room
+};
+
+/// A `SlopeInterval` with its ends truncated.
+struct Slopes {
+  std::int32_t low;
+  std::int32_t high;
+
+  static PIXELTRACK_HD Slopes make(const SlopeFilter& filter, RZ<float> inner, RZ<float> outer) {
+    const SlopeInterval<float> interval = filter.interval(outer.r - inner.r, outer.z - inner.z);
+    return {truncate(interval.low), truncate(interval.high)};
   }
+  /// It overlaps nothing.
+  static PIXELTRACK_HD Slopes empty() { return {INT16_MAX, INT16_MIN}; }
+};
 
-  static PIXELTRACK_HD void pair_up(const Atomics auto& atomics, const Constants& constants, const EventView& event,
-                                    int middle_hit, const SpacePoint<float>& b, Span<std::int32_t> inner,
-                                    Span<std::int32_t> outer) {
-    const HitArrays& hits = event.hits;
-    const ReconstructionSettings& settings = constants.settings;
-    const float theta = link_theta<float>(b.layer < kBarrelLayers, settings.links);
-    const float min_pt = settings.links.min_pt;
-    // Bit o of a word is set if its inner partner lines up with outer partner o.
-    std::uint32_t straight[kTile];
-    std::uint32_t pending = 0;
-    for (int i = 0; i < inner.size; ++i) {
-      const RZ<float> a = hits.sorted[inner[i]].at;
-      std::uint32_t found = 0;
-      for (int o = 0; o < outer.size; ++o) {
-        found |= is_straight_in_rz(a, in_rz(b), hits.sorted[outer[o]].at, theta, min_pt) ? 1U << o : 0;
-      }
-      straight[i] = found;
-      pending |= found != 0 ? 1U << i : 0;
-    }
+/// The intervals of eight partners, which are compared with another at once.
+struct alignas(16) SlopeBlock {
+  static constexpr int kSize = 8;
 
-    while (pending != 0) {
-      const int i = lowest_bit(pending);
-      const int inner_hit = hits.sorted[inner[i]].hit;
-      const int outer_hit = hits.sorted[outer[lowest_bit(straight[i])]].hit;
-      straight[i] &= straight[i] - 1;
-      if (straight[i] == 0) pending &= pending - 1;
+  std::int32_t low[kSize];
+  std::int32_t high[kSize];
 
-      const SpacePoint<float> a = hits.points[inner_hit];
-      const SpacePoint<float> c = hits.points[outer_hit];
-      if (is_link(a, b, c, settings.links) &&
-          is_doublet(a, b, constants.pairs.cuts[pair_index(a.layer, b.layer)], settings.doublets) &&
-          is_doublet(b, c, constants.pairs.cuts[pair_index(b.layer, c.layer)], settings.doublets)) {
-        const int link = atomics.add(event.tally->links, 1);
-        if (link < event.graph.links.size) event.graph.links[link] = {inner_hit, middle_hit, outer_hit};
-      }
-    }
-  }
-
-  static PIXELTRACK_HD int lowest_bit(std::uint32_t word) {
-#ifdef __CUDA_ARCH__
-    return __ffs(static_cast<int>(word)) - 1;
+  /// Has a bit for each interval that overlaps `other`.
+  PIXELTRACK_HD std::uint32_t overlaps(Slopes other) const {
+#if defined(__SSE2__) && !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__) && !defined(__SYCL_DEVICE_ONLY__)
+    // On the host, the loop below would take most of a noisy event's time.
+    using Four = std::int32_t __attribute__((vector_size(16), may_alias));
+    using FourFloats = float __attribute__((vector_size(16)));
+    const auto apart = [&](int half) {
+      const Four gap = (other.high - reinterpret_cast<const Four*>(low)[half]) |
+                       (reinterpret_cast<const Four*>(high)[half] - other.low);
+      return __builtin_ia32_movmskps(reinterpret_cast<FourFloats>(gap));
+    };
+    return 0xFF ^ (apart(0) | apart(1) << 4);
 #else
-    return __builtin_ctz(word);
+    std::int32_t gap[kSize];  // negative if the two are apart
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < kSize; ++i) gap[i] = (other.high - low[i]) | (high[i] - other.low);
+    std::uint32_t apart = ~0U;
+    PIXELTRACK_UNROLL
+    for (int i = kSize - 1; i >= 0; --i) apart = shift_in_sign(apart, gap[i]);
+    return ~apart;
 #endif
   }
 };
 
-struct ForEachLinkEnd {
-  static constexpr Items kItems = Items::kLinks;
-  static PIXELTRACK_HD int count(const EventView& event) { return 2 * event.link_count(); }
-};
-
-struct FindDoublets : ForEachLinkEnd {
-  static constexpr const char* kName = "find_doublets";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int end) {
-    const GraphArrays& graph = event.graph;
-    const int inner = graph.inner_hit(end);
-    const int outer = graph.outer_hit(end);
-    const int doublet = graph.doublet_of_end[end] = graph.ends_by_hits.insert(
-        atomics, static_cast<std::uint32_t>(inner) * 65599U + outer, end, [&](int other) PIXELTRACK_LAMBDA {
-          return graph.inner_hit(other) == inner && graph.outer_hit(other) == outer;
-        });
-    if (doublet == end) graph.doublets_ending_at.add(atomics, outer, doublet);
-    if ((end & 1) == 0) graph.links_leaving.add(atomics, doublet, end >> 1);
-  }
-};
-
-struct KillFishbones : ForEachLinkEnd {
-  static constexpr const char* kName = "kill_fishbones";
-
-  static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& batch, const EventView& event,
-                                int doublet) {
-    const GraphArrays& graph = event.graph;
-    if (graph.doublet_of_end[doublet] != doublet) return;
-    const Span<SpacePoint<float>>& points = event.hits.points;
-    const int inner = graph.inner_hit(doublet);
-    const int outer = graph.outer_hit(doublet);
-    const Bone<float> bone = make_bone(points[inner].at, points[outer].at);
-    bool dead = false;
-    const Chains& rivals = graph.doublets_ending_at;
-    for (int other = rivals.begin(outer); other != Chains::kEnd && !dead; other = rivals.next[other]) {
-      const int other_inner = graph.inner_hit(other);
-      const Bone<float> rival = make_bone(points[other_inner].at, points[outer].at);
-      dead = are_parallel(bone, rival, batch.constants->settings.links) &&
-             points[inner].module != points[other_inner].module &&
-             dies_in_fishbone(bone.length2, inner, rival.length2, other_inner);
-    }
-    graph.dead[doublet] = dead;
-  }
-};
-
-struct FindNtuplets : ForEachLinkEnd {
-  static constexpr const char* kName = "find_ntuplets";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int doublet) {
-    const GraphArrays& graph = event.graph;
-    if (graph.doublet_of_end[doublet] != doublet || graph.dead[doublet]) return;
-    const int inner = graph.inner_hit(doublet);
-    const int outer = graph.outer_hit(doublet);
-    const Span<SpacePoint<float>>& points = event.hits.points;
-    if (!batch.constants->pairs.starts_tracks[pair_index(points[inner].layer, points[outer].layer)]) return;
-    extend<2>(atomics, *batch.constants, event, {{inner, outer, -1, -1, -1}, {doublet, -1, -1, -1}, 2});
+/// One thread's work: a middle hit with a range of its outer candidates and a range of its inner ones.
+class Search {
+ public:
+  PIXELTRACK_HD Search(const Constants& constants, const EventView& event, int index)
+      : constants_(constants),
+        event_(event),
+        sorted_(event.hits.sorted),
+        place_(find_middle(event, index)),
+        middle_(sorted_[place_]),
+        filter_(SlopeFilter::make(middle_.layer, from_bits(event.tally->largest_z), constants.settings.links)),
+        inner_candidates_(SearchGrid::inner_candidates(event)) {
+    const int in_grid = index - event.hits.first_search[place_];
+    if (in_grid == 0) return;
+    const int inner_ranges = SearchGrid(constants, event, middle_).inner_ranges();
+    first_outer_ = in_grid / inner_ranges * SearchGrid::kOuterCandidates;
+    first_inner_ = in_grid % inner_ranges * inner_candidates_;
   }
 
-  /// Adds all n-tuplets that begin with this path. False once there are too many.
-  template <int Hits>
-  static PIXELTRACK_HD bool extend(const Atomics auto& atomics, const Constants& constants, const EventView& event,
-                                   const Ntuplet& path) {
-    const GraphArrays& graph = event.graph;
-    if constexpr (Hits < Track::kMaxHits) {
-      bool goes_on = false;
-      const Chains& links = graph.links_leaving;
-      for (int link = links.begin(path.doublets[Hits - 2]); link != Chains::kEnd; link = links.next[link]) {
-        Ntuplet longer = path;
-        longer.doublets[Hits - 1] = graph.doublet_of_end[2 * link + 1];
-        longer.hits[Hits] = graph.links[link][2];
-        longer.hit_count = Hits + 1;
-        if (graph.dead[longer.doublets[Hits - 1]]) continue;
-        if (!extend<Hits + 1>(atomics, constants, event, longer)) return false;
-        goes_on = true;
+  /// Returns the steps that it took.
+  PIXELTRACK_HD std::int64_t run(const Atomics auto& atomics, TripleQueue& queue) const {
+    std::int32_t outer[kOuterTile];
+    SlopeBlock outer_slopes[kOuterTile / SlopeBlock::kSize];
+    std::int32_t inner[kInnerTile];
+    Overlaps overlaps;
+    int pairings = 0;
+    int triples = 0;
+    PartnerScan<kOutward> outward(constants_, event_.hits, middle_, first_outer_, SearchGrid::kOuterCandidates);
+    for (int outers = kOuterTile; outers == kOuterTile;) {
+      outers = outward.fill(outer, kOuterTile);
+      const int blocks = fill_blocks({outer, outers}, outer_slopes);
+
+      PartnerScan<kInward> inward(constants_, event_.hits, middle_, first_inner_, inner_candidates_);
+      for (int inners = kInnerTile; inners == kInnerTile && outers > 0;) {
+        inners = inward.fill(inner, kInnerTile);
+        pairings += inners * outers;
+        const std::uint32_t pending = pair_up({inner, inners}, {outer_slopes, blocks}, overlaps);
+        triples += pass_on(atomics, queue, inner, outer, pending, overlaps);
       }
-      if (goes_on) return true;
     }
-    if (Hits < constants.settings.min_hits()) return true;
-    PIXELTRACK_UNROLL
-    for (int i = 0; i < Hits - 1; ++i) atomics.max(graph.most_hits[path.doublets[i]], Hits);
-    const int ntuplet = atomics.add(event.tally->ntuplets, 1);
-    if (ntuplet < event.tracks.ntuplets.size) event.tracks.ntuplets[ntuplet] = path;
-    return ntuplet < constants.limits.ntuplets;
+    return LinkSteps::kPerPairing * pairings + LinkSteps::kPerOverlap * triples;
+  }
+
+ private:
+  // Each tile has as many partners as its masks have bits.
+  static constexpr int kOuterTile = 64;
+  static constexpr int kInnerTile = 32;
+
+  /// For each inner partner, a bit for each outer one whose interval overlaps its own.
+  using Overlaps = std::uint64_t[kInnerTile];
+
+  static PIXELTRACK_HD int find_middle(const EventView& event, int index) {
+    const Span<std::int32_t> first_search = event.hits.first_search;
+    return bisect(0, event.hit_count(), [&](int place) PIXELTRACK_LAMBDA { return first_search[place] <= index; }) - 1;
+  }
+
+  /// Returns how many blocks the outer partners' intervals take.
+  PIXELTRACK_HD int fill_blocks(Span<std::int32_t> outer, SlopeBlock* blocks) const {
+    const auto set = [&](unsigned o, Slopes slopes) PIXELTRACK_LAMBDA {
+      blocks[o / SlopeBlock::kSize].low[o % SlopeBlock::kSize] = slopes.low;
+      blocks[o / SlopeBlock::kSize].high[o % SlopeBlock::kSize] = slopes.high;
+    };
+    int o = 0;
+    for (; o < outer.size; ++o) set(o, Slopes::make(filter_, middle_.at, sorted_[outer[o]].at));
+    for (; o % SlopeBlock::kSize != 0; ++o) set(o, Slopes::empty());
+    return o / SlopeBlock::kSize;
+  }
+
+  /// Returns a bit for each inner partner that overlaps any outer one.
+  PIXELTRACK_HD std::uint32_t pair_up(Span<std::int32_t> inner, Span<SlopeBlock> outer, Overlaps& overlaps) const {
+    std::uint32_t pending = 0;
+    for (int i = 0; i < inner.size; ++i) {
+      const Slopes own = Slopes::make(filter_, sorted_[inner[i]].at, middle_.at);
+      std::uint64_t found = 0;
+      for (int block = outer.size - 1; block >= 0; --block)
+        found = found << SlopeBlock::kSize | outer.data[block].overlaps(own);
+      overlaps[i] = found;
+      pending |= found != 0 ? 1U << i : 0;
+    }
+    return pending;
+  }
+
+  /// Queues the triples, or tests them at once if the queue is full. Returns how many they were.
+  PIXELTRACK_HD int pass_on(const Atomics auto& atomics, TripleQueue& queue, const std::int32_t* inner,
+                            const std::int32_t* outer, std::uint32_t pending, const Overlaps& overlaps) const {
+    int count = 0;
+    int i = 0;
+    for (std::uint64_t outers = 0; outers != 0 || pending != 0; outers &= outers - 1, ++count) {
+      if (outers == 0) {
+        i = lowest_bit(pending);
+        outers = overlaps[i];
+        pending &= pending - 1;
+      }
+      const Triple triple = {inner[i], place_, outer[lowest_bit(outers)]};
+      const bool is_full = atomics.load(queue.count) >= TripleQueue::kRoom;
+      const int slot = is_full ? TripleQueue::kRoom : atomics.add(queue.count, 1);
+      if (slot < TripleQueue::kRoom) {
+        queue.triples[slot] = triple;
+      } else {
+        test_triple(atomics, constants_, event_, triple);
+      }
+    }
+    return count;
+  }
+
+  const Constants& constants_;
+  const EventView& event_;
+  Span<SortedHit> sorted_;
+  int place_;  ///< of the middle hit, in `sorted_`
+  SortedHit middle_;
+  SlopeFilter filter_;
+  int inner_candidates_;
+  int first_outer_ = 0;
+  int first_inner_ = 0;
+};
+
+struct FindLinks {
+  static constexpr const char* kName = "find_links";
+  static constexpr Items kItems = Items::kHits;
+  static PIXELTRACK_HD int count(const EventView& event) { return event.tally->searches; }
+
+  using Shared = TripleQueue;
+
+  static PIXELTRACK_HD void run_chunk(const Team auto& team, const Batch& batch, const EventView& event, int first,
+                                      int count) {
+    const Constants& constants = *batch.constants;
+    Tally& tally = *event.tally;
+    TripleQueue& queue = team.template shared<Shared>();
+    team.for_each(1, [&](int) PIXELTRACK_LAMBDA { queue.count = 0; });
+    team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
+      if (team.atomics.load(tally.too_many_link_steps) != 0) return;
+      const std::int64_t steps = Search(constants, event, first + i).run(team.atomics, queue);
+      if (steps > 0 && team.atomics.add(tally.link_steps, steps) + steps > constants.limits.link_steps)
+        team.atomics.store(tally.too_many_link_steps, 1);
+    });
+    team.for_each(min(queue.count, TripleQueue::kRoom),
+                  [&](int i) PIXELTRACK_LAMBDA { test_triple(team.atomics, constants, event, queue.triples[i]); });
   }
 };
 

@@ -1,6 +1,9 @@
 // All kernels, in the order in which they run. A back end needs just `visit_kernel` and `run_kernel`.
 #pragma once
 
+#include "engine/kernels/cluster_kernel.h"
+#include "engine/kernels/graph_kernels.h"
+#include "engine/kernels/hit_kernels.h"
 #include "engine/kernels/launch.h"
 #include "engine/kernels/link_kernels.h"
 #include "engine/kernels/track_kernels.h"
@@ -19,11 +22,11 @@ struct KernelList {
   }
 };
 
-using Pipeline =
-    KernelList<DecodeWords, IndexPixels, JoinPixels, ChainPixels, KeepClusters, NumberHits, MakeHits, ListPixels,
-               BinHits, SortHits, FindLinks, FindDoublets, KillFishbones, FindNtuplets, BrokenLineFit<3>,
-               BrokenLineFit<4>, BrokenLineFit<5>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>, ClaimDoublets,
-               ClaimHits, KeepTracks, NumberTracks, WriteTracks, FindVertices>;
+using Pipeline = KernelList<DecodeWords, PlanTiles, GroupPixels, FindClusters, NumberHits, MakeHits, ListPixels,
+                            BinHits, SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones, KillInCrowds,
+                            ChainLinks, FindNtuplets, ExtendNtuplets, ChooseFits, BrokenLineFit<3>, BrokenLineFit<4>,
+                            BrokenLineFit<5>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>, ClaimDoublets, ClaimHits,
+                            KeepTracks, NumberTracks, WriteTracks, FindVertices>;
 
 /// Calls `visitor` with an object of the kernel's type.
 template <class Visit>
@@ -45,16 +48,21 @@ PIXELTRACK_HD bool is_needed(const ReconstructionSettings& settings) {
 template <class Kernel>
 PIXELTRACK_HD void run_kernel(const Team auto& team, const Launch& launch) {
   if (!is_needed<Kernel>(launch.batch.constants->settings)) return;
-  const EventView& event = launch.batch.events[team.index() / launch.teams_per_event];
+  const int teams = launch.teams_per_event.value();
+  const int event_index = launch.teams_per_event.divide(team.index());
+  const EventView& event = launch.batch.events[event_index];
   if constexpr (Kernel::kItems == Items::kEvents) {
     Kernel::run_team(team, launch.batch, event);
   } else {
     const int count = Kernel::count(event);
-    const int chunk = launch.team_size;
-    for (int first = team.index() % launch.teams_per_event * chunk; first < count;
-         first += launch.teams_per_event * chunk) {
-      team.for_each(min(chunk, count - first),
-                    [&](int i) PIXELTRACK_LAMBDA { Kernel::run(team.atomics, launch.batch, event, first + i); });
+    const int chunk = chunk_size<Kernel>(launch.team_size);
+    for (int first = (team.index() - event_index * teams) * chunk; first < count; first += teams * chunk) {
+      if constexpr (requires { Kernel::run_chunk(team, launch.batch, event, first, chunk); }) {
+        Kernel::run_chunk(team, launch.batch, event, first, min(chunk, count - first));
+      } else {
+        team.for_each(min(chunk, count - first),
+                      [&](int i) PIXELTRACK_LAMBDA { Kernel::run(team.atomics, launch.batch, event, first + i); });
+      }
     }
   }
 }

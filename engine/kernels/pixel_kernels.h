@@ -1,17 +1,19 @@
-// From words to clusters. Pixels are never sorted: they find their neighbours in a hash set, and join them in a
-// lock-free union-find (Jaiganesh and Burtscher, HPDC 2018).
+// From words, which may come in any order, to pixels that are grouped by module and cut into tiles.
 //
-// A kernel with `count` and `run` does one item of one event. A kernel with `run_team` does a whole event.
+// This is a counting sort. A tile is a run of whole modules with about `kTilePixels` pixels, which one team clusters.
 #pragma once
 
-#include "engine/kernels/batch.h"
-#include "engine/kernels/forest.h"
+#include <array>
+
+#include "engine/kernels/kinds.h"
+#include "engine/kernels/sort.h"
 #include "engine/physics/calibration.h"
 #include "engine/physics/fragment.h"
 
 namespace pixeltrack::kernels {
 
-/// Module, column and row in one word, which sorts as hits do.
+/// Module, column and row in one word, which sorts as hits do. Rows and columns have values to spare, so a step off
+/// the module leads to no pixel.
 struct PixelPlace {
   static constexpr std::int32_t kNowhere = -1;
   static constexpr std::int32_t kNextColumn = 1 << 8;
@@ -20,155 +22,127 @@ struct PixelPlace {
   static PIXELTRACK_HD int module(std::int32_t address) { return address >> 17; }
   static PIXELTRACK_HD int column(std::int32_t address) { return bits<16, 8>(address); }
   static PIXELTRACK_HD int row(std::int32_t address) { return bits<7, 0>(address); }
-  static PIXELTRACK_HD int bucket(std::int32_t address) { return module(address) * 8 + column(address) / kChipColumns; }
 };
-
-/// In place of a parent.
-inline constexpr std::int32_t kUnused = -1;
-inline constexpr std::int32_t kRepeated = -2;
-
-PIXELTRACK_HD int fed_of_word(const PixelArrays& pixels, int word) {
-  int fed = 0;
-  for (int step = 128; step > 0; step >>= 1) {
-    if (fed + step < kMaxFeds && pixels.fed_start[fed + step] <= word) fed += step;
-  }
-  return fed;
-}
 
 PIXELTRACK_HD void count_fault(const Atomics auto& atomics, const EventView& event, int fed, FaultType type) {
   atomics.add(event.tally->faults[fed * kFaultTypes + static_cast<int>(type)], 1);
 }
 
-struct ForEachWord {
-  static constexpr Items kItems = Items::kWords;
-  static PIXELTRACK_HD int count(const EventView& event) { return event.word_count(); }
-};
-
+/// Also gives each pixel a rank within its module. A team counts its own pixels first, so that it needs only one atomic
+/// in device memory for each module that it meets.
 struct DecodeWords : ForEachWord {
   static constexpr const char* kName = "decode_words";
+  static constexpr int kChunk = 2048;
 
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
-    const Constants& constants = *batch.constants;
-    const PixelArrays& pixels = event.pixels;
-    const std::int32_t word = pixels.words[i];
-    const int fed = fed_of_word(pixels, i);
-    const CablingSlot* const slots = &constants.cabling[fed * kSlotsPerFed];
-    const WordFields<std::int32_t> fields = word_fields(word);
-    const CablingSlot slot =
-        is_valid_address(fields.link, fields.roc) ? slots[slot_in_fed(fields.link, fields.roc)] : CablingSlot{};
-    const bool layer0 = slot.module < kLayer0Modules;
-    const RowColumn<std::int32_t> in_chip = pixel_in_chip(word, layer0);
-    if (slot.state != ChipState::kActive || !is_inside_chip(in_chip)) {
-      if (const auto fault = fault_of_dropped_word(word, slots)) count_fault(atomics, event, fed, *fault);
-      pixels.address[i] = PixelPlace::kNowhere;
-      pixels.parent[i] = kUnused;
-      return;
+  struct Shared {
+    struct alignas(4) Rank {
+      std::int16_t module;  ///< negative for a word that is no pixel
+      std::int16_t in_chunk;
+    };
+    /// How many of the chunk's pixels the module has, and later the rank of the first of those.
+    std::array<std::int32_t, kModules> of_module;
+    std::array<Rank, kChunk> of_word;
+  };
+
+  static PIXELTRACK_HD void run_chunk(const Team auto& team, const Batch& batch, const EventView& event, int first,
+                                      int count) {
+    Shared& shared = team.template shared<Shared>();
+    const PixelArrays pixels = event.pixels;
+    const Decoder decoder(*batch.constants);
+    const int first_fed = fed_of_word(pixels, first, 0, kMaxFeds - 1);
+    const int last_fed = fed_of_word(pixels, first + count - 1, first_fed, kMaxFeds - 1);
+    team.for_each(kModules, [&](int module) PIXELTRACK_LAMBDA { shared.of_module[module] = 0; });
+    team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
+      const int fed = fed_of_word(pixels, first + i, first_fed, last_fed);
+      const DecodedPixel pixel = decoder.decode(team.atomics, event, pixels.words[first + i], fed);
+      pixels.decoded.put(first + i, pixel);
+      const int module = PixelPlace::module(pixel.address);
+      const int rank = module < 0 ? 0 : team.atomics.add(shared.of_module[module], 1);
+      shared.of_word[i] = {static_cast<std::int16_t>(module), static_cast<std::int16_t>(rank)};
+    });
+    team.for_each(kModules, [&](int module) PIXELTRACK_LAMBDA {
+      std::int32_t& own = shared.of_module[module];
+      if (own > 0) own = team.atomics.add(pixels.module_start[module], own);
+    });
+    team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
+      const Shared::Rank rank = shared.of_word[i];
+      if (rank.module >= 0) pixels.rank_in_module[first + i] = shared.of_module[rank.module] + rank.in_chunk;
+    });
+  }
+
+  /// The word's FED index, which is known to be from `lowest` to `highest`.
+  static PIXELTRACK_HD int fed_of_word(const PixelArrays& pixels, int word, int lowest, int highest) {
+    return bisect(lowest, highest, [&](int fed) PIXELTRACK_LAMBDA { return pixels.fed_start[fed + 1] <= word; });
+  }
+
+  /// Holds copies of the constants, which the compiler would otherwise load again after every store.
+  class Decoder {
+   public:
+    PIXELTRACK_HD explicit Decoder(const Constants& constants)
+        : cabling_(constants.cabling),
+          gains_(constants.gains),
+          gain_scale_(constants.gain_scale),
+          calibration_(constants.settings.calibration) {}
+
+    PIXELTRACK_HD DecodedPixel decode(const Atomics auto& atomics, const EventView& event, std::int32_t word,
+                                      int fed) const {
+      const CablingSlot* const slots = &cabling_[fed * kSlotsPerFed];
+      const WordFields<std::int32_t> fields = word_fields(word);
+      const CablingSlot slot =
+          is_valid_address(fields.link, fields.roc) ? slots[slot_in_fed(fields.link, fields.roc)] : CablingSlot{};
+      const bool layer0 = slot.module < kLayer0Modules;
+      const RowColumn<std::int32_t> in_chip = pixel_in_chip(word, layer0);
+      if (slot.state != ChipState::kActive || !is_inside_chip(in_chip)) {
+        if (const auto fault = fault_of_dropped_word(word, slots)) count_fault(atomics, event, fed, *fault);
+        return {PixelPlace::kNowhere, 0, 0, 0};
+      }
+      const ChipPlace<std::int32_t> place = chip_place(slot);
+      const RowColumn<std::int32_t> pixel = pixel_in_module(in_chip, place);
+      const GainCodes codes = gains_[gain_index<std::int32_t>(slot.module, pixel.column, place.half)];
+      const std::int32_t charge =
+          calibrated_charge<std::int32_t>(fields.adc, codes.gain, codes.pedestal, layer0, gain_scale_, calibration_);
+      const bool usable = !is_dead_or_noisy<std::int32_t>(codes.pedestal, gain_scale_);
+      return {PixelPlace::make(slot.module, pixel.column, pixel.row), static_cast<std::uint16_t>(usable ? charge : 0),
+              static_cast<std::uint8_t>(fields.adc), static_cast<std::uint8_t>(fed)};
     }
-    const ChipPlace<std::int32_t> place = chip_place(slot);
-    const RowColumn<std::int32_t> pixel = pixel_in_module(in_chip, place);
-    const GainCodes codes = constants.gains[gain_index<std::int32_t>(slot.module, pixel.column, place.half)];
-    pixels.address[i] = PixelPlace::make(slot.module, pixel.column, pixel.row);
-    pixels.parent[i] = is_dead_or_noisy<std::int32_t>(codes.pedestal, constants.gain_scale) ? kUnused : i;
-    pixels.charge[i] = calibrated_charge<std::int32_t>(fields.adc, codes.gain, codes.pedestal, layer0,
-                                                       constants.gain_scale, constants.settings.calibration);
+
+   private:
+    Span<CablingSlot> cabling_;
+    Span<GainCodes> gains_;
+    GainScale gain_scale_;
+    CalibrationSettings calibration_;
+  };
+};
+
+/// Tile t has the modules whose first pixel lies from t to t + 1 times `kTilePixels`. A long module leaves the tiles
+/// after it empty.
+struct PlanTiles : ForEachEvent {
+  static constexpr const char* kName = "plan_tiles";
+
+  static PIXELTRACK_HD void run_team(const Team auto& team, const Batch& /*batch*/, const EventView& event) {
+    const Span<std::int32_t> module_start = event.pixels.module_start;
+    const Span<std::int32_t> tile_start = event.pixels.tile_start;
+    team.scan(module_start.data, kModules + 1);
+    team.for_each(tile_start.size, [&](int tile) PIXELTRACK_LAMBDA {
+      const auto is_earlier = [&](int module) PIXELTRACK_LAMBDA { return module_start[module] < tile * kTilePixels; };
+      tile_start[tile] = module_start[bisect(0, kModules, is_earlier)];
+    });
   }
 };
 
-struct IsAt {
-  const PixelArrays& pixels;
-  std::int32_t address;
+struct GroupPixels : ForEachWord {
+  static constexpr const char* kName = "group_pixels";
+  static constexpr int kChunk = 1024;
 
-  PIXELTRACK_HD bool operator()(int pixel) const { return pixels.address[pixel] == address; }
-};
-
-struct IndexPixels : ForEachWord {
-  static constexpr const char* kName = "index_pixels";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
-    const PixelArrays& pixels = event.pixels;
-    const std::int32_t address = pixels.address[i];
-    if (address == PixelPlace::kNowhere) return;
-    const int first = pixels.by_address.insert(atomics, address, i, IsAt{pixels, address});
-    if (first == i) return;
-    atomics.store(pixels.parent[first], kRepeated);
-    atomics.store(pixels.parent[i], kRepeated);
-  }
-};
-
-struct JoinPixels : ForEachWord {
-  static constexpr const char* kName = "join_pixels";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
-    const PixelArrays& pixels = event.pixels;
-    const std::int32_t state = atomics.load(pixels.parent[i]);
-    if (state == kRepeated) count_fault(atomics, event, fed_of_word(pixels, i), FaultType::kRepeatedPixel);
-    if (state < 0) return;
-    // Rows and columns have values to spare, so a step off the module leads to no pixel.
-    const std::int32_t beside = pixels.address[i] + PixelPlace::kNextColumn;
-    join(atomics, pixels, i, pixels.address[i] + 1);
-    // A pixel straight beside is joined to the two diagonal ones already, within its own column.
-    if (join(atomics, pixels, i, beside)) return;
-    join(atomics, pixels, i, beside - 1);
-    join(atomics, pixels, i, beside + 1);
-  }
-
-  /// False if there is no usable pixel at `address`.
-  static PIXELTRACK_HD bool join(const Atomics auto& atomics, const PixelArrays& pixels, int a, std::int32_t address) {
-    const int b = pixels.by_address.find(address, IsAt{pixels, address});
-    if (b == IndexSet::kMissing || atomics.load(pixels.parent[b]) < 0) return false;
-    join_trees(atomics, pixels.parent, a, b, [&](int pixel) PIXELTRACK_LAMBDA { return pixels.address[pixel]; });
-    return true;
-  }
-};
-
-struct ChainPixels : ForEachWord {
-  static constexpr const char* kName = "chain_pixels";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
-    const PixelArrays& pixels = event.pixels;
-    if (atomics.load(pixels.parent[i]) >= 0) pixels.of_cluster.add(atomics, find_root(atomics, pixels.parent, i), i);
-  }
-};
-
-struct KeepClusters : ForEachWord {
-  static constexpr const char* kName = "keep_clusters";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
-    const PixelArrays& pixels = event.pixels;
-    if (pixels.parent[i] != i) return;
-    const int module = PixelPlace::module(pixels.address[i]);
-    if (atomics.exchange(pixels.module_lit[module], 1) == 0) atomics.add(event.tally->modules, 1);
-    std::uint64_t charge = 0;
-    for (int p = pixels.of_cluster.begin(i); p != Chains::kEnd; p = pixels.of_cluster.next[p])
-      charge += pixels.charge[p];
-    pixels.hit[i] = -1;
-    if (!has_enough_charge(charge, module, batch.constants->settings.clusters)) return;
-
-    const int bucket = PixelPlace::bucket(pixels.address[i]);
-    pixels.kept_roots.add(atomics, bucket, i);
-    atomics.add(pixels.bucket_start[bucket], 1);
-    const int kept = atomics.add(event.tally->hits, 1);
-    if (kept < event.hits.root.size) event.hits.root[kept] = i;
-  }
-};
-
-/// Runs after `MakeHits`.
-struct ListPixels {
-  static constexpr const char* kName = "list_pixels";
-  static constexpr Items kItems = Items::kListedPixels;
-  static PIXELTRACK_HD int count(const EventView& event) { return event.pixels.output.size; }
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
-    const PixelArrays& pixels = event.pixels;
-    const std::int32_t address = pixels.address[i];
-    pixels.output[i] = atomics.load(pixels.parent[i]) < 0
-                           ? Pixel{}
-                           : Pixel{static_cast<std::uint16_t>(PixelPlace::module(address)),
-                                   static_cast<std::uint16_t>(PixelPlace::column(address)),
-                                   static_cast<std::uint8_t>(PixelPlace::row(address)),
-                                   static_cast<std::uint8_t>(word_fields(pixels.words[i]).adc),
-                                   pixels.charge[i],
-                                   pixels.hit[find_root(atomics, pixels.parent, i)]};
+  static PIXELTRACK_HD void run_chunk(const Team auto& team, const Batch& /*batch*/, const EventView& event, int first,
+                                      int count) {
+    const PixelArrays pixels = event.pixels;
+    team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
+      const DecodedPixel pixel = pixels.decoded[first + i];
+      if (pixel.address == PixelPlace::kNowhere) return;
+      const int module = PixelPlace::module(pixel.address);
+      pixels.grouped.put(pixels.module_start[module] + pixels.rank_in_module[first + i], pixel);
+    });
   }
 };
 

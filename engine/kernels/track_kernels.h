@@ -1,45 +1,74 @@
 // The fit, the selection, and the tracks of the result.
 #pragma once
 
-#include "engine/kernels/hit_kernels.h"
+#include "engine/kernels/kinds.h"
+#include "engine/kernels/sort.h"
 #include "engine/physics/fit_methods.h"
 
 namespace pixeltrack::kernels {
 
-struct ForEachNtuplet {
-  static constexpr Items kItems = Items::kNtuplets;
-  static PIXELTRACK_HD int count(const EventView& event) { return event.ntuplet_count(); }
+/// Calls `visit` with each doublet. The loop has a fixed length, so a copy of the n-tuplet can stay in registers.
+template <class Visit>
+PIXELTRACK_HD void for_each_doublet(const Ntuplet& ntuplet, Visit visit) {
+  PIXELTRACK_UNROLL
+  for (int d = 0; d < Track::kMaxHits - 1; ++d) {
+    if (d < ntuplet.hit_count - 1) visit(ntuplet.doublets[d]);
+  }
+}
+
+/// The same for each hit.
+template <class Visit>
+PIXELTRACK_HD void for_each_hit(const Ntuplet& ntuplet, Visit visit) {
+  PIXELTRACK_UNROLL
+  for (int h = 0; h < Track::kMaxHits; ++h) {
+    if (h < ntuplet.hit_count) visit(ntuplet.hits[h]);
+  }
+}
+
+/// Lists the n-tuplets that share no doublet with a longer one, so that every thread of a fit has work.
+struct ChooseFits : ForEachNtuplet {
+  static constexpr const char* kName = "choose_fits";
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
+    const TrackArrays& tracks = event.tracks;
+    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    bool contained = false;
+    for_each_doublet(ntuplet, [&](int doublet) PIXELTRACK_LAMBDA {
+      contained = contained || event.graph.most_hits[doublet] > ntuplet.hit_count;
+    });
+    tracks.fitted[i] = !contained;
+    tracks.quality[i] = Quality::kDuplicate;
+    if (contained) return;
+    const int list = min(ntuplet.hit_count, batch.constants->settings.fit.max_hits) - kFewestFitHits;
+    tracks.to_fit[list][atomics.add(event.tally->fits[list], 1)] = i;
+  }
 };
 
 /// One kernel for each method and number of fitted hits, so that the common small fits need few registers.
 template <FitMethod Method, int N>
-struct FitTracks : ForEachNtuplet {
+struct FitTracks {
   static constexpr const char* kName = N == 3 ? "fit_3_hits" : N == 4 ? "fit_4_hits" : "fit_5_hits";
+  static constexpr Items kItems = Items::kNtuplets;
+  static PIXELTRACK_HD int count(const EventView& event) { return event.tally->fits[N - kFewestFitHits]; }
 
   static PIXELTRACK_HD bool is_needed(const ReconstructionSettings& settings) {
     return settings.fit.method == Method && N <= settings.fit.max_hits;
   }
 
-  static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& batch, const EventView& event, int i) {
+  static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& batch, const EventView& event,
+                                int listed) {
     const Constants& constants = *batch.constants;
     const TrackArrays& tracks = event.tracks;
-    const Ntuplet& ntuplet = tracks.ntuplets[i];
-    if (min(ntuplet.hit_count, constants.settings.fit.max_hits) != N) return;
-    bool contained = false;
-    for (int d = 0; d < ntuplet.hit_count - 1; ++d) {
-      contained = contained || event.graph.most_hits[ntuplet.doublets[d]] > ntuplet.hit_count;
-    }
-    tracks.fitted[i] = !contained;
-    tracks.quality[i] = Quality::kDuplicate;
-    if (contained) return;
-
+    const int i = tracks.to_fit[N - kFewestFitHits][listed];
+    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
     std::array<FitHit<float>, N> hits;
     PIXELTRACK_UNROLL
     for (int h = 0; h < N; ++h) {
-      const SpacePoint<float>& point = event.hits.points[ntuplet.hits[h]];
+      const Point point = event.hits.points[ntuplet.hits[h]];
       hits[h] = make_fit_hit(point.at, event.hits.variances[ntuplet.hits[h]], constants.sensors[point.module]);
     }
-    const TrackFit<float> fit = tracks.fits[i] = fit_track<Method, N>(hits, constants.settings);
+    const Aligned<TrackFit<float>> fit = {fit_track<Method, N>(hits, constants.settings)};
+    tracks.fits.put(i, fit);
     tracks.quality[i] = is_good<Method>(fit, N, constants.settings.selection) ? Quality::kGood : Quality::kBad;
   }
 };
@@ -63,9 +92,9 @@ struct ClaimDoublets : ForEachNtuplet {
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
     if (tracks.quality[i] != Quality::kGood) return;
-    const Ntuplet& ntuplet = tracks.ntuplets[i];
-    for (int d = 0; d < ntuplet.hit_count - 1; ++d)
-      claim(atomics, tracks, tracks.best_of_doublet[ntuplet.doublets[d]], i);
+    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    for_each_doublet(
+        ntuplet, [&](int doublet) PIXELTRACK_LAMBDA { claim(atomics, tracks, tracks.best_of_doublet[doublet], i); });
   }
 };
 
@@ -76,16 +105,18 @@ struct ClaimHits : ForEachNtuplet {
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
     if (tracks.quality[i] != Quality::kGood) return;
-    const Ntuplet& ntuplet = tracks.ntuplets[i];
-    for (int d = 0; d < ntuplet.hit_count - 1; ++d) {
-      if (tracks.best_of_doublet[ntuplet.doublets[d]] == i + 1) continue;
+    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    bool loses = false;
+    for_each_doublet(ntuplet,
+                     [&](int doublet) PIXELTRACK_LAMBDA { loses = loses || tracks.best_of_doublet[doublet] != i + 1; });
+    if (loses) {
       tracks.quality[i] = Quality::kDuplicate;
       return;
     }
-    for (int h = 0; h < ntuplet.hit_count; ++h) {
-      atomics.max(tracks.most_hits_of_hit[ntuplet.hits[h]], ntuplet.hit_count);
-      if (ntuplet.hit_count == 3) claim(atomics, tracks, tracks.best_of_hit[ntuplet.hits[h]], i);
-    }
+    for_each_hit(ntuplet, [&](int hit) PIXELTRACK_LAMBDA {
+      atomics.max(tracks.most_hits_of_hit[hit], ntuplet.hit_count);
+      if (ntuplet.hit_count == 3) claim(atomics, tracks, tracks.best_of_hit[hit], i);
+    });
   }
 };
 
@@ -95,15 +126,17 @@ struct KeepTracks : ForEachNtuplet {
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
     if (tracks.quality[i] != Quality::kGood) return;
-    const Ntuplet& ntuplet = tracks.ntuplets[i];
-    for (int h = 0; h < ntuplet.hit_count; ++h) {
-      const int hit = ntuplet.hits[h];
-      if (!loses_at_hit(ntuplet.hit_count, tracks.most_hits_of_hit[hit], tracks.best_of_hit[hit] == i + 1)) continue;
+    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    bool loses = false;
+    for_each_hit(ntuplet, [&](int hit) PIXELTRACK_LAMBDA {
+      loses = loses || loses_at_hit(ntuplet.hit_count, tracks.most_hits_of_hit[hit], tracks.best_of_hit[hit] == i + 1);
+    });
+    if (loses) {
       tracks.quality[i] = Quality::kDuplicate;
-      return;
+    } else {
+      tracks.good[atomics.add(event.tally->good_tracks, 1)] = {std::int64_t{ntuplet.hits[0]} << 32 | ntuplet.hits[1],
+                                                               i};
     }
-    tracks.good_by_first_hit.add(atomics, ntuplet.hits[0], i);
-    atomics.add(tracks.first_hit_start[ntuplet.hits[0]], 1);
   }
 };
 
@@ -112,41 +145,42 @@ struct NumberTracks : ForEachEvent {
   static constexpr const char* kName = "number_tracks";
 
   static PIXELTRACK_HD void run_team(const Team auto& team, const Batch& batch, const EventView& event) {
-    const int good = team.scan(event.tracks.first_hit_start.data, event.hit_count());
+    const TrackArrays& tracks = event.tracks;
+    const int count = event.tally->good_tracks;
+    const Span<GoodTrack> sorted =
+        sort(team, tracks.good, tracks.spare_good, count,
+             [](const GoodTrack& a, const GoodTrack& b) PIXELTRACK_LAMBDA { return a.first_hits < b.first_hits; });
+    team.for_each(count, [&](int place) PIXELTRACK_LAMBDA { tracks.in_order[place] = sorted[place].ntuplet; });
     team.for_each(1, [&](int) PIXELTRACK_LAMBDA {
-      event.tally->good_tracks = good;
       event.tally->first_track =
-          team.atomics.add(batch.output_sizes->tracks, event.wants_rejected ? event.ntuplet_count() : good);
+          team.atomics.add(batch.output_sizes->tracks, event.wants_rejected ? event.ntuplet_count() : count);
     });
   }
 };
 
-struct WriteTracks : ForEachNtuplet {
+/// Its items are the good tracks in order, and then, if rejected ones are wanted, all n-tuplets.
+struct WriteTracks {
   static constexpr const char* kName = "write_tracks";
-
-  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
-    const ReconstructionSettings& settings = batch.constants->settings;
-    const TrackArrays& tracks = event.tracks;
-    const bool good = tracks.quality[i] == Quality::kGood;
-    if (!good && !event.wants_rejected) return;
-    Tally& tally = *event.tally;
-    const int place = good ? place_among_good(tracks, i) : tally.good_tracks + atomics.add(tally.rejected_tracks, 1);
-    const Track track =
-        make_track(tracks.ntuplets[i], tracks.quality[i], tracks.fitted[i] ? &tracks.fits[i] : nullptr, settings.fit);
-    batch.tracks[tally.first_track + place] = track;
-    if (can_join_vertex(track, settings.vertices)) {
-      event.vertices.unsorted[atomics.add(tally.vertex_tracks, 1)] = make_vertex_track(track, place);
-    }
+  static constexpr Items kItems = Items::kNtuplets;
+  static PIXELTRACK_HD int count(const EventView& event) {
+    return event.tally->good_tracks + (event.wants_rejected ? event.ntuplet_count() : 0);
   }
 
-  static PIXELTRACK_HD int place_among_good(const TrackArrays& tracks, int track) {
-    const HitList& hits = tracks.ntuplets[track].hits;
-    const Chains& others = tracks.good_by_first_hit;
-    int place = tracks.first_hit_start[hits[0]];
-    for (int other = others.begin(hits[0]); other != Chains::kEnd; other = others.next[other]) {
-      place += comes_before(tracks.ntuplets[other].hits, hits) ? 1 : 0;
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int item) {
+    const ReconstructionSettings& settings = batch.constants->settings;
+    const TrackArrays& tracks = event.tracks;
+    Tally& tally = *event.tally;
+    const bool good = item < tally.good_tracks;
+    const int i = good ? tracks.in_order[item] : item - tally.good_tracks;
+    if (!good && tracks.quality[i] == Quality::kGood) return;
+    const int place = good ? item : tally.good_tracks + atomics.add(tally.rejected_tracks, 1);
+    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    const Track track =
+        make_track(ntuplet, tracks.quality[i], tracks.fitted[i] ? &tracks.fits[i] : nullptr, settings.fit);
+    batch.tracks.put(tally.first_track + place, track);
+    if (can_join_vertex(track, settings.vertices)) {
+      event.vertices.tracks[atomics.add(tally.vertex_tracks, 1)] = make_vertex_track(track, place);
     }
-    return place;
   }
 };
 

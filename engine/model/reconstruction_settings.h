@@ -162,9 +162,12 @@ struct ReconstructionSettings {
 struct Limits {
   std::int64_t words = 4'000'000;
   std::int64_t hits = 400'000;
-  std::int64_t hit_triples = 200'000'000'000;  ///< see `count_hit_triples`
+  std::int64_t hit_triples = 200'000'000'000;  ///< see `SearchSize`
+  std::int64_t link_steps = 12'000'000'000;    ///< see `LinkSteps`
   std::int64_t links = 4'000'000;
+  std::int64_t fishbone_pairs = 100'000'000;  ///< see `kill_in_crowds`
   std::int64_t ntuplets = 4'000'000;
+  std::int64_t vertex_pairs = 500'000'000;  ///< see `count_tracks_in_reach`
 };
 
 }  // namespace pixeltrack

@@ -71,7 +71,7 @@ PIXELTRACK_HD SpacePoint<Real> make_space_point(const MeasuredHit<Real>& hit, In
 
 template <class Real>
 PIXELTRACK_HD Mask<Real> is_in_z_range(Real inner_z, const PairCuts<Real>& cuts) {
-  return inner_z >= cuts.min_z && inner_z <= cuts.max_z;
+  return all_of(inner_z >= cuts.min_z, inner_z <= cuts.max_z);
 }
 
 template <class Real>
@@ -91,7 +91,7 @@ PIXELTRACK_HD Mask<Real> points_to_luminous_region(RZ<Real> inner, RZ<Real> oute
   const Real dr = outer.r - inner.r;
   // z0 * dr rather than z0: no division, and finite when dr is zero.
   const Real z0_dr = inner.z * outer.r - inner.r * outer.z;
-  return dr >= 0.F && dr <= max_delta_r && abs(z0_dr) <= max_z0 * dr;
+  return all_of(dr >= 0.F, dr <= max_delta_r, abs(z0_dr) <= max_z0 * dr);
 }
 
 /// True if the circle through the origin and both hits has at least `min_radius`.

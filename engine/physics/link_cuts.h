@@ -42,6 +42,9 @@ PIXELTRACK_HD bool is_link(const SpacePoint<float>& a, const SpacePoint<float>& 
   return is_straight_in_rz(a, b, c, settings) && is_prompt_in_xy(a.at, b.at, c.at, a.layer == 0, settings);
 }
 
+/// A hit is crowded if more doublets than this end at it. The fishbone does not compare all pairs of those.
+inline constexpr int kMostUncrowdedDoublets = 64;
+
 /// A doublet as a vector, for the fishbone.
 template <class Real>
 struct Bone {
@@ -69,5 +72,18 @@ PIXELTRACK_HD Mask<Real> are_parallel(const Bone<Real>& a, const Bone<Real>& b, 
 PIXELTRACK_HD bool dies_in_fishbone(float length2, int inner_hit, float other_length2, int other_inner_hit) {
   return length2 > other_length2 || (length2 == other_length2 && inner_hit > other_inner_hit);
 }
+
+/// What the fishbone reads of a doublet.
+struct alignas(8) Rib {
+  Bone<float> bone;
+  std::int32_t module;  ///< of the inner hit
+  std::int32_t order;   ///< any number that sorts as the inner hit's number does
+
+  /// For two doublets that end at one hit.
+  PIXELTRACK_HD bool is_killed_by(const Rib& rival, const LinkSettings& settings) const {
+    return module != rival.module && are_parallel(bone, rival.bone, settings) &&
+           dies_in_fishbone(bone.length2, order, rival.bone.length2, rival.order);
+  }
+};
 
 }  // namespace pixeltrack

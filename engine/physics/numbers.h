@@ -61,6 +61,12 @@ using IntOf = decltype(truncate(Real()));
 template <class Int>
 using RealOf = decltype(to_real(Int()));
 
+/// Unlike `&&` between the tests themselves, this runs them all, so that they need no branches.
+template <class... Masks>
+PIXELTRACK_HD auto all_of(Masks... conditions) {
+  return (... && conditions);
+}
+
 template <class Real>
 PIXELTRACK_HD Real square(Real x) {
   return x * x;

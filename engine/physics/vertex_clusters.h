@@ -11,7 +11,7 @@
 
 namespace pixeltrack {
 
-struct VertexTrack {
+struct alignas(16) VertexTrack {
   float z;
   float variance;
   float pt2;

@@ -11,7 +11,16 @@
 namespace pixeltrack {
 
 /// In the order in which the reconstruction meets them.
-enum class Limit : std::uint8_t { kWords, kHits, kHitTriples, kLinks, kNtuplets };
+enum class Limit : std::uint8_t {
+  kWords,
+  kHits,
+  kHitTriples,
+  kLinkSteps,
+  kLinks,
+  kFishbonePairs,
+  kNtuplets,
+  kVertexPairs
+};
 
 /// The message of an event that is over `limit`.
 std::string too_busy_message(Limit limit, const Limits& limits);

@@ -1,5 +1,6 @@
 pixeltrack_tests(device
-  SOURCES allocator_test.cpp driver_test.cpp scheduler_test.cpp setups_test.cpp shuffled_test.cpp worker_test.cpp
+  SOURCES allocator_test.cpp driver_test.cpp scheduler_test.cpp setups_test.cpp shuffled_test.cpp steps_test.cpp
+    worker_test.cpp
   PROGRAMS sim standalone)
 if(TARGET pixeltrack-cuda)
   add_library(mock_driver MODULE mock_driver.cpp)

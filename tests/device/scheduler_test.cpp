@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "backends/registry.h"
+#include "engine/kernels/pipeline.h"
 #include "engine/runtime/pinning.h"
 #include "tests/support/engine.h"
 
@@ -214,9 +215,12 @@ TEST_F(Scheduling, TheWarmUpReachesEveryWorkerAndReportsOneThatFails) {
   EXPECT_THAT([&] { scheduler.warm_up(); }, fails_with("fails its warm-up: out of memory"));
 }
 
+/// A launch in each device's first batch after its warm-up, which runs every kernel once.
+constexpr int kLaunchAfterWarmUp = kernels::Pipeline::kSize + 5;
+
 TEST_F(Scheduling, AFaultMovesTheEventsToAnotherBackEnd) {
   settings.runtime.backend = "checked,cpu";
-  settings.checks.fault_at_launch = 30;  // in each device's first batch after its warm-up
+  settings.checks.fault_at_launch = kLaunchAfterWarmUp;
   run(20);
   expect_every_result_once();
   EXPECT_THAT(faults, ElementsAre(HasSubstr("a kernel has failed")));
@@ -224,7 +228,7 @@ TEST_F(Scheduling, AFaultMovesTheEventsToAnotherBackEnd) {
 }
 
 TEST_F(Scheduling, AFaultWithNoOtherBackEndFailsEachEventOnce) {
-  settings.checks.fault_at_launch = 30;
+  settings.checks.fault_at_launch = kLaunchAfterWarmUp;
   run(20);
   EXPECT_EQ(faults.size(), 1);
   for (const CountedJob& job : jobs) {

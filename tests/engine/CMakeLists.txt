@@ -1,5 +1,5 @@
 pixeltrack_tests(engine
-  SOURCES build_test.cpp calibration_test.cpp cancellation_test.cpp catalogue_test.cpp files_test.cpp physics_test.cpp
+  SOURCES build_test.cpp calibration_test.cpp default_limits_test.cpp cancellation_test.cpp catalogue_test.cpp files_test.cpp physics_test.cpp
           settings_test.cpp standalone_test.cpp tuning_test.cpp
   USES pixeltrack pixeltrack_conditions pixeltrack_reference pixeltrack_tuning
   PROGRAMS sim standalone)

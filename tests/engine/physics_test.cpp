@@ -209,8 +209,14 @@ TEST(Workload, CountsPartnersInReachOnEachSide) {
   hits[2][3] = 5;
   hits[3][64] = 7;
   std::int64_t triples = 0;
-  for (int i = 0; i < kLayers * kSectors; ++i)
-    triples += count_hit_triples(hits, i / kSectors, i % kSectors, kDefaults);
+  std::int64_t candidates = 0;
+  for (int i = 0; i < kLayers * kSectors; ++i) {
+    const SearchSize size = measure_search(hits, i / kSectors, i % kSectors, kDefaults);
+    triples += size.hit_triples;
+    candidates += size.candidates;
+  }
+  // Layers 0 and 3 have pairs on one side only, so their hits are not searched around.
+  EXPECT_EQ(candidates, 3 * (2 + 5) + 5 * 3);
   EXPECT_EQ(triples, 2 * (3 + 1) + 3 * (2 + 1) * (5 + 1) + 5 * (3 + 1) + 7);
 }
 

@@ -53,6 +53,17 @@ TEST(SettingsFile, WhatIsPrintedLeavesOutDefaultsOnRequestAndInternalOnesAlways)
   EXPECT_THAT(format_settings({}), testing::Not(testing::HasSubstr("checks.")));
 }
 
+TEST(SettingsFile, TheTeamSizesThatTheFirstReleaseTunedStillOpen) {
+  for (const char* kernel :
+       {"decode_words",   "index_pixels",  "join_pixels",   "chain_pixels", "keep_clusters", "number_hits",
+        "make_hits",      "list_pixels",   "bin_hits",      "sort_hits",    "find_links",    "find_doublets",
+        "kill_fishbones", "find_ntuplets", "fit_3_hits",    "fit_4_hits",   "fit_5_hits",    "claim_doublets",
+        "claim_hits",     "keep_tracks",   "number_tracks", "write_tracks", "find_vertices"}) {
+    const std::string line = std::string("runtime.team_sizes.") + kernel + " = 64\n";
+    EXPECT_EQ(format_changed_settings(parse(line)), line);
+  }
+}
+
 TEST(SettingsFile, TakesSectionsWholeNumbersAndWindowsText) {
   const Settings settings =
       parse("\xEF\xBB\xBF[reconstruction.doublets]\r\nmax_z0 = 10\r\npairs.1-4.min_z = 9.5\r\n[limits]\r\n");

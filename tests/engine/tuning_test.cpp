@@ -119,7 +119,7 @@ TEST_F(Tuning, KernelsWithTeamSizesOfTheirOwnAreTimedAndGiveTheSameOutput) {
   const Trials trials([](const Settings& settings) { return make_backends(nominal(), settings); }, events,
                       cpu_settings());
   start.runtime.streams = start.runtime.batch_size = 1;
-  for (std::size_t i = 0; i < kKernelNames.size(); ++i) start.runtime.team_sizes[i] = 1 + 11 * static_cast<int>(i);
+  for (std::size_t i = 0; i < kKernelNames.size(); ++i) start.runtime.team_sizes[i] = 1 + 9 * static_cast<int>(i);
   const Trial trial = trials.run(start, {}, Timing::kEachKernel);
   ASSERT_EQ(trial.verdict, Trial::Verdict::kMeasured) << trial.reason;
   EXPECT_GT(trial.kernel_seconds.at("find_links"), 0);

@@ -20,13 +20,8 @@ class Search {
   Search(std::span<const Hit> hits, const ReconstructionSettings& settings)
       : settings_(settings), ending_at_(hits.size()) {
     for (const Hit& hit : hits) {
-      const int layer = layer_of_module(hit.module);
-      in_layer_[layer].push_back(points_.size());
-      points_.push_back({{hit.x, hit.y, hit.z, sqrt(square(hit.x) + square(hit.y))},
-                         hit.iphi,
-                         size_for_shape_cuts<int>(hit.size_y, hit.module, settings.ideal_conditions),
-                         layer,
-                         hit.module});
+      in_layer_[layer_of_module(hit.module)].push_back(points_.size());
+      points_.push_back(space_point(hit, settings));
     }
   }
 
@@ -34,6 +29,7 @@ class Search {
     find_doublets();
     find_links();
     kill_fishbones();
+    count_crowds();
     for (const Doublet& doublet : doublets_) {
       if (doublet.starts && !doublet.dead) follow(doublet, {doublet.inner});
     }
@@ -80,6 +76,15 @@ class Search {
                         std::pair(bone.length2, doublet.inner) > std::pair(rival.length2, other.inner);
       }
       found_.killed += doublet.dead ? 1 : 0;
+    }
+  }
+
+  void count_crowds() {
+    for (const std::vector<int>& ending : ending_at_) {
+      const std::int64_t linked = std::ranges::count_if(ending, [&](int i) { return doublets_[i].linked; });
+      if (linked <= kMostUncrowdedDoublets) continue;
+      found_.pairs_in_crowds += linked * linked;
+      found_.killed_in_crowds += std::ranges::count_if(ending, [&](int i) { return doublets_[i].dead; });
     }
   }
 
@@ -153,6 +158,14 @@ std::int64_t hit_after(const Track& track, std::uint32_t hit) {
 
 HitNumbers hits_of(const Track& track) {
   return {track.hits.begin(), track.hits.begin() + track.hit_count};
+}
+
+SpacePoint<float> space_point(const Hit& hit, const ReconstructionSettings& settings) {
+  return {{hit.x, hit.y, hit.z, sqrt(square(hit.x) + square(hit.y))},
+          hit.iphi,
+          size_for_shape_cuts<int>(hit.size_y, hit.module, settings.ideal_conditions),
+          layer_of_module(hit.module),
+          hit.module};
 }
 
 Ntuplets find_ntuplets(std::span<const Hit> hits, const ReconstructionSettings& settings) {

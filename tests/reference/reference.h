@@ -9,6 +9,7 @@
 
 #include "engine/model/conditions.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/physics/doublet_cuts.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack::reference {
@@ -24,10 +25,18 @@ std::vector<Cluster> find_clusters(std::span<const Pixel> pixels);
 /// In double precision, with none of the engine's formulas.
 Hit make_hit(const Cluster& cluster, const Conditions& conditions, const ClusterSettings& settings);
 
+SpacePoint<float> space_point(const Hit& hit, const ReconstructionSettings& settings);
+
+/// What counts towards `limits.link_steps`, from all pairs of hits. No window may reach round half a turn.
+std::int64_t count_link_steps(std::span<const Hit> hits, const ReconstructionSettings& settings);
+
 struct Ntuplets {
   std::size_t doublets = 0;
   std::size_t links = 0;
   std::size_t killed = 0;
+  // Of the doublets that end at crowded hits.
+  std::int64_t killed_in_crowds = 0;
+  std::int64_t pairs_in_crowds = 0;
   std::map<HitNumbers, bool> is_contained;  ///< for each n-tuplet: whether it shares a doublet with a longer one
 };
 

@@ -1,5 +1,6 @@
 // Doublets that share their outer hit are neighbours in the graph. So each pack of doublets is held against the same
-// pack moved on by one, by two, and so on, until no lane finds its own outer hit any more.
+// pack moved on by one, by two, and so on, until no lane finds its own outer hit any more. That stops at a
+// crowded hit, whose doublets are left to `kill_in_crowds`.
 #include "backends/cpu/simd/stages.h"
 
 #include "engine/physics/link_cuts.h"
@@ -45,6 +46,7 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
   }
 
   const LinkSettings settings = context.tables.settings.links;
+  bool has_crowds = false;
   for (int i = 0; i < count; i += kLanes) {
     const Bone<Floats> bone = bones.at(i);
     const Ints module = bones.module(i);
@@ -53,6 +55,10 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
     for (;; ++j) {
       const unsigned same_hit = lane_bits(load(&graph.outer_hit[j]) == outer_hit) & first_lanes(count - j);
       if (same_hit == 0) break;
+      if (j - i == kMostUncrowdedDoublets) {
+        has_crowds = true;
+        break;
+      }
       const Masks twins = are_parallel(bone, bones.at(j), settings) && !(bones.module(j) == module);
       for (unsigned lanes = lane_bits(twins) & same_hit; lanes != 0; lanes &= lanes - 1) {
         const int a = i + __builtin_ctz(lanes);
@@ -63,6 +69,7 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
     }
     context.checkpoints.pass(j - i);
   }
+  if (has_crowds) kill_in_crowds(context, hits, graph);
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -33,8 +33,8 @@ Middles::Middles(const Hits& hits, int first, int size, float max_z0, float larg
   }
 }
 
-Partners::Partners(Arena& arena, const Hits& hits, const AzimuthLists& lists, Side side)
-    : side_(side), from_(lists.columns), largest_z_(hits.largest_z) {
+Partners::Partners(Arena& arena, const Hits& hits, const AzimuthLists& lists, Side side, Filters filters, float max_z0)
+    : side_(side), filters_(filters), max_z0_(max_z0), from_(lists.columns) {
   const int capacity = kBatch + hits.stored.size + IntervalBlock::kSize;
   dr_ = arena.array<float>(capacity).data;
   dz_ = arena.array<float>(capacity).data;
@@ -44,6 +44,7 @@ Partners::Partners(Arena& arena, const Hits& hits, const AzimuthLists& lists, Si
 
 void Partners::aim(const Middles& middles, const Sources& sources) {
   const int count = middles.count;
+  sources_ = &sources;
   open_.fill(0);
   for (int s = 0; s < sources.count; ++s) {
     const Source source = sources.room[s];
@@ -68,13 +69,17 @@ void Partners::aim(const Middles& middles, const Sources& sources) {
   }
 }
 
-int Partners::find(const Middles& middles, int first, int last, float max_kink) {
-  last = side_ == kInward ? search<kInward>(middles, first, last) : search<kOutward>(middles, first, last);
-  find_slopes(start_[last], max_kink);
-  return last;
+int Partners::find(const Middles& middles, int first, int last, const SlopeFilter& slopes) {
+  const auto with = [&]<Filters Kind>() PIXELTRACK_LAMBDA {
+    last =
+        side_ == kInward ? search<kInward, Kind>(middles, first, last) : search<kOutward, Kind>(middles, first, last);
+    find_slopes<Kind>(start_[last], slopes);
+    return last;
+  };
+  return filters_ == Filters::kRough ? with.operator()<Filters::kRough>() : with.operator()<Filters::kExact>();
 }
 
-template <Side Towards>
+template <Side Towards, Filters Kind>
 [[gnu::noinline]] int Partners::search(const Middles& middles, int first, int last) {
   const HitColumns from = from_;
   float* const to_dr = dr_;
@@ -94,9 +99,17 @@ template <Side Towards>
       std::ptrdiff_t i = window_begin_[source][m];
       std::size_t lanes = 0;
       for (; i < end; i += kLanes) {
-        const Floats dr = Towards == kOutward ? load(from.r + i) - at.r : at.r - load(from.r + i);
-        const Floats dz = Towards == kOutward ? load(from.z + i) - at.z : at.z - load(from.z + i);
-        lanes = lane_bits(abs(rough_multiply_subtract(axis, dr, dz)) <= rough_multiply_add(opening, dr, margin));
+        const RZ<Floats> other = {load(from.r + i), load(from.z + i)};
+        const RZ<Floats>& inner = Towards == kOutward ? at : other;
+        const RZ<Floats>& outer = Towards == kOutward ? other : at;
+        const Floats dr = outer.r - inner.r;
+        const Floats dz = outer.z - inner.z;
+        if constexpr (Kind == Filters::kRough) {
+          lanes = lane_bits(abs(rough_multiply_subtract(axis, dr, dz)) <= rough_multiply_add(opening, dr, margin));
+        } else {
+          const PairCuts<float>& cuts = sources_->room[source].cuts;
+          lanes = lane_bits(are_partners<Floats>(inner, outer, {0, cuts.min_z, cuts.max_z, cuts.max_delta_r}, max_z0_));
+        }
         const Compressor compress(lanes);
         store(compress(dr), to_dr + count);
         store(compress(dz), to_dz + count);
@@ -111,21 +124,17 @@ template <Side Towards>
   return static_cast<int>(m);
 }
 
-/// `is_straight_in_rz` needs |dz1 dr2 - dz2 dr1| <= k L (dr1 + dr2), with k = `max_kink` and L at most the lengths
-/// of both steps together. Give each step the slack s = k * its length + e. Here e covers rounding, since the areas and
-/// slopes are then off by less than 32 epsilon * largest z * (dr1 + dr2). So the slopes dz/dr may differ by
-///
-///   (s1 + s2) (1/dr1 + 1/dr2)  <=  w1 + w2,   where w = (s + c/dr)^2 / 2c,
-///
-/// by 2ab <= a^2 + b^2, for any c > 0. Scaling, truncating and clamping keep the order of the intervals' ends.
-void Partners::find_slopes(std::ptrdiff_t count, float max_kink) const {
-  constexpr float kTypicalLengthTimesDr = 40;  // cm^2; decides only how tight the intervals are
-  constexpr float kUnitsPerSlope = 2048;
-  const float c = max(max_kink, 1e-4F) * kTypicalLengthTimesDr;
-  const Floats e = 16 * __FLT_EPSILON__ * max(largest_z_, 1.F);
-  const Floats scale = 1.002F * kUnitsPerSlope / (2 * c);  // with room for the rough root
-  const Floats lowest = -float{Intervals::kLargest};
-  const Floats highest = float{Intervals::kLargest};
+template <Filters Kind>
+void Partners::find_slopes(std::ptrdiff_t count, const SlopeFilter filter) const {
+  using Interval = SlopeInterval<Floats>;
+  static_assert(Interval::kLargest == Intervals::kLargest);
+  const Floats rough_scale = 1.0015F * filter.scale;  // with room for the rough root
+  const auto rough_interval = [&](Floats dr, Floats dz) PIXELTRACK_LAMBDA {
+    const Floats per_dr = 1.F / dr;
+    const Floats slack = rough_multiply_add(filter.max_kink, rough_sqrt(rough_multiply_add(dr, dr, dz * dz)), filter.e);
+    return Interval::around(Interval::kUnitsPerSlope * dz * per_dr,
+                            rough_scale * square(rough_multiply_add(filter.c, per_dr, slack)));
+  };
   const float* const steps_r = dr_;
   const float* const steps_z = dz_;
   const Intervals to = slopes_;
@@ -133,13 +142,9 @@ void Partners::find_slopes(std::ptrdiff_t count, float max_kink) const {
   for (std::ptrdiff_t i = 0; i < count; i += kLanes) {
     const Floats dr = load(steps_r + i);
     const Floats dz = load(steps_z + i);
-    const Floats per_dr = 1.F / dr;
-    const Floats slack = rough_multiply_add(max_kink, rough_sqrt(rough_multiply_add(dr, dr, dz * dz)), e);
-    const Floats width = scale * square(rough_multiply_add(c, per_dr, slack));
-    const Floats slope = kUnitsPerSlope * dz * per_dr;
-    // If dr is zero these are not numbers, and `max` and `min` give the whole range.
-    store_as_shorts(min(max(slope - width, lowest), highest), to.low + i);
-    store_as_shorts(max(min(slope + width, highest), lowest), to.high + i);
+    const Interval interval = Kind == Filters::kRough ? rough_interval(dr, dz) : filter.interval(dr, dz);
+    store_as_shorts(interval.low, to.low + i);
+    store_as_shorts(interval.high, to.high + i);
   }
 }
 

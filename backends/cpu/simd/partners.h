@@ -4,6 +4,7 @@
 #include "backends/cpu/simd/triples.h"
 
 #include "backends/cpu/simd/shorts.h"
+#include "engine/physics/partners.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 
@@ -16,7 +17,8 @@ struct Source {
   float max_r;
 };
 
-enum Side { kInward, kOutward };
+/// The exact filters are those of `engine/physics/partners.h`. The rough ones are quicker, and pass all that those do.
+enum class Filters : std::uint8_t { kRough, kExact };
 
 struct Sources {
   std::array<Source, kLayers> room;
@@ -47,15 +49,15 @@ struct Middles {
 /// The partners on one side of a batch of middle hits.
 class Partners {
  public:
-  Partners(Arena& arena, const Hits& hits, const AzimuthLists& lists, Side side);
+  Partners(Arena& arena, const Hits& hits, const AzimuthLists& lists, Side side, Filters filters, float max_z0);
 
   /// Looks up where the partners of these middle hits may be. That is a loop of its own, so that the search knows
   /// the length of each of its loops long before it gets there.
   void aim(const Middles& middles, const Sources& sources);
 
   /// Replaces the batch by the partners of the middle hits from `first` on, until it is full or `last` is reached, and
-  /// returns where it stopped. The intervals of any link with a kink of up to `max_kink` overlap.
-  int find(const Middles& middles, int first, int last, float max_kink);
+  /// returns where it stopped.
+  int find(const Middles& middles, int first, int last, const SlopeFilter& slopes);
 
   /// Saves the search around a middle hit that has no partner on the other side.
   PIXELTRACK_HD void skip_if(bool condition, int middle) { open_[middle] = condition ? 0 : open_[middle]; }
@@ -66,13 +68,16 @@ class Partners {
   PIXELTRACK_HD Intervals slopes() const { return slopes_; }
 
  private:
-  template <Side Towards>
+  template <Side Towards, Filters Kind>
   int search(const Middles& middles, int first, int last);
-  void find_slopes(std::ptrdiff_t count, float max_kink) const;
+  template <Filters Kind>
+  void find_slopes(std::ptrdiff_t count, SlopeFilter filter) const;
 
   Side side_;
+  Filters filters_;
+  float max_z0_;
   HitColumns from_;
-  float largest_z_;
+  const Sources* sources_ = nullptr;
 
   /// By source and middle hit, in `from_`.
   std::array<Middles::Column<std::int32_t>, kLayers> window_begin_;

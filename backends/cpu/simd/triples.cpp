@@ -46,7 +46,6 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
            is_straight_in_rz(first, second, third, link_settings);
   });
 
-  check_limit(Limit::kLinks, links.size() + count, tables.limits);
   Link* const added = links.extend(count);
   for (int i = 0; i < count; ++i) added[i] = {a[i], b[i], c[i]};
 }

@@ -1,0 +1,145 @@
+// One event's arrays in device memory, stage by stage. `lay_out` says how long each is and which start at zero.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "engine/kernels/containers.h"
+#include "engine/physics/link_cuts.h"
+#include "engine/physics/ntuplet.h"
+#include "engine/physics/vertex_fit.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack::kernels {
+
+inline constexpr int kTilePixels = 512;
+inline constexpr int kTileWordsPerPixel = 7;  ///< the working memory of `TileClustering`
+
+struct alignas(8) DecodedPixel {
+  std::int32_t address;  ///< see `PixelPlace`
+  std::uint16_t charge;  ///< 0 if the pixel is unusable
+  std::uint8_t adc;
+  std::uint8_t fed;  ///< its index
+};
+
+struct PixelArrays {
+  Span<std::int32_t> fed_start;  ///< by FED index
+  Span<std::int32_t> words;
+  Span<DecodedPixel> decoded;         ///< by word
+  Span<std::int32_t> rank_in_module;  ///< by word, in no particular order
+  Span<std::int32_t> module_start;    ///< in `grouped`, and then the total
+  Span<std::int32_t> module_lit;
+  Span<std::int32_t> tile_start;  ///< in `grouped`, and then the total
+  Span<std::int32_t> tile_first_hit;
+  Span<std::int32_t> tile_memory;  ///< for tiles that are too large for a team's scratch memory
+  Span<DecodedPixel> grouped;
+  // These two are empty unless pixels are wanted.
+  Span<std::int32_t> cluster;  ///< of each of `grouped`; -1 if it has none that is kept
+  Span<Pixel> output;          ///< a charge of 0 marks a place without a pixel
+};
+
+struct alignas(16) Cluster {
+  std::uint64_t charge;
+  std::int32_t tile;
+  std::uint16_t rank_in_tile;
+  std::uint16_t module;
+};
+
+struct alignas(16) ClusterExtents {
+  ClusterExtent<std::int32_t> rows;
+  ClusterExtent<std::int32_t> columns;
+};
+
+using Point = Aligned<SpacePoint<float>>;
+
+/// All that the search for partners reads of a hit.
+struct alignas(16) SortedHit {
+  RZ<float> at;
+  std::int32_t hit;
+  std::int16_t iphi;
+  std::uint8_t layer;
+  bool too_short_for_disk;
+};
+
+struct HitArrays {
+  // The kept clusters, with their tiles in no particular order.
+  Span<Cluster> clusters;
+  Span<ClusterExtents> extents;
+
+  Span<Point> points;               ///< by hit
+  Span<XY<float>> variances;        ///< by hit
+  Span<std::int32_t> bin_start;     ///< by layer and bin of azimuth, and then the total
+  Span<std::int32_t> place_in_bin;  ///< by hit
+  Span<SortedHit> sorted;
+  Span<std::int32_t> first_search;  ///< of each of `sorted`; see `Search`
+  Span<Hit> output;                 ///< empty unless wanted
+};
+
+/// Link i has two ends: 2 i is its inner doublet and 2 i + 1 its outer one. A doublet goes by one of its ends.
+struct GraphArrays {
+  Span<std::array<std::int32_t, 3>> links;  ///< their hits
+  IndexSet ends_by_hits;
+  Span<std::int32_t> doublet_of_end;
+  Chains doublets_ending_at;  ///< by hit
+  // The rest are by doublet.
+  Span<bool> dead;
+  Chains links_leaving;  ///< only those whose doublets both live
+  Span<std::int32_t> links_leaving_count;
+  Span<std::int32_t> most_hits;  ///< of the n-tuplets that have it, if that is over 3
+
+  PIXELTRACK_HD int inner_hit(int end) const { return links[end >> 1][end & 1]; }
+  PIXELTRACK_HD int outer_hit(int end) const { return links[end >> 1][(end & 1) + 1]; }
+};
+
+/// For `kill_in_crowds`.
+struct CrowdArrays {
+  struct Place {
+    std::int32_t cell;
+    std::int32_t rank;
+  };
+
+  Span<std::int32_t> doublets;    ///< those that end at crowded hits
+  Span<std::int32_t> first_cell;  ///< by hit, and then the total
+  Span<std::int32_t> cell_start;  ///< in `by_cell`, and then the total
+  Span<Place> places;             ///< of each of `doublets`
+  Span<Rib> by_cell;
+};
+
+inline constexpr int kFewestFitHits = 3;
+inline constexpr int kFitSizes = Track::kMaxHits - kFewestFitHits + 1;
+
+/// No two good tracks share a doublet, so their first two hits are enough to order them.
+struct alignas(16) GoodTrack {
+  std::int64_t first_hits;
+  std::int32_t ntuplet;
+};
+
+/// By n-tuplet, unless noted.
+struct TrackArrays {
+  Span<Aligned<Ntuplet>> ntuplets;
+  Span<std::int32_t> open_paths;                     ///< a list of the n-tuplets that are yet to get their fifth hits
+  std::array<Span<std::int32_t>, kFitSizes> to_fit;  ///< lists of n-tuplets, by their number of fitted hits
+  Span<Aligned<TrackFit<float>>> fits;
+  Span<bool> fitted;
+  Span<Quality> quality;
+  Span<std::int32_t> best_of_doublet;  ///< a track plus one, or zero
+  Span<std::int32_t> best_of_hit;
+  Span<std::int32_t> most_hits_of_hit;
+  Span<GoodTrack> good;  ///< a list, and room to sort it
+  Span<GoodTrack> spare_good;
+  Span<std::int32_t> in_order;  ///< a list of the good tracks as the result has them
+};
+
+/// By track that may join a vertex. Each spare array is room to sort the one before it.
+struct VertexArrays {
+  Span<VertexTrack> tracks;
+  Span<VertexTrack> spare_tracks;
+  Span<std::int32_t> density;
+  Span<std::int32_t> parent;
+  Span<std::int32_t> root;
+  Span<std::int32_t> order;
+  Span<std::int32_t> spare_order;
+  Span<FittedVertex> found;
+};
+
+}  // namespace pixeltrack::kernels

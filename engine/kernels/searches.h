@@ -1,0 +1,150 @@
+// Cuts the search for links into pieces of bounded size, and finds the partners in one such piece.
+//
+// A middle hit's candidates on one side are numbered through its windows, one neighbouring layer after another. In an
+// ordinary event one search takes all of them. Around a noisy patch, a middle hit gets as many searches as it needs.
+#pragma once
+
+#include "engine/kernels/batch.h"
+#include "engine/kernels/masks.h"
+
+namespace pixeltrack::kernels {
+
+/// A range of `HitArrays::sorted` that goes round from the end of its layer to the beginning.
+struct Window {
+  int next = 0;
+  int size = 0;
+  int layer_begin = 0;
+  int layer_end = 0;
+
+  /// An outward window is empty if the middle hit itself is outside the pair's range of z.
+  static PIXELTRACK_HD Window make(const HitArrays& hits, const SortedHit& middle, Side side,
+                                   const Neighbour& neighbour) {
+    if (side == kOutward && !is_in_z_range(middle.at.z, neighbour.cuts)) return {};
+    const std::int32_t* const start = &hits.bin_start[neighbour.first_key];
+    const auto bins = AzimuthBins::window<int>(middle.iphi, neighbour.cuts.max_delta_iphi);
+    const int layer_begin = start[0];
+    const int layer_end = start[AzimuthBins::kCount];
+    const bool goes_round = bins.end > AzimuthBins::kCount;
+    const int end =
+        start[bins.end - (goes_round ? AzimuthBins::kCount : 0)] + (goes_round ? layer_end - layer_begin : 0);
+    return {start[bins.first], end - start[bins.first], layer_begin, layer_end};
+  }
+
+  PIXELTRACK_HD void advance(int count) {
+    size -= count;
+    next += count;
+    if (next >= layer_end) next -= layer_end - layer_begin;
+  }
+};
+
+/// A middle hit's searches form a grid: ranges of its outer candidates by ranges of its inner ones.
+class SearchGrid {
+ public:
+  static constexpr int kOuterCandidates = 256;
+
+  PIXELTRACK_HD SearchGrid(const Constants& constants, const EventView& event, const SortedHit& middle)
+      : outer_(count_candidates(constants, event.hits, middle, kOutward)),
+        inner_(outer_ > 0 ? count_candidates(constants, event.hits, middle, kInward) : 0),
+        inner_share_(inner_candidates(event)) {}
+
+  /// How many a search takes. That grows only where raised limits would make too many searches to number.
+  static PIXELTRACK_HD int inner_candidates(const EventView& event) {
+    return max(256, static_cast<int>(event.tally->hit_triples >> 36));
+  }
+
+  PIXELTRACK_HD int inner_ranges() const {
+    return inner_ <= inner_share_ ? min(inner_, 1) : (inner_ - 1) / inner_share_ + 1;
+  }
+  PIXELTRACK_HD int size() const { return (outer_ + kOuterCandidates - 1) / kOuterCandidates * inner_ranges(); }
+
+ private:
+  static PIXELTRACK_HD int count_candidates(const Constants& constants, const HitArrays& hits, const SortedHit& middle,
+                                            Side side) {
+    const NeighbourTable& table = constants.neighbours;
+    int count = 0;
+    for (int i = table.start[side][middle.layer]; i < table.start[side][middle.layer + 1]; ++i)
+      count += Window::make(hits, middle, side, table.neighbours[side][i]).size;
+    return count;
+  }
+
+  int outer_;
+  int inner_;
+  int inner_share_;
+};
+
+/// Goes through a range of the candidates on one side of a middle hit, and gives their partners a tile at a time.
+template <Side Towards>
+class PartnerScan {
+ public:
+  PIXELTRACK_HD PartnerScan(const Constants& constants, const HitArrays& hits, const SortedHit& middle, int first,
+                            int count)
+      : neighbours_(constants.neighbours.neighbours[Towards].data()),
+        hits_(hits),
+        middle_(middle),
+        max_z0_(constants.settings.doublets.max_z0),
+        neighbour_(constants.neighbours.start[Towards][middle.layer]),
+        end_neighbour_(constants.neighbours.start[Towards][middle.layer + 1]),
+        to_skip_(first),
+        to_take_(count) {}
+
+  /// Writes the places in `HitArrays::sorted` of the next partners. Fewer than `room` means that they were the last.
+  PIXELTRACK_HD int fill(std::int32_t* tile, int room) {
+    int count = 0;
+    do {
+      for (; found_ != 0 && count < room; found_ &= found_ - 1) tile[count++] = first_tested_ + lowest_bit(found_);
+    } while (count < room && test_more());
+    return count;
+  }
+
+ private:
+  /// Tests up to 32 candidates. Keeping the outcomes as bits leaves the loop without branches or stores.
+  PIXELTRACK_HD bool test_more() {
+    while (window_.size == 0) {
+      if (neighbour_ == end_neighbour_) return false;
+      open_window(neighbours_[neighbour_++]);
+    }
+    const int count = min(min(window_.size, window_.layer_end - window_.next), 32);
+    first_tested_ = window_.next;
+    const Span<SortedHit> candidates = {&hits_.sorted[first_tested_], count};
+    const bool needs_length = Towards == kInward && middle_.layer >= kBarrelLayers;
+    for (int i = count - 1; i >= 0; --i) {
+      const SortedHit other = candidates[i];
+      const bool is_partner = Towards == kOutward
+                                  ? points_to_luminous_region(middle_.at, other.at, cuts_.max_delta_r, max_z0_)
+                                  : are_partners(other.at, middle_.at, cuts_, max_z0_);
+      found_ = 2 * found_ + (is_partner ? 1 : 0);
+    }
+    if (needs_length) {
+      for (std::uint32_t rest = found_; rest != 0; rest &= rest - 1) {
+        if (candidates[lowest_bit(rest)].too_short_for_disk) found_ -= rest & -rest;
+      }
+    }
+    window_.advance(count);
+    return true;
+  }
+
+  PIXELTRACK_HD void open_window(const Neighbour neighbour) {
+    cuts_ = neighbour.cuts;
+    window_ = Window::make(hits_, middle_, Towards, neighbour);
+    const int skipped = min(to_skip_, window_.size);
+    to_skip_ -= skipped;
+    window_.advance(skipped);
+    window_.size = min(window_.size, to_take_);
+    to_take_ -= window_.size;
+  }
+
+  const Neighbour* neighbours_;
+  const HitArrays& hits_;
+  SortedHit middle_;
+  float max_z0_;
+  int neighbour_;
+  int end_neighbour_;
+  int to_skip_;
+  int to_take_;
+  PairCuts<float> cuts_ = {};
+  Window window_ = {};
+  int first_tested_ = 0;
+  std::uint32_t found_ = 0;  ///< a bit for each partner from `first_tested_` on that is yet to be given
+};
+
+}  // namespace pixeltrack::kernels

@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <cmath>
+
+#include "engine/physics/partners.h"
+#include "engine/physics/workload.h"
+#include "tests/reference/reference.h"
+
+namespace pixeltrack::reference {
+namespace {
+
+using Point = SpacePoint<float>;
+
+int sector_of(const Point& point) {
+  return (point.iphi & 0xFFFF) / kSectorWidth;
+}
+
+bool is_in_reach(const Point& middle, const Point& other, const LayerPair& pair) {
+  const int apart = std::abs(sector_of(middle) - sector_of(other));
+  return std::min(apart, kSectors - apart) <= std::ceil(pair.max_delta_iphi / double{kSectorWidth});
+}
+
+bool is_in_window(const Point& middle, const Point& other, const LayerPair& pair) {
+  const auto window = AzimuthBins::window(middle.iphi, pair.max_delta_iphi);
+  const int bin = AzimuthBins::key(0, other.iphi);
+  return (bin < window.first ? bin + AzimuthBins::kCount : bin) < window.end;
+}
+
+/// What a middle hit finds on one side.
+struct Found {
+  std::int64_t candidates = 0;
+  std::vector<std::pair<int, int>> intervals;
+};
+
+Found look_around(const Point& middle, Side side, const std::vector<Point>& points, const SlopeFilter& filter,
+                  const ReconstructionSettings& settings) {
+  Found found;
+  for (const LayerPair& pair : settings.doublets.pairs) {
+    if (!settings.uses(pair) || (side == kInward ? pair.outer : pair.inner) != middle.layer) continue;
+    for (const Point& other : points) {
+      if (other.layer != (side == kInward ? pair.inner : pair.outer)) continue;
+      found.candidates += is_in_reach(middle, other, pair) ? 1 : 0;
+      const Point& inner = side == kInward ? other : middle;
+      const Point& outer = side == kInward ? middle : other;
+      const bool too_short = side == kInward && middle.layer >= kBarrelLayers &&
+                             is_too_short_for_disk(other.shape_size, other.layer, settings.doublets.shape);
+      if (too_short || !is_in_window(middle, other, pair) ||
+          !are_partners(in_rz(inner), in_rz(outer), pair_cuts(pair), settings.doublets.max_z0)) {
+        continue;
+      }
+      const auto interval = filter.interval(outer.at.r - inner.at.r, outer.at.z - inner.at.z);
+      found.intervals.emplace_back(truncate(interval.low), truncate(interval.high));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::int64_t count_link_steps(std::span<const Hit> hits, const ReconstructionSettings& settings) {
+  std::vector<Point> points;
+  float largest_z = 0;
+  for (const Hit& hit : hits) {
+    points.push_back(space_point(hit, settings));
+    largest_z = std::max(largest_z, std::abs(hit.z));
+  }
+  const PairTable pairs = make_pair_table(settings);
+  std::int64_t steps = 0;
+  for (const Point& middle : points) {
+    if (!pairs.is_middle_layer[middle.layer]) continue;
+    const SlopeFilter filter = SlopeFilter::make(middle.layer, largest_z, settings.links);
+    const Found inner = look_around(middle, kInward, points, filter, settings);
+    const Found outer = look_around(middle, kOutward, points, filter, settings);
+    steps += LinkSteps::kPerCandidate * (inner.candidates + outer.candidates);
+    for (const auto& [low, high] : inner.intervals) {
+      for (const auto& [other_low, other_high] : outer.intervals)
+        steps += LinkSteps::kPerPairing + (low <= other_high && other_low <= high ? LinkSteps::kPerOverlap : 0);
+    }
+  }
+  return steps;
+}
+
+}  // namespace pixeltrack::reference
