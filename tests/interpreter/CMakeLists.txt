@@ -32,3 +32,7 @@ set_target_properties(interpreted_cuda PROPERTIES
 
 add_executable(gpu_model gpu_model.cpp report.cpp)
 target_link_libraries(gpu_model PRIVATE interpreted_kernels pixeltrack_device pixeltrack_io)
+
+if(PIXELTRACK_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -14,13 +14,15 @@ inline constexpr std::byte kJunkByte{0xCD};
 class DeviceMemory {
  public:
   struct Allocation {
-    struct Free {
+    struct Unmap {
       void operator()(std::byte* memory) const;
+
+      std::size_t bytes;
     };
 
     std::uint64_t address() const { return reinterpret_cast<std::uint64_t>(memory.get()); }
 
-    std::unique_ptr<std::byte, Free> memory;
+    std::unique_ptr<std::byte, Unmap> memory;
     std::size_t bytes;
     bool is_pinned;               ///< memory of the host, which kernels may not touch
     std::uint64_t model_address;  ///< where the model's caches see it, which is the same in every run
