@@ -116,8 +116,13 @@ TEST(Backends, AKernelFaultEndsTheServerOnceItHasAnsweredWhatItHolds) {
     EXPECT_EQ(ended.status, 3);
     EXPECT_THAT(ended.err, HasSubstr("a back end has failed: a kernel has failed"));
     const std::string events = read_file(output / "events.csv");
-    EXPECT_EQ(std::count(events.begin(), events.end(), '\n') - 1, number_after(ended.err, "stopped after "));
-    EXPECT_EQ(events.find(",failed,") != std::string::npos, backends == "checked");
+    int ok = 0;
+    for (std::size_t at = 0; (at = events.find(",ok,", at + 1)) != std::string::npos;) ++ok;
+    const auto answered = number_after(ended.err, "stopped after ");
+    // Events that were sent after the server had begun to stop have a row too.
+    EXPECT_GE(std::count(events.begin(), events.end(), '\n') - 1, answered);
+    EXPECT_LE(ok, answered);
+    EXPECT_EQ(ok == answered, backends == "checked,cpu");
   }
 }
 
