@@ -19,9 +19,9 @@ pixeltrack_library(backends
 target_compile_definitions(pixeltrack_backends PRIVATE PIXELTRACK_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 
 # The public library. It exports what engine/include declares, and nothing else.
-add_library(pixeltrack SHARED reconstructor.cpp $<TARGET_OBJECTS:pixeltrack_io>)
+add_library(pixeltrack SHARED reconstructor.cpp $<TARGET_OBJECTS:pixeltrack_formats>)
 add_library(pixeltrack::pixeltrack ALIAS pixeltrack)
-target_link_libraries(pixeltrack PRIVATE pixeltrack_backends pixeltrack_io)
+target_link_libraries(pixeltrack PRIVATE pixeltrack_backends pixeltrack_formats)
 target_compile_features(pixeltrack PUBLIC cxx_std_20)
 target_include_directories(pixeltrack PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

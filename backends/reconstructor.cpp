@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "backends/registry.h"
-#include "engine/io/conditions_files.h"
-#include "engine/io/settings_file.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/settings/settings_file.h"
 #include "pixeltrack/pixeltrack.h"
 
 namespace pixeltrack {

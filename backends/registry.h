@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
 

@@ -6,7 +6,7 @@ add_compile_options(${PIXELTRACK_NOT_FUZZED})
 # The library. The program has it linked in, and so runs from wherever it is copied to.
 pixeltrack_library(sender
   SOURCES access.cpp client.cpp ending.cpp farm.cpp link.cpp sender.cpp targets.cpp
-  USES pixeltrack_api pixeltrack_io OpenSSL::Crypto)
+  USES pixeltrack_api pixeltrack_formats OpenSSL::Crypto)
 target_include_directories(pixeltrack_sender PUBLIC include)
 
 add_library(pixeltrack_client_shared SHARED $<TARGET_OBJECTS:pixeltrack_sender>)
@@ -27,3 +27,5 @@ pixeltrack_library(client
   USES pixeltrack_sender nlohmann_json::nlohmann_json)
 
 pixeltrack_program(client SOURCES main.cpp USES pixeltrack_client pixeltrack_program)
+
+add_subdirectory(local)

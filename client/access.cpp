@@ -7,7 +7,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "engine/io/text_file.h"
+#include "engine/system/text_file.h"
 #include "proto/transport.h"
 
 namespace pixeltrack::client {

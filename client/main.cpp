@@ -7,8 +7,8 @@
 
 #include "client/commands.h"
 #include "client/targets.h"
-#include "engine/io/memory_cap.h"
-#include "engine/io/program.h"
+#include "engine/settings/program.h"
+#include "engine/system/memory_cap.h"
 #include "proto/transport.h"
 
 namespace pixeltrack::client {

@@ -10,10 +10,10 @@
 #include <set>
 
 #include "client/event_source.h"
-#include "engine/io/event_files.h"
-#include "engine/io/interruption.h"
-#include "engine/io/result_tables.h"
+#include "engine/formats/event_files.h"
+#include "engine/formats/result_tables.h"
 #include "engine/model/results.h"
+#include "engine/system/interruption.h"
 
 namespace pixeltrack::client {
 namespace {

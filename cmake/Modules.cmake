@@ -3,6 +3,8 @@
 set(PIXELTRACK_BACKENDS auto CACHE STRING
     "Optional back ends to build: auto for all that are found, or a list from cuda, hip, alpaka, kokkos, sycl, stdpar")
 set(PIXELTRACK_MODULE_DIR ${PROJECT_BINARY_DIR}/lib/pixeltrack)
+set(PIXELTRACK_KERNEL_FOLDERS
+    backends/gpu engine/conditions engine/include engine/kernels engine/model engine/phase1 engine/physics)
 
 # Builds them all.
 add_custom_target(pixeltrack_modules)
@@ -28,9 +30,8 @@ function(pixeltrack_foreign_module name)
   cmake_parse_arguments(ARG "" "SOURCE;COMPILER" "FLAGS;LINK" ${ARGN})
   set(module ${PIXELTRACK_MODULE_DIR}/libpixeltrack-${name}.so)
   # Compilers that make several passes write no reliable list of dependencies.
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/backends/gpu/*.h
-       ${PROJECT_SOURCE_DIR}/engine/include/*.h ${PROJECT_SOURCE_DIR}/engine/model/*.h
-       ${PROJECT_SOURCE_DIR}/engine/physics/*.h ${PROJECT_SOURCE_DIR}/engine/kernels/*.h)
+  list(TRANSFORM PIXELTRACK_KERNEL_FOLDERS REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/*.h" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${patterns})
   add_custom_command(OUTPUT ${module}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${PIXELTRACK_MODULE_DIR}
     COMMAND ${ARG_COMPILER} -std=c++20 -O2 -fPIC -shared -fvisibility=hidden -Wall -Wextra

@@ -6,7 +6,7 @@ add_compile_options(${PIXELTRACK_NOT_FUZZED})
 pixeltrack_library(simulation
   SOURCES generator.cpp matter.cpp navigator.cpp nominal_detector.cpp random.cpp raw_encoder.cpp sensors.cpp
           simulator.cpp truth_tables.cpp
-  USES pixeltrack_io)
+  USES pixeltrack_formats)
 target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
 # g++ takes an included source for a header, and warns of its private types.
 target_compile_options(pixeltrack_simulation PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -14,9 +14,9 @@
 #include "data/nominal_detector.h"
 #include "data/simulator.h"
 #include "data/truth_tables.h"
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
-#include "engine/io/program.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
+#include "engine/settings/program.h"
 
 namespace pixeltrack::sim {
 namespace {

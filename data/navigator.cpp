@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/physics/hit_position.h"
+#include "engine/phase1/hit_position.h"
 
 namespace pixeltrack::sim {
 namespace {
@@ -104,10 +104,11 @@ struct Navigator::Step {
 Navigator::Navigator(const Conditions& conditions, double field, bool services)
     : field_(field),
       services_(services),
-      half_size_(conditions.sensors.pitch_x * Rows::kMiddle, conditions.sensors.pitch_y * Columns::kMiddle),
+      half_size_(conditions.readout->sensors.pitch_x * Rows::kMiddle,
+                 conditions.readout->sensors.pitch_y * Columns::kMiddle),
       cells_(cell_index(0, 0, kCellsAlong)) {
   std::vector<Eigen::AlignedBox3d> boxes;
-  for (const ModuleGeometry& module : conditions.modules) {
+  for (const ModuleGeometry& module : conditions.readout->modules) {
     const ModuleFrame& frame = frames_.emplace_back(module);
     const Vector centre = to_vector(module.centre);
     const Vector reach = half_size_.x() * frame.axis(0).cwiseAbs() + half_size_.y() * frame.axis(1).cwiseAbs() +

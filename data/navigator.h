@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "data/particle.h"
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 
 namespace pixeltrack::sim {
 

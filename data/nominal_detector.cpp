@@ -5,7 +5,7 @@
 
 #include "data/particle.h"
 #include "data/random.h"
-#include "engine/physics/addresses.h"
+#include "engine/phase1/addresses.h"
 
 namespace pixeltrack::sim {
 namespace {
@@ -123,18 +123,18 @@ void add_disk(int side, int disk, std::vector<ModuleGeometry>& modules) {
 }
 
 /// Deals the modules from `first` up to `end` to the FEDs of `crates` crates in turn. A crate has room for 12 FEDs.
-void cable(int first, int end, int first_crate, int crates, int feds_per_crate, Conditions& conditions) {
+void cable(int first, int end, int first_crate, int crates, int feds_per_crate, Readout& readout) {
   const int feds = crates * feds_per_crate;
   for (int turn = 0; turn < feds; ++turn) {
     const std::uint32_t fed = kFirstFed + 12 * (first_crate + turn / feds_per_crate) + turn % feds_per_crate;
-    conditions.feds.push_back(fed);
+    readout.feds.push_back(fed);
     int links = 0;
     for (int module = first + turn; module < end; module += feds) {
       // The two inner layers are the busiest, and get more links.
       const int chips_per_link = std::min(2 << layer_of_module(module), kRocsPerLink);
       for (int chip = 0; chip < kChipsPerModule; ++chip) {
-        conditions.cabling[cabling_slot(fed, links + 1 + chip / chips_per_link, 1 + chip % chips_per_link)] = {
-            conditions.modules[module].detector_id, static_cast<std::uint16_t>(module), static_cast<std::uint8_t>(chip),
+        readout.cabling[cabling_slot(fed, links + 1 + chip / chips_per_link, 1 + chip % chips_per_link)] = {
+            readout.modules[module].detector_id, static_cast<std::uint16_t>(module), static_cast<std::uint8_t>(chip),
             ChipState::kActive};
       }
       links += kChipsPerModule / chips_per_link;
@@ -143,33 +143,32 @@ void cable(int first, int end, int first_crate, int crates, int feds_per_crate, 
 }
 
 /// Gains of 3.2 +- 0.06 and pedestals of 16 +- 5 ADC counts, so that a pixel saturates near 36,000 electrons.
-void calibrate(Conditions& conditions) {
-  conditions.gain_scale = {
+void calibrate(Readout& readout) {
+  readout.gain_scale = {
       .min_pedestal = 0, .pedestal_step = 1, .min_gain = 0, .gain_step = 0.04F, .dead_code = 255, .noisy_code = 254};
   Random random(0);
   const auto code_near = [&](int mean, int reach) {
     const int up = random.below(reach + 1);
     return static_cast<std::uint8_t>(mean + up - random.below(reach + 1));
   };
-  conditions.gains.resize(kModules * kGainsPerModule);
-  for (GainCodes& codes : conditions.gains) codes = {code_near(80, 3), code_near(16, 12)};
+  readout.gains.resize(kModules * kGainsPerModule);
+  for (GainCodes& codes : readout.gains) codes = {code_near(80, 3), code_near(16, 12)};
 }
 
 }  // namespace
 
 Conditions nominal_conditions() {
-  Conditions conditions;
-  conditions.sensors = kSensors;
-  conditions.beam_spot = kBeamSpot;
-  for (int layer = 0; layer < kBarrelLayers; ++layer) add_barrel_layer(layer, conditions.modules);
+  Readout readout;
+  readout.sensors = kSensors;
+  for (int layer = 0; layer < kBarrelLayers; ++layer) add_barrel_layer(layer, readout.modules);
   for (const int side : {1, -1}) {
-    for (int disk = 0; disk < std::ssize(kDiskZ); ++disk) add_disk(side, disk, conditions.modules);
+    for (int disk = 0; disk < std::ssize(kDiskZ); ++disk) add_disk(side, disk, readout.modules);
   }
-  conditions.cabling.resize(kCablingSlots);
-  cable(0, kBarrelModules, 0, 8, 10, conditions);
-  cable(kBarrelModules, kModules, 8, 4, 7, conditions);
-  calibrate(conditions);
-  return conditions;
+  readout.cabling.resize(kCablingSlots);
+  cable(0, kBarrelModules, 0, 8, 10, readout);
+  cable(kBarrelModules, kModules, 8, 4, 7, readout);
+  calibrate(readout);
+  return make_phase1_conditions(std::move(readout), kBeamSpot);
 }
 
 }  // namespace pixeltrack::sim

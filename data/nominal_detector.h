@@ -1,7 +1,7 @@
 // A CMS Phase-1 pixel detector as designed, with nothing misaligned or broken.
 #pragma once
 
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 
 namespace pixeltrack::sim {
 

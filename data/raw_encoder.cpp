@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "engine/physics/addresses.h"
+#include "engine/phase1/addresses.h"
 
 namespace pixeltrack::sim {
 namespace {
@@ -36,13 +36,14 @@ std::vector<std::byte> make_fragment(std::uint32_t fed, std::span<const std::uin
   return {bytes.begin(), bytes.end()};
 }
 
-RawEncoder::RawEncoder(const Conditions& conditions) : feds_(conditions.feds), chips_(kModules * kChipsPerModule) {
+RawEncoder::RawEncoder(const Conditions& conditions)
+    : feds_(conditions.readout->feds), chips_(kModules * kChipsPerModule) {
   for (const std::uint32_t fed : feds_) {
     for (int link = 1; link <= kLinksPerFed; ++link) {
       for (int roc = 1; roc <= kRocsPerLink; ++roc) {
         const int index = cabling_slot(fed, link, roc);
-        if (index >= kCablingSlots || conditions.cabling[index].state == ChipState::kUnconnected) continue;
-        const CablingSlot& slot = conditions.cabling[index];
+        if (index >= kCablingSlots || conditions.readout->cabling[index].state == ChipState::kUnconnected) continue;
+        const CablingSlot& slot = conditions.readout->cabling[index];
         const auto place = chip_place(slot);
         chips_[chip_index(slot.module, place.half, place.first_column)] = {slot.state, fed, link, roc,
                                                                            place.first_column};

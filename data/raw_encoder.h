@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "pixeltrack/raw_file.h"
 
 namespace pixeltrack::sim {

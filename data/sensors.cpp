@@ -5,9 +5,9 @@
 #include <numbers>
 
 #include "data/ionisation.h"
-#include "engine/physics/addresses.h"
-#include "engine/physics/calibration.h"
-#include "engine/physics/hit_position.h"
+#include "engine/phase1/addresses.h"
+#include "engine/phase1/calibration.h"
+#include "engine/phase1/hit_position.h"
 
 namespace pixeltrack::sim {
 namespace {
@@ -76,11 +76,12 @@ Sensors::Sensors(const Conditions& conditions, const CalibrationSettings& calibr
       pixel_at_pitch_{pixel_at_each_pitch<Rows>(), pixel_at_each_pitch<Columns>()} {}
 
 double Sensors::thickness(int module) const {
-  return module < kBarrelModules ? conditions_.sensors.barrel_thickness : conditions_.sensors.disk_thickness;
+  return module < kBarrelModules ? conditions_.readout->sensors.barrel_thickness
+                                 : conditions_.readout->sensors.disk_thickness;
 }
 
 void Sensors::collect(const SensorPath& path, int path_number, Random& random, std::vector<Deposit>& deposits) const {
-  const ModuleGeometry& module = conditions_.modules[path.module];
+  const ModuleGeometry& module = conditions_.readout->modules[path.module];
   const double depth = thickness(path.module);
   const double length = depth * std::sqrt(1 + path.slope[0] * path.slope[0] + path.slope[1] * path.slope[1]);
   const int pieces = static_cast<int>(std::clamp(length / kPieceLength, kMinPieces, kMaxPieces));
@@ -107,8 +108,8 @@ void Sensors::collect(const SensorPath& path, int path_number, Random& random, s
       const double centre = path.middle[axis] + path.slope[axis] * depth * z + drift;
       return split_cloud(pixel_at_pitch_[axis], centre / pitch, sigma / pitch);
     };
-    const std::array<Share, 2> columns = split(1, module.y, conditions_.sensors.pitch_y);
-    for (const Share& row : split(0, module.x, conditions_.sensors.pitch_x)) {
+    const std::array<Share, 2> columns = split(1, module.y, conditions_.readout->sensors.pitch_y);
+    for (const Share& row : split(0, module.x, conditions_.readout->sensors.pitch_x)) {
       for (const Share& column : columns) {
         const double charge = energy * kElectronsPerGeV * row.fraction * column.fraction;
         if (charge > 0) add(pixel_key(path.module, row.pixel, column.pixel), charge);
@@ -117,11 +118,12 @@ void Sensors::collect(const SensorPath& path, int path_number, Random& random, s
   }
 }
 
-Readout Sensors::read_out(std::vector<Deposit> deposits, int paths, const RawEncoder& cabling, Random& random) const {
+SensorSignals Sensors::read_out(std::vector<Deposit> deposits, int paths, const RawEncoder& cabling,
+                                Random& random) const {
   std::stable_sort(deposits.begin(), deposits.end(),
                    [](const Deposit& a, const Deposit& b) { return a.pixel < b.pixel; });
-  const GainScale& scale = conditions_.gain_scale;
-  Readout readout{.digis = {}, .seen = std::vector<bool>(paths)};
+  const GainScale& scale = conditions_.readout->gain_scale;
+  SensorSignals signals{.digis = {}, .seen = std::vector<bool>(paths)};
   for (auto end = deposits.begin(); end != deposits.end();) {
     const auto begin = end;
     double charge = random.gaussian(kNoise);
@@ -130,16 +132,16 @@ Readout Sensors::read_out(std::vector<Deposit> deposits, int paths, const RawEnc
     Digi digi = pixel_of(begin->pixel);
     const bool layer0 = digi.module < kLayer0Modules;
     if (charge < (layer0 ? kLayer0Threshold : kThreshold) || cabling.chip_state(digi) != ChipState::kActive) continue;
-    const GainCodes codes = conditions_.gains[gain_index(digi.module, digi.column, digi.row / kChipRows)];
+    const GainCodes codes = conditions_.readout->gains[gain_index(digi.module, digi.column, digi.row / kChipRows)];
     if (is_dead_or_noisy<int>(codes.pedestal, scale)) continue;
 
     digi.adc = digitise(charge, codes, scale, layer0 ? calibration_.layer0 : calibration_.others);
-    readout.digis.push_back(digi);
-    for (auto deposit = begin; deposit != end; ++deposit) readout.seen[deposit->path] = true;
+    signals.digis.push_back(digi);
+    for (auto deposit = begin; deposit != end; ++deposit) signals.seen[deposit->path] = true;
   }
-  std::ranges::stable_sort(readout.digis, {},
-                           [&](const Digi& digi) { return conditions_.modules[digi.module].detector_id; });
-  return readout;
+  std::ranges::stable_sort(signals.digis, {},
+                           [&](const Digi& digi) { return conditions_.readout->modules[digi.module].detector_id; });
+  return signals;
 }
 
 }  // namespace pixeltrack::sim

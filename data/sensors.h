@@ -7,7 +7,7 @@
 
 #include "data/random.h"
 #include "data/raw_encoder.h"
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "engine/model/reconstruction_settings.h"
 
 namespace pixeltrack::sim {
@@ -28,7 +28,7 @@ struct Deposit {
   float charge = 0;
 };
 
-struct Readout {
+struct SensorSignals {
   std::vector<Digi> digis;  ///< by detector id, column and row, as CMS's software writes them
   std::vector<bool> seen;   ///< for each path, whether one of the digis has charge of it
 };
@@ -43,7 +43,7 @@ class Sensors {
   void collect(const SensorPath& path, int path_number, Random& random, std::vector<Deposit>& deposits) const;
 
   /// Adds up each pixel's charge, with noise, and digitises it. Masked chips and columns stay silent.
-  Readout read_out(std::vector<Deposit> deposits, int paths, const RawEncoder& cabling, Random& random) const;
+  SensorSignals read_out(std::vector<Deposit> deposits, int paths, const RawEncoder& cabling, Random& random) const;
 
  private:
   Conditions conditions_;

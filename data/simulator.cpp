@@ -108,9 +108,9 @@ class Simulator::Detector {
 
     Random noise = stream(kReadoutStream);
     const auto paths = static_cast<int>(event.truth.crossings.size());
-    const Readout readout = sensors_.read_out(std::move(event.deposits), paths, encoder_, noise);
-    return {encoder_.make_event(readout.digis, static_cast<std::uint32_t>(number)),
-            visible_part(event.truth, readout.seen)};
+    const SensorSignals signals = sensors_.read_out(std::move(event.deposits), paths, encoder_, noise);
+    return {encoder_.make_event(signals.digis, static_cast<std::uint32_t>(number)),
+            visible_part(event.truth, signals.seen)};
   }
 
  private:

@@ -6,7 +6,7 @@
 
 #include "data/simulation_settings.h"
 #include "data/truth.h"
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "pixeltrack/raw_file.h"
 
 namespace pixeltrack::sim {

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "data/truth.h"
-#include "engine/io/binary_file.h"
+#include "engine/system/binary_file.h"
 
 namespace pixeltrack::sim {
 

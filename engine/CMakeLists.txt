@@ -5,12 +5,20 @@ find_package(tomlplusplus CONFIG REQUIRED)
 # The physics is headers only.
 pixeltrack_library(model SOURCES model/results.cpp)
 
-pixeltrack_library(io
-  SOURCES io/binary_file.cpp io/calibration_file.cpp io/event_files.cpp io/file_stamps.cpp io/interruption.cpp
-          io/memory_cap.cpp io/raw_file.cpp io/read_conditions.cpp io/result_tables.cpp io/setting_keys.cpp
-          io/setting_names.cpp io/settings_file.cpp io/settings_lists.cpp io/text_file.cpp io/write_conditions.cpp
+pixeltrack_library(system
+  SOURCES system/binary_file.cpp system/file_stamps.cpp system/interruption.cpp system/memory_cap.cpp
+          system/text_file.cpp
   USES pixeltrack_model fmt::fmt)
-target_link_libraries(pixeltrack_io PRIVATE tomlplusplus::tomlplusplus)
+
+pixeltrack_library(settings
+  SOURCES settings/setting_keys.cpp settings/setting_names.cpp settings/settings_file.cpp settings/settings_lists.cpp
+  USES pixeltrack_system)
+target_link_libraries(pixeltrack_settings PRIVATE tomlplusplus::tomlplusplus)
+
+pixeltrack_library(formats
+  SOURCES formats/calibration_file.cpp formats/event_files.cpp formats/raw_file.cpp formats/read_conditions.cpp
+          formats/result_tables.cpp formats/saved_event.cpp formats/write_conditions.cpp
+  USES pixeltrack_settings)
 
 pixeltrack_library(runtime
   SOURCES runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp runtime/detector_tables.cpp
@@ -26,5 +34,12 @@ pixeltrack_library(device
 
 if(PIXELTRACK_PROGRAMS)
   find_package(CLI11 CONFIG REQUIRED)
-  pixeltrack_library(program SOURCES io/program.cpp USES pixeltrack_io CLI11::CLI11)
+  pixeltrack_library(program SOURCES settings/program.cpp USES pixeltrack_formats CLI11::CLI11)
+
+  # It hashes conditions with OpenSSL, so the public library does without it.
+  find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+  pixeltrack_library(catalogue
+    SOURCES catalogue/catalogue.cpp catalogue/check_config.cpp catalogue/event_saver.cpp
+    USES pixeltrack_formats pixeltrack_runtime)
+  target_link_libraries(pixeltrack_catalogue PRIVATE OpenSSL::Crypto)
 endif()

@@ -7,7 +7,7 @@
 #include <new>
 #include <utility>
 
-#include "engine/io/conditions_files.h"
+#include "engine/formats/conditions_files.h"
 #include "engine/model/results.h"
 #include "engine/runtime/limits.h"
 #include "pixeltrack/error.h"
@@ -112,7 +112,7 @@ class Dispatcher::EventJob final : public Job {
   /// Counts the reply before it is built, and gives the bytes that were granted for it. If it cannot be built, the
   /// result becomes a refusal.
   std::size_t make_room() {
-    const ReplySize size = codec_->measure(request_, {result, &static_cast<const Selection&>(*setup).conditions});
+    const ReplySize size = codec_->measure(request_, {result, &static_cast<const NamedSetup&>(*setup).conditions});
     try {
       check_reply_size(static_cast<std::int64_t>(size.built), max_reply_bytes);
     } catch (const TooBusy& cause) {
@@ -125,7 +125,7 @@ class Dispatcher::EventJob final : public Job {
   }
 
   std::optional<Reply> answer() {
-    const auto* selection = static_cast<const Selection*>(setup.get());
+    const auto* selection = static_cast<const NamedSetup*>(setup.get());
     std::optional<Reply> reply;
     try {
       if (result.status == Status::kOk && selection != nullptr) watch_charges(*selection);
@@ -139,7 +139,7 @@ class Dispatcher::EventJob final : public Job {
     return reply;
   }
 
-  Reply encode(const Selection* selection) {
+  Reply encode(const NamedSetup* selection) {
     const Verdict verdict = {result, selection != nullptr ? &selection->conditions : nullptr};
     try {
       return codec_->encode(request_, verdict);
@@ -151,7 +151,7 @@ class Dispatcher::EventJob final : public Job {
     return codec_->encode(request_, verdict);
   }
 
-  void watch_charges(const Selection& selection) const {
+  void watch_charges(const NamedSetup& selection) const {
     const std::optional<std::string> warning = selection.charge_watch->check(event.fragments);
     if (!warning) return;
     log(Level::kWarning, fmt::format("with the conditions `{}` and the preset `{}`, {}", selection.conditions.name,
@@ -176,7 +176,7 @@ class Dispatcher::EventJob final : public Job {
       log(Level::kWarning, fmt::format("run {} lumisection {} event {}: {}: {}", label.run, label.lumisection,
                                        label.event, name(outcome.status), outcome.message));
       if (dispatcher_.saver_ && setup && (slow || !expired)) {
-        dispatcher_.saver_->save(event, outcome, static_cast<const Selection&>(*setup), time(), label.event);
+        dispatcher_.saver_->save(event, outcome, static_cast<const NamedSetup&>(*setup), time(), label.event);
       }
     } catch (const std::bad_alloc&) {
       // The reply matters more than the report.

@@ -8,11 +8,11 @@
 #include <optional>
 #include <vector>
 
-#include "engine/io/file_stamps.h"
+#include "engine/catalogue/catalogue.h"
+#include "engine/catalogue/event_saver.h"
 #include "engine/runtime/scheduler.h"
+#include "engine/system/file_stamps.h"
 #include "server/codec.h"
-#include "server/conditions/catalogue.h"
-#include "server/conditions/event_saver.h"
 #include "server/metrics.h"
 
 namespace pixeltrack {

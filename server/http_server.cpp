@@ -6,7 +6,7 @@
 #include <array>
 #include <thread>
 
-#include "engine/io/memory_cap.h"
+#include "engine/system/memory_cap.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {

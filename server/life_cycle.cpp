@@ -9,11 +9,11 @@
 #include <cstdlib>
 
 #include "backends/registry.h"
-#include "engine/io/memory_cap.h"
-#include "engine/io/settings_file.h"
+#include "engine/catalogue/catalogue.h"
 #include "engine/runtime/pinning.h"
-#include "server/conditions/catalogue.h"
-#include "server/grpc_server.h"
+#include "engine/settings/settings_file.h"
+#include "engine/system/memory_cap.h"
+#include "server/grpc/grpc_server.h"
 #include "server/http_server.h"
 #include "server/log.h"
 #include "server/signals.h"

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "engine/io/file_stamps.h"
 #include "engine/model/settings.h"
+#include "engine/system/file_stamps.h"
 
 namespace pixeltrack {
 

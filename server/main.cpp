@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends/registry.h"
-#include "engine/io/program.h"
-#include "server/conditions/catalogue.h"
-#include "server/conditions/check_config.h"
+#include "engine/catalogue/catalogue.h"
+#include "engine/catalogue/check_config.h"
+#include "engine/settings/program.h"
 #include "server/life_cycle.h"
 #include "server/signals.h"
 
@@ -81,6 +81,7 @@ int check_or_serve(const ServerFlags& flags) {
   const Settings settings = flags.read();
   if (flags.check_only()) {
     check_server_settings(settings.server);
+    check_runtime_settings(settings.runtime);
     std::cout << check_config(settings);
     return 0;
   }

@@ -15,11 +15,11 @@
 #include <set>
 #include <vector>
 
-#include "engine/model/detector.h"
+#include "engine/catalogue/catalogue.h"
 #include "engine/model/results.h"
+#include "engine/phase1/constants.h"
 #include "engine/runtime/scheduler.h"
 #include "server/codec.h"
-#include "server/conditions/catalogue.h"
 
 namespace pixeltrack {
 namespace {

@@ -2,6 +2,9 @@
 #pragma once
 
 #define PIXELTRACK_CHECK_BOUNDS
+#ifndef PIXELTRACK_ASSERTIONS
+#define PIXELTRACK_ASSERTIONS
+#endif
 
 #include <algorithm>
 #include <array>

@@ -75,7 +75,7 @@ class DeviceBackend final : public Backend {
 
     const std::vector<CablingSlot> cabling = padded_cabling(conditions);
     std::copy(cabling.begin(), cabling.end(), here.cabling.data);
-    std::copy(conditions.gains.begin(), conditions.gains.end(), here.gains.data);
+    std::copy(conditions.readout->gains.begin(), conditions.readout->gains.end(), here.gains.data);
     fill_sensors(conditions, here.sensors.data);
     resident->presets.resize(presets.size());
     PreparedList prepared;
@@ -83,15 +83,15 @@ class DeviceBackend final : public Backend {
       const ReconstructionSettings settings = applied_to(conditions, presets[i]);
       here.constants[i] = {settings,
                            settings_.limits,
-                           conditions.gain_scale,
-                           conditions.sensors,
+                           conditions.readout->gain_scale,
+                           conditions.readout->sensors,
                            make_pair_table(settings),
                            kernels::make_neighbour_table(settings),
                            there.cabling,
                            there.gains,
                            there.sensors};
       DevicePrepared& preset = resident->presets[i];
-      preset.feds = make_fed_set(conditions.feds);
+      preset.feds = make_fed_set(conditions.readout->feds);
       preset.beam_spot = conditions.beam_spot;
       preset.settings = settings;
       preset.constants = there.constants.data + i;

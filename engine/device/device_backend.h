@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "engine/conditions/conditions.h"
 #include "engine/device/device.h"
-#include "engine/model/conditions.h"
 #include "engine/runtime/backend.h"
 
 namespace pixeltrack {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "engine/kernels/arrays.h"
-#include "engine/kernels/neighbour_table.h"
+#include "engine/kernels/tracking/neighbour_table.h"
 #include "engine/model/results.h"
 
 namespace pixeltrack::kernels {

@@ -1,13 +1,13 @@
 // All kernels, in the order in which they run. A back end needs just `visit_kernel` and `run_kernel`.
 #pragma once
 
-#include "engine/kernels/cluster_kernel.h"
-#include "engine/kernels/graph_kernels.h"
-#include "engine/kernels/hit_kernels.h"
 #include "engine/kernels/launch.h"
-#include "engine/kernels/link_kernels.h"
-#include "engine/kernels/track_kernels.h"
-#include "engine/kernels/vertex_kernel.h"
+#include "engine/kernels/raw/cluster_kernel.h"
+#include "engine/kernels/raw/hit_kernels.h"
+#include "engine/kernels/tracking/graph_kernels.h"
+#include "engine/kernels/tracking/link_kernels.h"
+#include "engine/kernels/tracking/track_kernels.h"
+#include "engine/kernels/tracking/vertex_kernel.h"
 
 namespace pixeltrack::kernels {
 

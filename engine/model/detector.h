@@ -1,40 +1,51 @@
-// The fixed shape of the CMS Phase-1 pixel detector and of its readout.
+// A layered detector, as far as tracking needs to know it. Lengths are in cm, and z runs along the beam.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace pixeltrack {
 
-/// Layers 0-3 are the barrel, 4-6 the disks at +z and 7-9 those at -z, each from the inside out.
-inline constexpr int kLayers = 10;
-inline constexpr int kBarrelLayers = 4;
-inline constexpr int kModules = 1856;
-inline constexpr std::array<int, kLayers + 1> kFirstModule = {0,    96,   320,  672,  1184,    1296,
-                                                              1408, 1520, 1632, 1744, kModules};
-inline constexpr int kLayer0Modules = kFirstModule[1];
-inline constexpr int kBarrelModules = kFirstModule[kBarrelLayers];
-inline constexpr int kModulesPerLadder = 8;
+inline constexpr int kMaxLayers = 64;
+/// `Hit::module` has 16 bits.
+inline constexpr int kMaxModules = 1 << 16;
 
-/// Rows run along a module's local x, and columns along its local y.
-inline constexpr int kChipRows = 80;
-inline constexpr int kChipColumns = 52;
-inline constexpr int kChipsPerModule = 16;
-inline constexpr int kModuleRows = 2 * kChipRows;
-inline constexpr int kModuleColumns = 8 * kChipColumns;
+/// The name of the CMS Phase-1 pixel detector, which the default settings are for.
+inline constexpr const char* kPhase1Name = "cms-phase1";
 
-/// The cabling map has room for this many FEDs, from the first id on.
-inline constexpr std::uint32_t kFirstFed = 1200;
-inline constexpr int kMaxFeds = 150;
-inline constexpr int kLinksPerFed = 48;
-inline constexpr int kRocsPerLink = 8;
-inline constexpr int kSlotsPerFed = kLinksPerFed * kRocsPerLink;
-inline constexpr int kCablingSlots = kMaxFeds * kSlotsPerFed;
+/// A cylinder around the beam, or a disk across it.
+struct Layer {
+  bool is_barrel = true;
+  std::int32_t first_module = 0;  ///< modules are numbered layer by layer
 
-constexpr int layer_of_module(int module) {
-  int layer = 0;
-  while (module >= kFirstModule[layer + 1]) ++layer;
-  return layer;
-}
+  bool operator==(const Layer&) const = default;
+};
+
+/// A flat sensor. A hit's two variances are along the axes of its module.
+struct Module {
+  std::array<float, 3> centre = {};
+  std::array<float, 3> x_axis = {};  ///< a unit vector
+  std::array<float, 3> y_axis = {};
+  bool has_unreliable_sizes = false;  ///< its hits skip the cuts on cluster shape, unless conditions are ideal
+
+  bool operator==(const Module&) const = default;
+};
+
+struct Detector {
+  std::string name;
+  std::vector<Layer> layers;
+  std::vector<Module> modules;
+
+  int layer_count() const { return static_cast<int>(layers.size()); }
+  int module_count() const { return static_cast<int>(modules.size()); }
+  /// The module after the layer's last.
+  int end_module(int layer) const {
+    return layer + 1 < layer_count() ? layers[layer + 1].first_module : module_count();
+  }
+
+  bool operator==(const Detector&) const = default;
+};
 
 }  // namespace pixeltrack

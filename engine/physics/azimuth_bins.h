@@ -1,7 +1,7 @@
 // Where to look for a hit's partners.
 #pragma once
 
-#include "engine/model/detector.h"
+#include "engine/phase1/constants.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/model/reconstruction_settings.h"
+#include "engine/phase1/hit_position.h"
 #include "engine/physics/functions.h"
-#include "engine/physics/hit_position.h"
 
 namespace pixeltrack {
 

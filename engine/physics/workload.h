@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/model/detector.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/phase1/constants.h"
 #include "engine/physics/azimuth_bins.h"
 
 namespace pixeltrack {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "engine/model/reconstruction_settings.h"
 #include "engine/runtime/cancellation.h"
 #include "engine/runtime/stage_times.h"

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/physics/addresses.h"
-#include "engine/physics/calibration.h"
+#include "engine/phase1/addresses.h"
+#include "engine/phase1/calibration.h"
 #include "engine/runtime/detector_tables.h"
 #include "engine/runtime/payloads.h"
 
@@ -42,8 +42,8 @@ ChipGains::Chip first_living_column(const Conditions& conditions, const CablingS
   const ChipPlace<std::int32_t> place = chip_place(slot);
   for (int column = 0; column < kChipColumns; ++column) {
     const int in_module = pixel_in_module<std::int32_t>({0, column}, place).column;
-    const GainCodes codes = conditions.gains[gain_index<std::int32_t>(slot.module, in_module, place.half)];
-    if (!is_dead_or_noisy<std::int32_t>(codes.pedestal, conditions.gain_scale)) {
+    const GainCodes codes = conditions.readout->gains[gain_index<std::int32_t>(slot.module, in_module, place.half)];
+    if (!is_dead_or_noisy<std::int32_t>(codes.pedestal, conditions.readout->gain_scale)) {
       return {codes, slot.module < kLayer0Modules, true};
     }
   }
@@ -83,9 +83,10 @@ struct ChargeTally {
 }  // namespace
 
 std::shared_ptr<const ChipGains> make_chip_gains(const Conditions& conditions) {
-  const auto gains = std::make_shared<ChipGains>(ChipGains{make_fed_set(conditions.feds), conditions.gain_scale, {}});
+  const auto gains = std::make_shared<ChipGains>(
+      ChipGains{make_fed_set(conditions.readout->feds), conditions.readout->gain_scale, {}});
   gains->of_slot.resize(kPaddedCablingSlots);
-  std::transform(conditions.cabling.begin(), conditions.cabling.end(), gains->of_slot.begin(),
+  std::transform(conditions.readout->cabling.begin(), conditions.readout->cabling.end(), gains->of_slot.begin(),
                  [&](const CablingSlot& slot) { return first_living_column(conditions, slot); });
   return gains;
 }

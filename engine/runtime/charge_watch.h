@@ -11,7 +11,7 @@
 #include <span>
 #include <string>
 
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "pixeltrack/event.h"
 
 namespace pixeltrack {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "engine/model/conditions.h"
-#include "engine/physics/hit_position.h"
+#include "engine/conditions/conditions.h"
+#include "engine/phase1/hit_position.h"
 
 namespace pixeltrack {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/physics/fragment.h"
+#include "engine/phase1/fragment.h"
 
 namespace pixeltrack {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/model/detector.h"
 #include "engine/model/results.h"
+#include "engine/phase1/constants.h"
 #include "pixeltrack/event.h"
 
 namespace pixeltrack {

@@ -18,7 +18,7 @@ class Job : private Cancellation {
   /// Work that began before its deadline may go on for this long, so that an ordinary event still gets its result.
   static constexpr std::chrono::milliseconds kLeastWorkTime{100};
 
-  virtual ~Job() = default;
+  ~Job() override = default;
 
   /// Called once per submission, on a scheduler thread, when `result` is filled in. It must not throw or wait for
   /// other jobs. It may submit this job again, or destroy it.

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "engine/physics/addresses.h"
+#include "engine/phase1/addresses.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -28,13 +28,12 @@ ModuleGeometry module_on_track(int track, int layer) {
 }
 
 Conditions toy_detector() {
-  Conditions toy = {.feds = {kFirstFed},
-                    .cabling = std::vector<CablingSlot>(kCablingSlots),
-                    .gain_scale = {.min_gain = 1, .dead_code = 255, .noisy_code = 254},
-                    .gains = std::vector<GainCodes>(kModules * kGainsPerModule),
-                    .sensors = {0.0285F, 0.029F, 0.01F, 0.015F},
-                    .modules = std::vector<ModuleGeometry>(kModules),
-                    .beam_spot = {}};
+  Readout toy = {.feds = {kFirstFed},
+                 .cabling = std::vector<CablingSlot>(kCablingSlots),
+                 .gain_scale = {.min_gain = 1, .dead_code = 255, .noisy_code = 254},
+                 .gains = std::vector<GainCodes>(kModules * kGainsPerModule),
+                 .sensors = {0.0285F, 0.029F, 0.01F, 0.015F},
+                 .modules = std::vector<ModuleGeometry>(kModules)};
   for (int hit = 0; hit < kToyHits; ++hit) {
     const int track = hit / kBarrelLayers;
     const int layer = hit % kBarrelLayers;
@@ -43,7 +42,7 @@ Conditions toy_detector() {
     toy.cabling[cabling_slot(kFirstFed, hit + 1, 1)] = {1, module, middle_chip, ChipState::kActive};
     toy.modules[module] = module_on_track(track, layer);
   }
-  return toy;
+  return make_phase1_conditions(std::move(toy), {});
 }
 
 /// The payload between a header and a trailer, each of two words.

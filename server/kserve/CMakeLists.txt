@@ -1,4 +1,4 @@
-# Without gRPC. service.cpp, which needs it, is part of pixeltrack_server.
+# Without gRPC. grpc/kserve_service.cpp, which needs it, is part of pixeltrack_server.
 pixeltrack_library(kserve
   SOURCES decode.cpp encode.cpp models.cpp tensors.cpp
   USES pixeltrack_inference_messages)

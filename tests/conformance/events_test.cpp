@@ -1,8 +1,8 @@
 // Whole events: the same bits everywhere, products, beam spots and limits.
 #include <cmath>
 
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
 #include "tests/conformance/every_backend.h"
 #include "tests/reference/reference.h"
 #include "tests/support/files.h"

@@ -64,7 +64,7 @@ TEST_P(EveryBackend, HitsAreThoseOfAFloodFill) {
 
   // The order of CMS's software has a shortcut.
   std::ranges::sort(digis, {}, [](const sim::Digi& digi) {
-    return std::tuple(nominal().modules[digi.module].detector_id, digi.column, digi.row);
+    return std::tuple(nominal().readout->modules[digi.module].detector_id, digi.column, digi.row);
   });
   EXPECT_TRUE(identical(reconstruct(nominal_encoder().make_event(digis)), tangled));
   for (int swap = 0; swap < 40; ++swap) {

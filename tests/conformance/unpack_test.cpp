@@ -3,7 +3,7 @@
 #include <cstring>
 #include <random>
 
-#include "engine/physics/addresses.h"
+#include "engine/phase1/addresses.h"
 #include "tests/conformance/every_backend.h"
 
 namespace pixeltrack::test {
@@ -108,7 +108,7 @@ TEST_P(EveryBackend, WordsThatAreNoPixelsAreCountedByType) {
   const std::uint32_t link = fields.link;
   const std::uint32_t roc = fields.roc;
   Conditions conditions = nominal();
-  conditions.cabling[cabling_slot(fed, 48, 8)] = {};
+  conditions.readout->cabling[cabling_slot(fed, 48, 8)] = {};
   using sim::payload_word;
   const Words words = {word,
                        0,
@@ -148,16 +148,16 @@ TEST_P(EveryBackend, EveryCopyOfARepeatedPixelIsDroppedAndNoLongerJoinsItsNeighb
 
 TEST_P(EveryBackend, MaskedPixelsAreDroppedSilentlyUnlessTheyAreFaultyToo) {
   const auto [fed, word] = good_word();
-  for (const int code : {nominal().gain_scale.dead_code, nominal().gain_scale.noisy_code}) {
+  for (const int code : {nominal().readout->gain_scale.dead_code, nominal().readout->gain_scale.noisy_code}) {
     Conditions conditions = nominal();
-    conditions.gains[gain_index(kDigi.module, kDigi.column, 0)].pedestal = code;
+    conditions.readout->gains[gain_index(kDigi.module, kDigi.column, 0)].pedestal = code;
     const Engine reconstruct = engine(conditions);
     EXPECT_EQ(reconstruct(event_of_words({word})).counts, (Counts{.words = 2}));
     EXPECT_THAT(reconstruct(event_of_words({word, word})).faults,
                 ElementsAre(Fault{fed, FaultType::kRepeatedPixel, 2}));
   }
   Conditions conditions = nominal();
-  conditions.cabling[slot_of(good_word())].state = ChipState::kMasked;
+  conditions.readout->cabling[slot_of(good_word())].state = ChipState::kMasked;
   const std::uint32_t outside = word | 31 << 16;
   const Result result = engine(conditions)(event_of_words({word, word, outside}));
   EXPECT_THAT(result.faults, ElementsAre(Fault{fed, FaultType::kPixelOutsideChip, 1}));
@@ -166,9 +166,10 @@ TEST_P(EveryBackend, MaskedPixelsAreDroppedSilentlyUnlessTheyAreFaultyToo) {
 
 TEST_P(EveryBackend, ChargeFollowsTheCalibrationWithinItsBounds) {
   Conditions conditions = nominal();
-  conditions.gain_scale = {
+  conditions.readout->gain_scale = {
       .min_pedestal = 2, .pedestal_step = 0.5, .min_gain = 1, .gain_step = 0.25, .dead_code = 255, .noisy_code = 254};
-  std::fill(conditions.gains.begin(), conditions.gains.end(), GainCodes{.gain = 20, .pedestal = 16});  // 6 and 10
+  std::fill(conditions.readout->gains.begin(), conditions.readout->gains.end(),
+            GainCodes{.gain = 20, .pedestal = 16});  // 6 and 10
   const std::vector<Digi> digis = {{0, 1, 1, 110}, {400, 1, 1, 0}, {400, 1, 5, 110}, {400, 1, 9, 255}};
   std::vector<int> charges;
   for (const Pixel& pixel : engine(conditions)(nominal_encoder().make_event(digis)).pixels)
@@ -203,11 +204,11 @@ TEST_P(EveryBackend, TheOrderOfWordsAndFragmentsAndTheCablingChangeNothing) {
   // Every module now hangs on many FEDs.
   Conditions rewired = nominal();
   std::vector<CablingSlot*> slots;
-  for (CablingSlot& slot : rewired.cabling) {
+  for (CablingSlot& slot : rewired.readout->cabling) {
     if (slot.state == ChipState::kActive) slots.push_back(&slot);
   }
   for (CablingSlot* slot : slots) std::swap(*slot, *slots[random() % slots.size()]);
-  std::shuffle(rewired.feds.begin(), rewired.feds.end(), random);
+  std::shuffle(rewired.readout->feds.begin(), rewired.readout->feds.end(), random);
 
   Result result = engine(rewired)(sim::RawEncoder(rewired).make_event(digis));
   result.counts.words = expected.counts.words;  // the padding differs

@@ -7,8 +7,8 @@
 #include "data/ionisation.h"
 #include "data/random.h"
 #include "data/raw_encoder.h"
-#include "engine/io/conditions_files.h"
-#include "engine/physics/addresses.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/phase1/addresses.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
 
@@ -79,13 +79,13 @@ TEST(Ionisation, FastParticlesLeaveAbout80ElectronsPerMicron) {
 
 TEST(NominalDetector, CablesEveryChipOnceOverThe108Feds) {
   const Conditions& conditions = nominal();
-  ASSERT_EQ(std::set(conditions.feds.begin(), conditions.feds.end()).size(), 108);
-  EXPECT_EQ(conditions.feds.front(), 1200);
-  EXPECT_EQ(conditions.feds.back(), 1338);
+  ASSERT_EQ(std::set(conditions.readout->feds.begin(), conditions.readout->feds.end()).size(), 108);
+  EXPECT_EQ(conditions.readout->feds.front(), 1200);
+  EXPECT_EQ(conditions.readout->feds.back(), 1338);
   std::vector<int> slots_of_chip(kModules * kChipsPerModule);
-  for (const std::uint32_t fed : conditions.feds) {
+  for (const std::uint32_t fed : conditions.readout->feds) {
     for (int index = cabling_slot(fed, 1, 1); index <= cabling_slot(fed, kLinksPerFed, kRocsPerLink); ++index) {
-      const CablingSlot& slot = conditions.cabling[index];
+      const CablingSlot& slot = conditions.readout->cabling[index];
       if (slot.state == ChipState::kActive) ++slots_of_chip[slot.module * kChipsPerModule + slot.chip];
     }
   }
@@ -102,7 +102,8 @@ TEST(NominalDetector, DriftsChargeAsTheRealOneDoes) {
   };
   const Conditions real = read_conditions(reference_data() / "cms");
   for (int module = 0; module < kBarrelModules; ++module) {
-    ASSERT_NEAR(drift(nominal().modules[module]) / drift(real.modules[module]), 1, 0.3) << "module " << module;
+    ASSERT_NEAR(drift(nominal().readout->modules[module]) / drift(real.readout->modules[module]), 1, 0.3)
+        << "module " << module;
   }
 }
 
@@ -110,20 +111,20 @@ void expect_written_and_read_back(const Conditions& conditions) {
   const TemporaryFolder folder;
   write_conditions(folder.path(), conditions);
   const Conditions read = read_conditions(folder.path());
-  EXPECT_EQ(read.feds, conditions.feds);
-  EXPECT_TRUE(read.cabling == conditions.cabling);
-  EXPECT_EQ(read.gain_scale, conditions.gain_scale);
-  EXPECT_TRUE(read.gains == conditions.gains);
-  EXPECT_EQ(read.sensors, conditions.sensors);
-  EXPECT_TRUE(read.modules == conditions.modules);
+  EXPECT_EQ(read.readout->feds, conditions.readout->feds);
+  EXPECT_TRUE(read.readout->cabling == conditions.readout->cabling);
+  EXPECT_EQ(read.readout->gain_scale, conditions.readout->gain_scale);
+  EXPECT_TRUE(read.readout->gains == conditions.readout->gains);
+  EXPECT_EQ(read.readout->sensors, conditions.readout->sensors);
+  EXPECT_TRUE(read.readout->modules == conditions.readout->modules);
   EXPECT_THAT(read.beam_spot,
               testing::FieldsAre(conditions.beam_spot.x, conditions.beam_spot.y, conditions.beam_spot.z));
 }
 
 TEST(WriteConditions, ReadingGivesBackTheNominalOnesWithMasks) {
   Conditions conditions = nominal();
-  conditions.cabling[cabling_slot(1338, 48, 8)].state = ChipState::kMasked;
-  conditions.gains.back().pedestal = conditions.gain_scale.dead_code;
+  conditions.readout->cabling[cabling_slot(1338, 48, 8)].state = ChipState::kMasked;
+  conditions.readout->gains.back().pedestal = conditions.readout->gain_scale.dead_code;
   expect_written_and_read_back(conditions);
 }
 
@@ -181,7 +182,7 @@ TEST(RawEncoder, DecodingUndoesEncodingWithTheRealCabling) {
 
 TEST(RawEncoder, SaysWhyItCannotEncode) {
   Conditions conditions = nominal();
-  std::erase(conditions.feds, RawEncoder(conditions).encode({7, 0, 0, 0}).fed);
+  std::erase(conditions.readout->feds, RawEncoder(conditions).encode({7, 0, 0, 0}).fed);
   const RawEncoder encoder(conditions);
   const auto encoding = [&](Digi digi) { return [&encoder, digi] { return encoder.encode(digi).word; }; };
   EXPECT_THAT(encoding({kModules, 0, 0, 0}), fails_with("no such pixel"));

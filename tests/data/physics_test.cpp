@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "data/simulator.h"
-#include "engine/io/conditions_files.h"
+#include "engine/formats/conditions_files.h"
 #include "tests/data/study.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
@@ -147,12 +147,13 @@ TEST(Simulator, NoCollisionsGiveEmptyFragments) {
 
 TEST(Simulator, MaskedChipsAndColumnsStaySilent) {
   Conditions broken = nominal();
-  for (CablingSlot& slot : broken.cabling) {
+  for (CablingSlot& slot : broken.readout->cabling) {
     if (slot.state == ChipState::kActive && layer_of_module(slot.module) == 0) slot.state = ChipState::kMasked;
     if (layer_of_module(slot.module) == 1) slot = {};
   }
   for (int index = kFirstModule[2] * kGainsPerModule; index < kBarrelModules * kGainsPerModule; ++index) {
-    broken.gains[index].pedestal = index % 2 == 0 ? broken.gain_scale.dead_code : broken.gain_scale.noisy_code;
+    broken.readout->gains[index].pedestal =
+        index % 2 == 0 ? broken.readout->gain_scale.dead_code : broken.readout->gain_scale.noisy_code;
   }
   const SimulatedEvent event = Simulator(broken, {.pileup = 2}).simulate(1);
   // A whole detector would show any word that was sent.

@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "data/simulator.h"
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
 
@@ -112,11 +112,11 @@ TEST_F(SimProgram, WritesTheTruth) {
 
 TEST_F(SimProgram, UsesTheGivenConditionsAndLeavesThemAlone) {
   Conditions given = nominal();
-  given.feds.resize(50);
+  given.readout->feds.resize(50);
   write_conditions(folder / "given", given);
 
   ASSERT_EQ(simulate({"--output", "set", "--events", "1", "--pileup", "0", "--conditions", "given"}).status, 0);
-  EXPECT_EQ(read_conditions(folder / "set").feds, given.feds);
+  EXPECT_EQ(read_conditions(folder / "set").readout->feds, given.readout->feds);
   EXPECT_EQ(read_events(folder / "set").front().fragments().size(), 50);
 
   expect_failure(simulate({"--output", "given/.", "--conditions", "given"}), 1, "would be overwritten");

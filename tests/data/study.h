@@ -84,7 +84,7 @@ struct Study {
     const Engine engine(conditions, on_cpu(reconstruction));
     for (int number = 1; number <= events; ++number) {
       const sim::SimulatedEvent event = simulator.simulate(number);
-      add(engine(event.raw, {.hits = true, .pixels = true}), event.truth, conditions.sensors);
+      add(engine(event.raw, {.hits = true, .pixels = true}), event.truth, conditions.readout->sensors);
     }
   }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <tuple>
 
-#include "engine/physics/addresses.h"
+#include "engine/phase1/addresses.h"
 #include "tests/data/study.h"
 
 namespace pixeltrack::test {
@@ -23,18 +23,17 @@ struct Symmetry {
 
   Conditions image_of(const Conditions& conditions) const {
     Conditions image = conditions;
-    for (CablingSlot& slot : image.cabling) slot.module = image_of(slot.module);
+    for (CablingSlot& slot : image.readout->cabling) slot.module = image_of(slot.module);
     for (int module = 0; module < kModules; ++module) {
-      std::copy_n(&conditions.gains[gain_index(module, 0, 0)], kGainsPerModule,
-                  &image.gains[gain_index(image_of(module), 0, 0)]);
-      ModuleGeometry& moved = image.modules[image_of(module)] = conditions.modules[module];
+      std::copy_n(&conditions.readout->gains[gain_index(module, 0, 0)], kGainsPerModule,
+                  &image.readout->gains[gain_index(image_of(module), 0, 0)]);
+      ModuleGeometry& moved = image.readout->modules[image_of(module)] = conditions.readout->modules[module];
       for (std::array<float, 3>* vector : {&moved.centre, &moved.normal, &moved.x.direction, &moved.y.direction}) {
         for (int axis = 0; axis < 3; ++axis) (*vector)[axis] *= of_axis[axis];
       }
     }
     const BeamSpot& spot = conditions.beam_spot;
-    image.beam_spot = {of_axis[0] * spot.x, of_axis[1] * spot.y, of_axis[2] * spot.z};
-    return image;
+    return make_phase1_conditions(*image.readout, {of_axis[0] * spot.x, of_axis[1] * spot.y, of_axis[2] * spot.z});
   }
 
   /// The sign that each of a track's five parameters gets. Only the sense of rotation decides those in x-y.

@@ -20,7 +20,7 @@ class Setups : public testing::TestWithParam<const char*> {
     settings.runtime = {.backend = GetParam(), .streams = 1, .batch_size = 4};
     presets[1].quadruplets = true;
     moved.beam_spot.z += 1;
-    moved.gain_scale.min_gain += 0.5F;
+    moved.readout->gain_scale.min_gain += 0.5F;
   }
 
   static std::int64_t total(const Backends& backends, std::int64_t MemoryUse::*field) {

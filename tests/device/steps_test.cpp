@@ -7,9 +7,9 @@
 #include <random>
 #include <vector>
 
-#include "backends/cpu/kernel_steps.h"
-#include "engine/kernels/densities.h"
+#include "backends/cpu/tracking/kernel_steps.h"
 #include "engine/kernels/launch.h"
+#include "engine/kernels/tracking/densities.h"
 
 namespace pixeltrack::test {
 namespace {

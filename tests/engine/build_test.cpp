@@ -5,8 +5,8 @@
 #include <string_view>
 #include <thread>
 
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
 #include "pixeltrack/pixeltrack.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
@@ -17,21 +17,32 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Source, IncludesPointOneWay) {
+  const std::vector<std::string> on_the_engine = {"engine/system",     "engine/settings",    "engine/formats",
+                                                  "engine/conditions", "engine/phase1",      "engine/runtime",
+                                                  "engine/catalogue",  "backends/registry.h"};
   const std::map<std::string, std::vector<std::string>> may_include = {
       {"engine/include", {}},
       {"engine/model", {}},
-      {"engine/physics", {"engine/model"}},
-      {"engine/io", {"engine/model", "engine/physics"}},
-      {"engine/runtime", {"engine/model", "engine/physics"}},
-      {"engine/kernels", {"engine/model", "engine/physics"}},
-      {"engine/device", {"engine/model", "engine/kernels", "engine/runtime"}},
+      {"engine/system", {}},
+      {"engine/physics", {"engine/phase1"}},
+      {"engine/phase1", {"engine/physics", "engine/conditions"}},
+      {"engine/conditions", {"engine/phase1"}},
+      {"engine/settings", {"engine/system"}},
+      {"engine/formats", {"engine/system", "engine/settings", "engine/conditions", "engine/phase1"}},
+      {"engine/runtime", {"engine/conditions", "engine/physics", "engine/phase1"}},
+      {"engine/catalogue", {"engine/system", "engine/settings", "engine/formats", "engine/runtime"}},
+      {"engine/kernels", {"engine/physics", "engine/phase1"}},
+      {"engine/device", {"engine/kernels", "engine/runtime"}},
       {"backends", {"engine"}},
-      {"client", {"engine/model", "engine/io", "proto"}},
-      {"server", {"engine/model", "engine/io", "engine/runtime", "backends/registry.h", "proto", "inference/"}}};
+      {"client", {"engine/system", "engine/settings", "engine/formats", "proto"}},
+      {"client/local", on_the_engine},
+      {"server", on_the_engine}};
   int checked = 0;
   for (auto [part, allowed] : may_include) {
-    allowed.insert(allowed.end(), {part, "pixeltrack/"});
+    allowed.insert(allowed.end(), {part, "pixeltrack/", "engine/model"});
+    if (part == "server") allowed.insert(allowed.end(), {"proto", "inference/"});
     for (const auto& file : std::filesystem::recursive_directory_iterator(source_path(part))) {
+      if (part == "client" && file.path().parent_path().filename() == "local") continue;
       std::istringstream lines(file.is_regular_file() ? read_file(file) : "");
       for (std::string line; std::getline(lines, line);) {
         if (!line.starts_with("#include \"")) continue;

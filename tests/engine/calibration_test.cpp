@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "backends/registry.h"
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
-#include "server/conditions/catalogue.h"
+#include "engine/catalogue/catalogue.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
 
@@ -51,7 +51,7 @@ TEST_F(StatedCalibration, ReplacesThatOfEveryPresetOnEveryBackEnd) {
   const Result expected = Engine()(raw);
   const Event event = {.fragments = raw.fragments(), .products = kEverything};
   for (const std::size_t preset : {0, 1}) {
-    const std::shared_ptr<const Selection> selection = catalogue.find(preset, {});
+    const std::shared_ptr<const NamedSetup> selection = catalogue.find(preset, {});
     EXPECT_EQ(selection->charge_watch->check(raw.fragments()), std::nullopt);
     for (std::size_t backend = 0; backend < backends.size(); ++backend) {
       Result result;
@@ -73,11 +73,11 @@ TEST_F(StatedCalibration, JoinsTheHash) {
 
 TEST_F(StatedCalibration, IsWrittenWithItsConditionsAndRemovedWithThem) {
   Conditions conditions = nominal();
-  conditions.charge_scales = {{1.1F, -2}, {3, 4e-5F}};
+  conditions.readout->charge_scales = {{1.1F, -2}, {3, 4e-5F}};
   write_conditions(folder.path(), conditions);
-  EXPECT_EQ(read_conditions(folder.path()).charge_scales, conditions.charge_scales);
+  EXPECT_EQ(read_conditions(folder.path()).readout->charge_scales, conditions.readout->charge_scales);
   write_conditions(folder.path(), nominal());
-  EXPECT_EQ(read_conditions(folder.path()).charge_scales, std::nullopt);
+  EXPECT_EQ(read_conditions(folder.path()).readout->charge_scales, std::nullopt);
 }
 
 TEST_F(StatedCalibration, MustBeWhole) {
@@ -102,7 +102,7 @@ TEST_F(StatedCalibration, EndsTheStandaloneProgramsWarning) {
   EXPECT_THAT(run_on_folder().err, HasSubstr("of the pixels have under 500 electrons"));
 
   Conditions in_electrons = nominal();
-  in_electrons.gain_scale.gain_step *= 47;
+  in_electrons.readout->gain_scale.gain_step *= 47;
   write_data_set(in_electrons);
   const Outcome saturated = run_on_folder();
   EXPECT_EQ(saturated.status, 0);
@@ -113,8 +113,8 @@ TEST_F(StatedCalibration, EndsTheStandaloneProgramsWarning) {
 
 TEST_F(StatedCalibration, LetsTheSimulatorWriteGainsInElectrons) {
   Conditions in_electrons = nominal();
-  in_electrons.gain_scale.gain_step *= 47;
-  in_electrons.charge_scales = {{1, 0}, {1, 0}};
+  in_electrons.readout->gain_scale.gain_step *= 47;
+  in_electrons.readout->charge_scales = {{1, 0}, {1, 0}};
   const Result result = Engine(in_electrons)(sim::Simulator(in_electrons, {.pileup = 2}).simulate(1).raw);
   const Result expected = Engine()(raw);
   EXPECT_NEAR(result.counts.hits, expected.counts.hits, 0.01 * expected.counts.hits);

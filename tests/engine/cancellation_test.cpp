@@ -1,7 +1,7 @@
 // Giving an event up: because nobody waits for it any more, or because its reply would be too large.
 #include <thread>
 
-#include "engine/io/conditions_files.h"
+#include "engine/formats/conditions_files.h"
 #include "pixeltrack/pixeltrack.h"
 #include "tests/support/files.h"
 #include "tests/support/noise.h"

@@ -1,5 +1,5 @@
 // Sets of conditions by run, their reloading, and the events that are saved with them.
-#include "server/conditions/catalogue.h"
+#include "engine/catalogue/catalogue.h"
 
 #include <sys/resource.h>
 
@@ -7,10 +7,10 @@
 #include <future>
 
 #include "backends/registry.h"
-#include "engine/io/conditions_files.h"
-#include "engine/io/result_tables.h"
-#include "engine/io/settings_file.h"
-#include "server/conditions/event_saver.h"
+#include "engine/catalogue/event_saver.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/result_tables.h"
+#include "engine/settings/settings_file.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
 
@@ -39,7 +39,7 @@ class Catalogues : public testing::Test {
     backends = open_backends(settings);
   }
 
-  Result reconstruct(const Event& event, const Selection& selection, std::size_t backend = 0) const {
+  Result reconstruct(const Event& event, const NamedSetup& selection, std::size_t backend = 0) const {
     Result result;
     backends[backend]->make_worker()->reconstruct(
         std::array{Work{&event, &result, selection.on_backend[backend].get()}});
@@ -136,7 +136,7 @@ class SavedEvents : public Catalogues {
     return run(flags, folder.path());
   }
 
-  const std::shared_ptr<const Selection> selection = Catalogue(backends, settings).find(1, {8, 3});
+  const std::shared_ptr<const NamedSetup> selection = Catalogue(backends, settings).find(1, {8, 3});
   Event event = {raw.fragments(), BeamSpot{0.1F / 3, -1e-20F, 0.7F}, ResultTables::kProducts};
   Result failure = [] {
     Result result;

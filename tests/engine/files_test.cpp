@@ -3,9 +3,9 @@
 #include <cstring>
 #include <mutex>
 
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
-#include "engine/io/result_tables.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
+#include "engine/formats/result_tables.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
 
@@ -62,7 +62,7 @@ TEST_F(ConditionsFiles, MissingShortAndLongFilesAreNamed) {
 TEST_F(ConditionsFiles, ValuesOutOfBoundsAreNamed) {
   expect_refused_with("fedIds.bin", 0, UINT32_MAX, "the FED count is 4294967295");
   expect_refused_with("fedIds.bin", 4, 1350, "a FED id is 1350");
-  expect_refused_with("fedIds.bin", 4, nominal().feds[1], "more than once");
+  expect_refused_with("fedIds.bin", 4, nominal().readout->feds[1], "more than once");
   expect_refused_with("beamspot.bin", 4, NAN, "the beam spot's y is not finite");
   expect_refused_with("cablingMap.bin", 5 * kColumn + 4, 1856, "the module of slot 1 is 1856");
   expect_refused_with("cablingMap.bin", 4 * kColumn + 4, 16, "the chip of slot 1 is 16");
@@ -94,7 +94,8 @@ TEST_F(ConditionsFiles, BytesThatDoNotCountMayHoldAnything) {
   poke("cpefast.bin", 20 + 6, std::uint16_t{0xFFFF});
   poke("cpefast.bin", 20 + 112 * 1856, NAN);
   const Conditions read = read_conditions(folder.path());
-  EXPECT_TRUE(read.cabling == nominal().cabling && read.gains == nominal().gains && read.modules == nominal().modules);
+  EXPECT_TRUE(read.readout->cabling == nominal().readout->cabling && read.readout->gains == nominal().readout->gains &&
+              read.readout->modules == nominal().readout->modules);
 }
 
 TEST_F(ConditionsFiles, ASetThatIsReplacedWhileItIsReadIsRefused) {

@@ -4,8 +4,8 @@
 #include <numbers>
 #include <random>
 
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
 #include "engine/physics/fit_methods.h"
 #include "engine/physics/link_cuts.h"
 #include "engine/physics/selection.h"

@@ -1,8 +1,8 @@
 #include <set>
 
 #include "backends/registry.h"
-#include "engine/io/setting_names.h"
-#include "engine/io/settings_file.h"
+#include "engine/settings/setting_names.h"
+#include "engine/settings/settings_file.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
 

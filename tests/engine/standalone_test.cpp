@@ -4,7 +4,7 @@
 #include <sstream>
 #include <thread>
 
-#include "server/standalone/cpu_comparison.h"
+#include "client/local/cpu_comparison.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
 #include "tests/support/reference_cases.h"

@@ -1,8 +1,8 @@
 // The auto-tuner: its search on made-up timings, its checks on real back ends, and the program.
-#include "server/standalone/tuner.h"
+#include "client/local/tuner.h"
 
 #include "backends/registry.h"
-#include "engine/io/settings_file.h"
+#include "engine/settings/settings_file.h"
 #include "tests/support/engine.h"
 #include "tests/support/process.h"
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
-#include "engine/io/settings_file.h"
-#include "server/conditions/saved_event.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
+#include "engine/formats/saved_event.h"
+#include "engine/settings/settings_file.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"

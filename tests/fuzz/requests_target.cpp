@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "backends/registry.h"
-#include "engine/io/conditions_files.h"
+#include "engine/formats/conditions_files.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "server/dispatcher.h"
 #include "server/kserve/infer_codec.h"

@@ -31,7 +31,7 @@ set_target_properties(interpreted_cuda PROPERTIES
   OUTPUT_NAME pixeltrack-cuda LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/module)
 
 add_executable(gpu_model gpu_model.cpp report.cpp)
-target_link_libraries(gpu_model PRIVATE interpreted_kernels pixeltrack_device pixeltrack_io)
+target_link_libraries(gpu_model PRIVATE interpreted_kernels pixeltrack_device pixeltrack_formats)
 
 if(PIXELTRACK_TESTS)
   add_subdirectory(tests)

@@ -8,11 +8,11 @@
 #include <stdexcept>
 
 #include "engine/device/device_backend.h"
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
-#include "engine/io/result_tables.h"
-#include "engine/io/settings_file.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
+#include "engine/formats/result_tables.h"
 #include "engine/model/results.h"
+#include "engine/settings/settings_file.h"
 #include "tests/interpreter/cuda_runtime.h"
 #include "tests/interpreter/report.h"
 

@@ -128,7 +128,7 @@ class Fitter {
   }
 
   double variance_along(int i, const Vector3d& direction) const {
-    const ModuleGeometry& module = conditions_.modules[hits_[i].module];
+    const ModuleGeometry& module = conditions_.readout->modules[hits_[i].module];
     const auto share = [&](const ModuleAxis& axis) {
       return std::pow(Eigen::Vector3f(axis.direction.data()).cast<double>().dot(direction), 2);
     };

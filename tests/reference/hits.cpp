@@ -15,9 +15,9 @@ struct Coordinate {
 };
 
 Coordinate measure(const Cluster& cluster, bool is_x, const Conditions& conditions, double border_sigma) {
-  const ModuleGeometry& module = conditions.modules[cluster.front().module];
+  const ModuleGeometry& module = conditions.readout->modules[cluster.front().module];
   const ModuleAxis& axis = is_x ? module.x : module.y;
-  const SensorSizes& sizes = conditions.sensors;
+  const SensorSizes& sizes = conditions.readout->sensors;
   const double pitch = is_x ? sizes.pitch_x : sizes.pitch_y;
   const double thickness = cluster.front().module < kBarrelModules ? sizes.barrel_thickness : sizes.disk_thickness;
   const auto big = [&](int i) { return (is_x ? i == 79 || i == 80 : i % 52 == 0 || i % 52 == 51) ? 1 : 0; };
@@ -67,7 +67,7 @@ std::vector<Cluster> find_clusters(std::span<const Pixel> pixels) {
 }
 
 Hit make_hit(const Cluster& cluster, const Conditions& conditions, const ClusterSettings& settings) {
-  const ModuleGeometry& module = conditions.modules[cluster.front().module];
+  const ModuleGeometry& module = conditions.readout->modules[cluster.front().module];
   const Coordinate u = measure(cluster, true, conditions, settings.border_sigma_x);
   const Coordinate v = measure(cluster, false, conditions, settings.border_sigma_y);
   const auto global = [&](int i) {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "engine/model/reconstruction_settings.h"
 #include "engine/physics/doublet_cuts.h"
 #include "pixeltrack/result.h"

@@ -6,9 +6,9 @@
 #include <set>
 #include <thread>
 
-#include "engine/io/conditions_files.h"
-#include "server/conditions/catalogue.h"
-#include "server/grpc_server.h"
+#include "engine/catalogue/catalogue.h"
+#include "engine/formats/conditions_files.h"
+#include "server/grpc/grpc_server.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
 #include "tests/support/engine.h"

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "engine/io/conditions_files.h"
+#include "engine/formats/conditions_files.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
 #include "tests/support/engine.h"
@@ -22,7 +22,7 @@ class TwoSets : public testing::Test {
   TwoSets() {
     // They differ in the first stage and in later ones, so that a mixture would give a third result.
     Conditions changed = nominal();
-    changed.gain_scale.min_gain *= 1.1F;
+    changed.readout->gain_scale.min_gain *= 1.1F;
     changed.beam_spot.z += 1;
     for (const auto& [name, conditions] : {std::pair{"old", nominal()}, {"new", changed}, {"corrupt", changed}}) {
       std::filesystem::create_directory(folder / name);

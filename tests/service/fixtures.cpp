@@ -10,8 +10,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "engine/io/conditions_files.h"
-#include "engine/io/event_files.h"
+#include "engine/formats/conditions_files.h"
+#include "engine/formats/event_files.h"
 #include "tests/support/engine.h"
 
 namespace pixeltrack::test {

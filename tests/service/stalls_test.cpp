@@ -7,7 +7,7 @@
 #include <list>
 #include <thread>
 
-#include "engine/io/event_files.h"
+#include "engine/formats/event_files.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
 #include "tests/support/noise.h"

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "data/simulator.h"
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
 #include "pixeltrack/error.h"

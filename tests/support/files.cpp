@@ -5,7 +5,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "engine/io/binary_file.h"
+#include "engine/system/binary_file.h"
 
 namespace pixeltrack::test {
 

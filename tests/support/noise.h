@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "data/raw_encoder.h"
-#include "engine/io/setting_keys.h"
+#include "engine/settings/setting_keys.h"
 #include "tests/support/engine.h"
 
 namespace pixeltrack::test {

@@ -15,8 +15,8 @@ namespace pixeltrack::test {
 /// The module of `layer` whose direction from the origin is nearest to that of `seen`.
 inline int module_behind(int seen, int layer) {
   const auto distance = [&](int module) {
-    const auto& a = nominal().modules[seen].centre;
-    const auto& b = nominal().modules[module].centre;
+    const auto& a = nominal().readout->modules[seen].centre;
+    const auto& b = nominal().readout->modules[module].centre;
     const double turn = std::remainder(std::atan2(a[1], a[0]) - std::atan2(b[1], b[0]), 2 * std::numbers::pi);
     return 10 * std::abs(turn) + std::abs(a[2] / std::hypot(a[0], a[1]) - b[2] / std::hypot(b[0], b[1]));
   };

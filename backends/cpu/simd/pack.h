@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "backends/cpu/arena.h"
-#include "engine/model/conditions.h"
+#include "engine/conditions/conditions.h"
 #include "engine/model/portable.h"
 #include "engine/model/reconstruction_settings.h"
 #include "engine/runtime/limits.h"

@@ -27,11 +27,28 @@ struct Products {
   bool rejected_tracks = false;  ///< the n-tuplets of quality `duplicate` or `bad`
 };
 
-/// A view of one event. The caller keeps the fragments alive until the result is there.
+/// Hits that were found elsewhere, as columns of equal length. They may be in any order, and a hit's number in the
+/// result is its row.
+struct HitInput {
+  std::span<const std::uint32_t> module;  ///< as the detector's description numbers them
+  std::span<const float> x;
+  std::span<const float> y;
+  std::span<const float> z;
+  std::span<const float> var_x;  ///< cm^2, along the module's axes
+  std::span<const float> var_y;
+  /// The cluster's length in eighths of a pixel. A value that is not positive turns the cuts on cluster shape off for
+  /// that hit, and an empty column does so for all.
+  std::span<const std::int32_t> size_y = {};
+  /// True if the positions are already measured from the beam spot, as those of an earlier result are.
+  bool from_beam_spot = false;
+};
+
+/// A view of one event, which has fragments or hits. The caller keeps those alive until the result is there.
 struct Event {
   std::span<const Fragment> fragments;
   std::optional<BeamSpot> beam_spot = std::nullopt;  ///< replaces that of the conditions
   Products products = {};
+  std::optional<HitInput> hits = std::nullopt;
 };
 
 }  // namespace pixeltrack

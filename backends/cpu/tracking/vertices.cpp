@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "backends/cpu/tracking/kernel_steps.h"
+#include "backends/cpu/tracking/tracks.h"
+#include "engine/kernels/forest.h"
+#include "engine/kernels/tracking/densities.h"
+#include "engine/physics/vertex_fit.h"
+#include "engine/runtime/limits.h"
+
+namespace pixeltrack::cpu {
+namespace {
+
+/// Its order is that of the numbers, with -0 and 0 equal.
+std::uint32_t sort_key(float z) {
+  const std::int32_t word = to_bits(z + 0.F);
+  return static_cast<std::uint32_t>(word ^ (word >> 31 | INT32_MIN));
+}
+
+/// In the order of `comes_before`, by a stable radix sort: a comparison of z is a branch that cannot be predicted.
+Array<VertexTrack> sort_by_z(Arena& arena, const std::vector<Track>& tracks, const VertexSettings& settings) {
+  Array<VertexTrack> chosen = arena.array<VertexTrack>(static_cast<int>(tracks.size()));
+  int count = 0;
+  for (int i = 0; i < chosen.size; ++i) {
+    if (can_join_vertex(tracks[i], settings)) chosen[count++] = make_vertex_track(tracks[i], i);
+  }
+  chosen.size = count;
+  Array<VertexTrack> spare = arena.array<VertexTrack>(count);
+  for (int shift = 0; shift < 32; shift += 8) {
+    const auto digit = [shift](const VertexTrack& track) { return sort_key(track.z) >> shift & 0xFF; };
+    const Array<int> next = arena.zeros<int>(256);
+    for (const VertexTrack& track : chosen) ++next[digit(track)];
+    running_sums(next);
+    for (const VertexTrack& track : chosen) spare[next[digit(track)]++] = track;
+    std::swap(chosen, spare);
+  }
+  return chosen;
+}
+
+/// The sum of `count_tracks_in_reach`, in one sweep.
+std::int64_t count_pairs_in_reach(Array<VertexTrack> tracks, const Closeness& closeness) {
+  std::int64_t pairs = tracks.size;
+  for (int i = 0, begin = 0; i < tracks.size; ++i) {
+    while (begin < i && !closeness.reaches(tracks[i].z - tracks[begin].z)) ++begin;
+    pairs += std::int64_t{2} * (i - begin);
+  }
+  return pairs;
+}
+
+/// Throws `TooBusy`.
+Array<std::int32_t> find_densities(const Context& context, Array<VertexTrack> tracks) {
+  Arena& arena = context.scratch;
+  Checkpoints& checkpoints = context.checkpoints;
+  const VertexSettings& settings = context.tables.settings.vertices;
+  const Closeness closeness = neighbourhood(settings);
+  const Array<std::int32_t> density = arena.zeros<std::int32_t>(tracks.size);
+  const std::int64_t pairs = count_pairs_in_reach(tracks, closeness);
+  check_limit(Limit::kVertexPairs, pairs, context.tables.limits);
+  if (kernels::are_crowded(pairs, tracks.size)) {
+    const auto words = [&] { return new_span<std::int32_t>(arena, tracks.size); };
+    kernels::find_crowded_densities(LoneTeam(checkpoints), as_span(tracks), tracks.size, settings,
+                                    {new_span<VertexTrack>(arena, tracks.size), words(), words(), words(), words()},
+                                    as_span(density));
+    return density;
+  }
+  for (int i = 0; i < tracks.size; ++i) {
+    checkpoints.pass(tracks.size);
+    const VertexTrack own = tracks[i];
+    int neighbours = density[i];
+    for (int j = i + 1; j < tracks.size && closeness.reaches(tracks[j].z - own.z); ++j) {
+      const int counts = closeness.accepts(tracks[j].z - own.z, own.variance, tracks[j].variance) ? 1 : 0;
+      neighbours += counts;
+      density[j] += counts;
+    }
+    density[i] = density_of(neighbours, own.variance, settings);
+  }
+  return density;
+}
+
+/// For each track, the track at the root of its tree; -1 if that tree is no vertex.
+Array<int> find_roots(const Context& context, Array<VertexTrack> tracks) {
+  Arena& arena = context.scratch;
+  Checkpoints& checkpoints = context.checkpoints;
+  const VertexSettings& settings = context.tables.settings.vertices;
+  const Array<std::int32_t> density = find_densities(context, tracks);
+  const Array<int> root = arena.array<int>(tracks.size);
+  for (int i = 0; i < tracks.size; ++i) {
+    checkpoints.pass(tracks.size);
+    root[i] = find_parent(tracks.data, density.data, tracks.size, i, settings);
+  }
+  if (joins_cores(settings)) {
+    for (int i = 0; i < tracks.size; ++i) {
+      checkpoints.pass(tracks.size);
+      for_each_core_above(tracks.data, density.data, tracks.size, i, settings,
+                          [&](int j) { kernels::join_trees(kernels::HostAtomics(), as_span(root), i, j); });
+    }
+  }
+  for (int& ancestor : root) {
+    while (root[ancestor] != ancestor) ancestor = root[ancestor] = root[root[ancestor]];
+  }
+  for (int& top : root) top = is_core(density[top], settings) ? top : -1;
+  return root;
+}
+
+}  // namespace
+
+void find_vertices(const Context& context, Result& result) {
+  Arena& scratch = context.scratch;
+  const Arena::Scope scope(scratch);
+  const VertexSettings& settings = context.tables.settings.vertices;
+  const Array<VertexTrack> tracks = sort_by_z(scratch, result.tracks, settings);
+  const Array<int> root = find_roots(context, tracks);
+
+  Array<int> next = scratch.zeros<int>(tracks.size);
+  for (const int top : root) {
+    if (top >= 0) ++next[top];
+  }
+  const Array<VertexTrack> by_cluster = scratch.array<VertexTrack>(running_sums(next));
+  for (int i = 0; i < tracks.size; ++i) {
+    if (root[i] >= 0) by_cluster[next[root[i]]++] = tracks[i];
+  }
+
+  Array<FittedVertex> found = scratch.array<FittedVertex>(tracks.size);
+  found.size = 0;
+  int begin = 0;
+  for (const int end : next) {
+    if (end == begin) continue;
+    context.checkpoints.pass(std::int64_t{end - begin} * (settings.split_rounds + 1));
+    fit_cluster(by_cluster.data, begin, end, settings,
+                [&](const FittedVertex& vertex) { found[found.size++] = vertex; });
+    begin = end;
+  }
+  std::sort(found.begin(), found.end(),
+            [&](const FittedVertex& a, const FittedVertex& b) { return comes_before(a, b, by_cluster.data); });
+
+  for (int v = 0; v < found.size; ++v) {
+    result.vertices.push_back(found[v].vertex);
+    for (int i = 0; i <= found[v].vertex.ndof; ++i)
+      result.tracks[by_cluster[found[v].first_track + i].track].vertex = v;
+  }
+  result.counts.vertices = found.size;
+}
+
+}  // namespace pixeltrack::cpu

@@ -1,0 +1,7 @@
+pixeltrack_library(tuning
+  SOURCES cpu_comparison.cpp event_loop.cpp trials.cpp tuner.cpp
+  USES pixeltrack_backends pixeltrack_catalogue pixeltrack_formats pixeltrack_runtime)
+
+pixeltrack_program(standalone
+  SOURCES histograms.cpp main.cpp standalone.cpp tune_command.cpp
+  USES pixeltrack_backends pixeltrack_catalogue pixeltrack_program pixeltrack_tuning)

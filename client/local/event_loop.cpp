@@ -1,0 +1,78 @@
+#include "client/local/event_loop.h"
+
+#include <deque>
+#include <exception>
+#include <mutex>
+
+namespace pixeltrack {
+namespace {
+
+class EventLoop {
+ public:
+  EventLoop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan, const ResultSink& sink)
+      : scheduler_(scheduler), events_(events), plan_(plan), sink_(sink) {}
+
+  std::uint64_t run() {
+    std::deque<Stream> streams;
+    for (int i = 0; i < plan_.in_flight; ++i) streams.emplace_back(*this);
+    for (Stream& stream : streams) advance(stream);
+    scheduler_.wait();
+    if (error_) std::rethrow_exception(error_);
+    return started_;
+  }
+
+ private:
+  /// One event after another.
+  struct Stream : Job {
+    explicit Stream(EventLoop& owner) : loop(owner) { setup = loop.plan_.setup; }
+    void finish() override { loop.advance(*this); }
+
+    EventLoop& loop;
+    std::uint64_t number = 0;
+    Clock::time_point submitted;
+  };
+
+  void advance(Stream& stream) {
+    {
+      const std::lock_guard lock(mutex_);
+      const auto now = Job::Clock::now();
+      try {
+        if (stream.number > 0 && plan_.latencies != nullptr) {
+          plan_.latencies->push_back(std::chrono::duration<double>(now - stream.submitted).count());
+        }
+        if (stream.number > 0 && !error_) sink_(stream.number, stream.result);
+      } catch (...) {
+        error_ = std::current_exception();
+      }
+      if (error_ || started_ == plan_.events || (now - start_ >= plan_.duration && may_stop())) return;
+      stream.event = {events_[started_ % events_.size()].fragments(), plan_.beam_spot, plan_.products};
+      stream.number = ++started_;
+      stream.submitted = Job::Clock::now();
+    }
+    scheduler_.submit(stream);
+  }
+
+  bool may_stop() const {
+    const std::uint64_t multiple = plan_.stop_at_multiple_of;
+    return multiple == 0 || (started_ >= static_cast<std::uint64_t>(plan_.in_flight) && started_ % multiple == 0);
+  }
+
+  Scheduler& scheduler_;
+  std::span<const RawEvent> events_;
+  const LoopPlan& plan_;
+  const ResultSink& sink_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+
+  std::mutex mutex_;
+  std::uint64_t started_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan,
+                             const ResultSink& sink) {
+  return EventLoop(scheduler, events, plan, sink).run();
+}
+
+}  // namespace pixeltrack

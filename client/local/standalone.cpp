@@ -1,0 +1,201 @@
+#include "client/local/standalone.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <ctime>
+#include <iostream>
+#include <optional>
+
+#include "backends/registry.h"
+#include "client/local/cpu_comparison.h"
+#include "client/local/event_loop.h"
+#include "client/local/histograms.h"
+#include "engine/catalogue/catalogue.h"
+#include "engine/formats/event_files.h"
+#include "engine/formats/result_tables.h"
+#include "engine/model/results.h"
+#include "engine/system/interruption.h"
+
+namespace pixeltrack {
+namespace {
+
+/// For `--empty`, which measures everything but the reconstruction.
+class EmptyBackend : public Backend {
+ public:
+  std::string name() const override { return "empty"; }
+  std::string device() const override { return "no reconstruction"; }
+  std::unique_ptr<Worker> make_worker() const override { return std::make_unique<Idler>(); }
+
+ private:
+  class Idler : public Worker {
+    void run(std::span<const Work> /*batch*/) override {}
+  };
+};
+
+/// Does with each result what the flags ask for.
+class Outputs {
+ public:
+  Outputs(const StandaloneOptions& options, const Settings& settings, std::span<const RawEvent> events)
+      : events_in_use_(events.size()), compares_(options.compare_with_cpu) {
+    if (options.validation) validator_.emplace(options.data, events.size());
+    if (!options.output.empty()) {
+      tables_.emplace(options.output);
+      on_interruption_.emplace([this](const std::string& cause) {
+        tables_->abandon(cause);
+        std::cerr << "pixeltrack-standalone: " << cause << "; the tables are incomplete.\n";
+      });
+    }
+    if (options.histogram) histograms_.emplace();
+    if (compares_) on_cpu_ = results_on_cpu(events, products(options.products), options, settings);
+  }
+
+  /// `wanted` and what the outputs need.
+  Products products(Products wanted) const {
+    if (tables_ || compares_) {
+      wanted.hits |= ResultTables::kProducts.hits;
+      wanted.pixels |= ResultTables::kProducts.pixels;
+      wanted.rejected_tracks |= ResultTables::kProducts.rejected_tracks;
+    }
+    if (histograms_) wanted.hits = wanted.pixels = true;
+    return wanted;
+  }
+
+  void add(std::uint64_t event, const Result& result) {
+    if (tables_) tables_->add(event, result);
+    if (result.status != Status::kOk) {
+      complain(event, fmt::format("has no result ({}): {}", name(result.status), result.message));
+      return;
+    }
+    if (histograms_) histograms_->fill(result);
+    if (const auto part = compares_ ? first_difference(result, on_cpu_[(event - 1) % events_in_use_]) : std::nullopt) {
+      return complain(event, "differs from the cpu back end's in " + *part);
+    }
+    if (!validator_) return;
+    if (const auto gap = validator_->check((event - 1) % events_in_use_, result)) {
+      complain(event, "fails the validation: " + *gap);
+    }
+  }
+
+  /// Returns whether all went well.
+  bool finish(std::uint64_t events, const std::string& backend) {
+    if (tables_) tables_->close();
+    if (histograms_) histograms_->write("histograms_" + backend + ".txt");
+    if (failures_ > 0) {
+      fmt::print(stderr, "{} of {} events failed\n", failures_, events);
+    } else {
+      if (validator_) fmt::print("All {} events passed the validation\n", events);
+      if (compares_) fmt::print("All {} events have the bits of the cpu back end\n", events);
+    }
+    return failures_ == 0;
+  }
+
+ private:
+  void complain(std::uint64_t event, const std::string& complaint) {
+    constexpr std::uint64_t kMostListed = 20;
+    if (++failures_ <= kMostListed) fmt::print(stderr, "event {} {}\n", event, complaint);
+  }
+
+  std::uint64_t events_in_use_;
+  bool compares_;
+  std::vector<Result> on_cpu_;
+  std::optional<Validator> validator_;
+  std::optional<ResultTables> tables_;
+  std::optional<OnInterruption> on_interruption_;
+  std::optional<Histograms> histograms_;
+  std::uint64_t failures_ = 0;
+};
+
+/// Speaks of the first such event only.
+void warn_of_wrong_charges(const ChargeWatch& watch, std::span<const RawEvent> events) {
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    if (const std::optional<std::string> warning = watch.check(events[i].fragments())) {
+      fmt::print(stderr, "warning: in event {}, {}.\n", i + 1, *warning);
+      return;
+    }
+  }
+}
+
+double cpu_seconds() {
+  return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+}
+
+void print_profile(const Backends& backends, std::uint64_t events) {
+  for (const auto& backend : backends) {
+    fmt::print("Microseconds per event on {}:\n", describe(*backend));
+    for (const StageTime& stage : backend->stage_times().totals()) {
+      fmt::print("  {:16}{:10.2f}\n", stage.name, 1e6 * stage.seconds / static_cast<double>(events));
+    }
+  }
+}
+
+}  // namespace
+
+Settings with_conditions(const StandaloneOptions& options, Settings settings) {
+  if (!options.conditions.empty()) {
+    // Another copy of a saved event's conditions is still held to their hash.
+    const std::string hash =
+        options.replay.empty() || settings.conditions.empty() ? "" : settings.conditions.front().hash;
+    settings.conditions = {covering_every_run(options.conditions)};
+    settings.conditions[0].hash = hash;
+  }
+  if (settings.conditions.empty()) settings.conditions = {covering_every_run(options.data)};
+  return settings;
+}
+
+int run_standalone(const StandaloneOptions& options, const Settings& settings) {
+  Backends backends = open_backends(settings, [](const std::string& note) { fmt::print("{}\n", note); });
+  if (options.empty) {
+    backends.clear();
+    backends.push_back(std::make_unique<EmptyBackend>());
+  }
+  const std::shared_ptr<const NamedSetup> selection = Catalogue(backends, settings).find(0, options.time);
+  const std::vector<RawEvent> events =
+      read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
+  warn_of_wrong_charges(*selection->charge_watch, events);
+  Outputs outputs(options, settings, events);
+
+  std::atomic<bool> faulted = false;
+  const auto report_fault = [&](const std::string& cause) {
+    fmt::print(stderr, "a back end has failed: {}\n", cause);
+    faulted = true;
+  };
+  Scheduler scheduler(
+      backends,
+      {.threads = options.threads, .batch_wait_ms = settings.runtime.batch_wait_ms, .on_fault = report_fault});
+  LoopPlan plan = {.events = events.empty() ? 0 : static_cast<std::uint64_t>(options.warmup_events),
+                   .in_flight = options.streams > 0 ? options.streams : scheduler.capacity(),
+                   .products = outputs.products(options.products),
+                   .beam_spot = options.beam_spot,
+                   .setup = selection};
+  for (const auto& backend : backends) fmt::print("Back end {}\n", describe(*backend));
+  fmt::print("Conditions {} with the hash {}\n", selection->conditions.name, selection->conditions.hash);
+  fmt::print("{} threads, {} concurrent events, {} events in memory\n", scheduler.threads(), plan.in_flight,
+             events.size());
+  std::fflush(stdout);
+  run_event_loop(scheduler, events, plan, [](std::uint64_t, const Result&) {});
+
+  if (options.minutes >= 0) {
+    plan.events = UINT64_MAX;
+    plan.duration = std::chrono::duration<double, std::ratio<60>>(options.minutes);
+  } else {
+    plan.events = options.max_events >= 0 ? options.max_events : events.size();
+  }
+  if (options.profile) {
+    for (const auto& backend : backends) backend->stage_times().enable();
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const double cpu_start = cpu_seconds();
+  const std::uint64_t done = run_event_loop(
+      scheduler, events, plan, [&](std::uint64_t event, const Result& result) { outputs.add(event, result); });
+  const double cpu = cpu_seconds() - cpu_start;
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+
+  const bool all_well = outputs.finish(done, backends.front()->name()) && !faulted;
+  if (options.profile) print_profile(backends, done);
+  fmt::print("Processed {} events in {:e} seconds, throughput {:g} events/s, CPU usage per thread: {:.1f}%\n", done,
+             seconds, static_cast<double>(done) / seconds, 100 * cpu / seconds / scheduler.threads());
+  return all_well ? 0 : 1;
+}
+
+}  // namespace pixeltrack

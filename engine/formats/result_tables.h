@@ -1,0 +1,59 @@
+// The four CSV tables of `--output` (docs/formats.md).
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/system/binary_file.h"
+#include "pixeltrack/event.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack {
+
+/// Stands beside the tables from before they are begun until they are complete. It says why they are not.
+inline constexpr const char* kIncompleteFileName = "incomplete.txt";
+
+/// Writes results in the order of their events, whatever the order in which they come. Any thread may call any method.
+///
+/// If a write fails, the tables are cut back to the last whole event, and `Error` is thrown. After that, and after
+/// `close` or `abandon`, every method does nothing.
+class ResultTables {
+ public:
+  /// What to ask for, so that the tables are complete.
+  static constexpr Products kProducts = {.hits = true, .rejected_tracks = true};
+
+  explicit ResultTables(std::filesystem::path folder);
+
+  /// Events are numbered from 1. A result that comes early is kept until those before it have come.
+  void add(std::uint64_t event, const Result& result);
+
+  /// Writes what is still kept, even if earlier events never came, and declares the tables complete.
+  void close();
+
+  /// Ends the tables as incomplete. Each event up to `last_sent` gets a row, as `failed` if its result has not come.
+  void abandon(std::string_view cause, std::uint64_t last_sent = 0);
+
+ private:
+  /// The text for events.csv, hits.csv, tracks.csv and vertices.csv.
+  using Rows = std::array<std::string, 4>;
+
+  // These need the mutex.
+  void write(std::uint64_t event, const Result& result);
+  void append_whole(const Rows& rows);
+  void end_as_incomplete(std::string_view cause);
+
+  const std::filesystem::path folder_;
+  std::mutex mutex_;
+  std::vector<OutputFile> files_;                   ///< in the order of `Rows`; none once the tables have ended
+  std::array<std::uintmax_t, 4> whole_bytes_ = {};  ///< of each file, up to the last event that is in all four
+  std::uint64_t next_event_ = 1;
+  std::map<std::uint64_t, Result> early_;
+};
+
+}  // namespace pixeltrack

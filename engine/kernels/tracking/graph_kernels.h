@@ -1,0 +1,162 @@
+// From links to the doublets that they join, through the fishbone, to n-tuplets.
+#pragma once
+
+#include "engine/kernels/kinds.h"
+#include "engine/kernels/tracking/crowds.h"
+
+namespace pixeltrack::kernels {
+
+struct FindDoublets : ForEachLinkEnd {
+  static constexpr const char* kName = "find_doublets";
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int end) {
+    const GraphArrays graph = event.graph;
+    const int inner = graph.inner_hit(end);
+    const int outer = graph.outer_hit(end);
+    // A large odd factor makes it rare for two pairs of hits to share a key.
+    const int doublet = graph.doublet_of_end[end] = graph.ends_by_hits.insert(
+        atomics, static_cast<std::uint32_t>(inner) * 0x85EBCA6BU + outer, end, [&](int other) PIXELTRACK_LAMBDA {
+          return graph.inner_hit(other) == inner && graph.outer_hit(other) == outer;
+        });
+    if (doublet == end) graph.doublets_ending_at.add(atomics, outer, doublet);
+  }
+};
+
+/// The doublets, as the fishbone reads them.
+struct Ribs {
+  GraphArrays graph;
+  Span<Point> points;
+
+  PIXELTRACK_HD int outer_hit(int doublet) const { return graph.outer_hit(doublet); }
+  PIXELTRACK_HD Rib rib(int doublet) const { return rib(doublet, Point(points[outer_hit(doublet)]).at); }
+  PIXELTRACK_HD Rib rib(int doublet, const Position<float>& outer) const {
+    const int hit = graph.inner_hit(doublet);
+    const Point inner = points[hit];
+    return {make_bone(inner.at, outer), inner.module, hit};
+  }
+};
+
+/// Leaves the doublets that end at crowded hits to `KillInCrowds`. The first thread to find a hit crowded empties its
+/// chain, which saves the others the walk along it.
+struct KillFishbones : ForEachLinkEnd {
+  static constexpr const char* kName = "kill_fishbones";
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int doublet) {
+    const Ribs ribs = {event.graph, event.hits.points};
+    if (ribs.graph.doublet_of_end[doublet] != doublet) return;
+    const LinkSettings settings = batch.constants->settings.links;
+    const int hit = ribs.outer_hit(doublet);
+    const Point outer = ribs.points[hit];
+    const Rib own = ribs.rib(doublet, outer.at);
+    const Chains& rivals = ribs.graph.doublets_ending_at;
+    bool dead = false;
+    const int first_rival = rivals.begin(atomics, hit);
+    int rival = first_rival;
+    for (int seen = 0; rival != Chains::kEnd && seen < kMostUncrowdedDoublets; ++seen, rival = rivals.next[rival])
+      dead = dead || (rival != doublet && own.is_killed_by(ribs.rib(rival, outer.at), settings));
+    ribs.graph.dead[doublet] = dead;
+    if (first_rival != Chains::kEnd && rival == Chains::kEnd) return;
+    rivals.drop(atomics, hit);
+    event.crowds.doublets[atomics.add(event.tally->crowded_doublets, 1)] = doublet;
+  }
+};
+
+struct KillInCrowds : ForEachEvent {
+  static constexpr const char* kName = "kill_in_crowds";
+
+  static PIXELTRACK_HD void run_team(const Team auto& team, const Batch& batch, const EventView& event) {
+    const Constants& constants = *batch.constants;
+    Tally& tally = *event.tally;
+    if (tally.crowded_doublets == 0) return;
+    kill_in_crowds(team, Ribs{event.graph, event.hits.points}, event.crowds, tally.crowded_doublets, event.hit_count(),
+                   constants.settings.links, constants.limits.fishbone_pairs, tally.fishbone_pairs, event.graph.dead);
+  }
+};
+
+PIXELTRACK_HD bool is_alive(const GraphArrays& graph, int link) {
+  return !graph.dead[graph.doublet_of_end[2 * link]] && !graph.dead[graph.doublet_of_end[2 * link + 1]];
+}
+
+/// With only living links in the chains, each step along one yields an n-tuplet, so their limit bounds the steps.
+struct ChainLinks : ForEachLink {
+  static constexpr const char* kName = "chain_links";
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int link) {
+    const GraphArrays graph = event.graph;
+    if (!is_alive(graph, link)) return;
+    const int doublet = graph.doublet_of_end[2 * link];
+    graph.links_leaving.add(atomics, doublet, link);
+    atomics.add(graph.links_leaving_count[doublet], 1);
+  }
+};
+
+/// The path, and then the outer doublet of a link that leaves its last one.
+template <int Hits>
+PIXELTRACK_HD Aligned<Ntuplet> extended(Aligned<Ntuplet> path, const GraphArrays& graph, int link) {
+  path.hits[Hits] = graph.links[link][2];
+  path.doublets[Hits - 1] = graph.doublet_of_end[2 * link + 1];
+  path.hit_count = Hits + 1;
+  return path;
+}
+
+/// Follows each link that starts tracks to its fourth hits. A path that goes on from there is left open: it takes room
+/// for all its fifth hits, and a thread of `ExtendNtuplets` fills that. So no thread follows more than one chain.
+struct FindNtuplets : ForEachLink {
+  static constexpr const char* kName = "find_ntuplets";
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int link) {
+    const Constants& constants = *batch.constants;
+    const GraphArrays graph = event.graph;
+    if (!is_alive(graph, link)) return;
+    const std::array<std::int32_t, 3> hits = graph.links[link];
+    const Span<Point>& points = event.hits.points;
+    if (!constants.pairs.starts_tracks[pair_index(points[hits[0]].layer, points[hits[1]].layer)]) return;
+
+    const Aligned<Ntuplet> triplet = {{{hits[0], hits[1], hits[2], -1, -1},
+                                       {graph.doublet_of_end[2 * link], graph.doublet_of_end[2 * link + 1], -1, -1},
+                                       3}};
+    int next = graph.links_leaving.begin(triplet.doublets[1]);
+    if (next == Chains::kEnd && constants.settings.min_hits() <= 3) add(atomics, event, triplet, 0);
+    for (; next != Chains::kEnd; next = graph.links_leaving.next[next]) {
+      const Aligned<Ntuplet> path = extended<3>(triplet, graph, next);
+      const int fifth_hits = graph.links_leaving_count[path.doublets[2]];
+      PIXELTRACK_UNROLL
+      for (int d = 0; d < 3; ++d) atomics.max(graph.most_hits[path.doublets[d]], fifth_hits > 0 ? 5 : 4);
+      if (add(atomics, event, path, fifth_hits) > constants.limits.ntuplets) return;
+    }
+  }
+
+  /// Returns how many n-tuplets there are with it.
+  static PIXELTRACK_HD std::int64_t add(const Atomics auto& atomics, const EventView& event,
+                                        const Aligned<Ntuplet>& path, int fifth_hits) {
+    const TrackArrays& tracks = event.tracks;
+    const std::int64_t room = max(fifth_hits, 1);
+    const std::int64_t place = atomics.add(event.tally->ntuplets, room);
+    if (place + room <= tracks.ntuplets.size) {
+      tracks.ntuplets.put(static_cast<int>(place), path);
+      if (fifth_hits > 0) tracks.open_paths[atomics.add(event.tally->open_paths, 1)] = static_cast<int>(place);
+    }
+    return place + room;
+  }
+};
+
+struct ExtendNtuplets {
+  static constexpr const char* kName = "extend_ntuplets";
+  static constexpr Items kItems = Items::kNtuplets;
+  static PIXELTRACK_HD int count(const EventView& event) { return event.tally->open_paths; }
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
+    const GraphArrays graph = event.graph;
+    const Span<Aligned<Ntuplet>> ntuplets = event.tracks.ntuplets;
+    int place = event.tracks.open_paths[i];
+    const Aligned<Ntuplet> path = ntuplets[place];
+    const Chains& links = graph.links_leaving;
+    for (int link = links.begin(path.doublets[2]); link != Chains::kEnd; link = links.next[link]) {
+      const Aligned<Ntuplet> longer = extended<4>(path, graph, link);
+      atomics.max(graph.most_hits[longer.doublets[3]], 5);
+      ntuplets.put(place++, longer);
+    }
+  }
+};
+
+}  // namespace pixeltrack::kernels

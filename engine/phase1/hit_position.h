@@ -1,0 +1,172 @@
+// From a cluster to a hit, by the "generic" algorithm of CMS: the middle of the
+// cluster's inner pixels, corrected by how its two edges share their charge.
+#pragma once
+
+#include <array>
+
+#include "engine/conditions/conditions.h"
+#include "engine/model/reconstruction_settings.h"
+#include "engine/physics/numbers.h"
+#include "pixeltrack/result.h"
+
+namespace pixeltrack {
+
+/// A cluster's extent along rows or columns, and the charge summed at each end.
+template <class Int>
+struct ClusterExtent {
+  Int low;
+  Int high;
+  Int low_charge;
+  Int high_charge;
+};
+
+/// Where pixels lie along local x. Edges are in pitches, and a big pixel is two wide.
+struct Rows {
+  static constexpr int kCount = kModuleRows;
+  static constexpr float kMiddle = kChipRows + 1;
+
+  template <class Int>
+  static PIXELTRACK_HD Int lower_edge(Int row) {
+    return row + one_if<Int>(row > kChipRows - 1) + one_if<Int>(row > kChipRows);
+  }
+};
+
+/// The same along local y.
+struct Columns {
+  static constexpr int kCount = kModuleColumns;
+  static constexpr float kMiddle = 4 * (kChipColumns + 2);
+
+  template <class Int>
+  static PIXELTRACK_HD Int lower_edge(Int column) {
+    const Int chip = (column * 1261) >> 16;  // column / 52, exactly, up to 416
+    return column + (chip << 1) + one_if<Int>(column > chip * kChipColumns);
+  }
+};
+
+/// `ModuleAxis` for any number type.
+template <class Real>
+struct AxisGeometry {
+  Real shift;
+  Real charge_width;
+  Real origin;
+  std::array<Real, 3> sigma;
+  std::array<Real, 3> direction;
+};
+
+/// What hits need of a `ModuleGeometry`, for any number type.
+template <class Real>
+struct Sensor {
+  AxisGeometry<Real> x;
+  AxisGeometry<Real> y;
+  Real origin_z;
+  Real thickness;
+  std::array<Real, 3> centre;
+  IntOf<Real> layer;
+};
+
+PIXELTRACK_HD Sensor<float> make_sensor(const ModuleGeometry& geometry, int layer, const SensorSizes& sizes) {
+  const ModuleAxis& x = geometry.x;
+  const ModuleAxis& y = geometry.y;
+  return {{x.shift, x.charge_width, x.origin, x.sigma, x.direction},
+          {y.shift, y.charge_width, y.origin, y.sigma, y.direction},
+          geometry.origin_z,
+          layer < kBarrelLayers ? sizes.barrel_thickness : sizes.disk_thickness,
+          geometry.centre,
+          layer};
+}
+
+template <class Real>
+struct LocalCoordinate {
+  Real position;
+  Real variance;
+  IntOf<Real> size;  ///< eighths of a pixel; negative at the module's border
+};
+
+/// `Grid` is `Rows` or `Columns`.
+template <class Grid, class Real, class Int>
+PIXELTRACK_HD LocalCoordinate<Real> local_coordinate(const ClusterExtent<Int>& cluster, const Sensor<Real>& sensor,
+                                                     const AxisGeometry<Real>& axis, float pitch, float border_sigma) {
+  constexpr int kMaxSize = 1023;
+  const Int inner_low = Grid::lower_edge(cluster.low + 1);
+  const Int inner_high = Grid::lower_edge(cluster.high);
+  const Int inner_width = inner_high - inner_low;
+  const Int low_width = inner_low - Grid::lower_edge(cluster.low);
+  const Int end_widths = low_width + Grid::lower_edge(cluster.high + 1) - inner_high;
+  const Real middle = axis.shift + pitch * (0.5F * to_real(inner_low + inner_high) - Grid::kMiddle);
+
+  // Across two pixels, the angle of a track from the origin tells how far its charge reaches into them.
+  const Real cot = (middle - axis.origin) / -sensor.origin_z;
+  const Real reach = abs(sensor.thickness * cot - axis.charge_width) - pitch * to_real(inner_width);
+  const Mask<Real> reach_is_known = cluster.high == cluster.low + 1 && reach >= 0.F && reach <= pitch;
+  const Real width = select(reach_is_known, reach, 0.5F * pitch * to_real(end_widths));
+  const Real asymmetry =
+      to_real(cluster.high_charge - cluster.low_charge) / to_real(cluster.high_charge + cluster.low_charge);
+
+  const Mask<Real> at_border = cluster.low == 0 || cluster.high == Grid::kCount - 1;
+  const Int size = min(Int(kMaxSize), ((inner_width + end_widths) << 3) - truncate(8.F * abs(asymmetry)));
+  const Real one_pixel_sigma = select(low_width > 1, axis.sigma[2], axis.sigma[1]);
+  const Real sigma = select(cluster.high > cluster.low, axis.sigma[0], one_pixel_sigma);
+  return {middle + 0.5F * width * asymmetry, square(select(at_border, Real(border_sigma), sigma)),
+          negate_if(at_border, size)};
+}
+
+/// An azimuth as a signed 16-bit number, 65536 to the turn. It is 8192 on the axis itself.
+template <class Real>
+PIXELTRACK_HD IntOf<Real> integer_azimuth(Real x, Real y) {
+  using Int = IntOf<Real>;
+  const Real sum = abs(x) + abs(y);
+  const Real t = negate_if(x < 0.F, select(sum > 0.F, (abs(x) - abs(y)) / sum, Real(0.F)));
+  const Real t2 = t * t;
+  const Real series =
+      t * (-10422.177734375F + t2 * (3349.97412109375F + t2 * (-1525.589599609375F + t2 * 406.64190673828125F)));
+  const Int angle = negate_if(y < 0.F, select(x < 0.F, Int(24576), Int(8192)) + truncate(series));
+  return wrap_to_16_bits(angle);
+}
+
+template <class Real>
+struct Position {
+  Real x;
+  Real y;
+  Real z;
+  Real r;  ///< from the z axis
+};
+
+template <class Real>
+struct MeasuredHit {
+  LocalCoordinate<Real> local_x;
+  LocalCoordinate<Real> local_y;
+  Position<Real> position;  ///< from the beam spot
+  IntOf<Real> iphi;
+};
+
+template <class Real, class Int>
+PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, const ClusterExtent<Int>& columns,
+                                            const Sensor<Real>& sensor, const SensorSizes& sizes,
+                                            const BeamSpot& beam_spot, const ClusterSettings& settings) {
+  const auto u = local_coordinate<Rows>(rows, sensor, sensor.x, sizes.pitch_x, settings.border_sigma_x);
+  const auto v = local_coordinate<Columns>(columns, sensor, sensor.y, sizes.pitch_y, settings.border_sigma_y);
+  const std::array<float, 3> beam = {beam_spot.x, beam_spot.y, beam_spot.z};
+  std::array<Real, 3> p;
+  PIXELTRACK_UNROLL
+  for (int i = 0; i < 3; ++i) {
+    p[i] = u.position * sensor.x.direction[i] + v.position * sensor.y.direction[i] + sensor.centre[i] - beam[i];
+  }
+  return {u, v, {p[0], p[1], p[2], sqrt(square(p[0]) + square(p[1]))}, integer_azimuth(p[0], p[1])};
+}
+
+PIXELTRACK_HD Hit make_hit(const MeasuredHit<float>& hit, int module, std::uint64_t charge) {
+  return {.module = static_cast<std::uint16_t>(module),
+          .iphi = static_cast<std::int16_t>(hit.iphi),
+          .size_x = static_cast<std::int16_t>(hit.local_x.size),
+          .size_y = static_cast<std::int16_t>(hit.local_y.size),
+          .x_local = hit.local_x.position,
+          .y_local = hit.local_y.position,
+          .var_x = hit.local_x.variance,
+          .var_y = hit.local_y.variance,
+          .x = hit.position.x,
+          .y = hit.position.y,
+          .z = hit.position.z,
+          .charge = charge};
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,55 @@
+// What all command-line programs share.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "engine/model/settings.h"
+
+namespace pixeltrack {
+
+/// The flags that choose where events run. They override the settings.
+class BackendFlags {
+ public:
+  /// `list` gives what `--list-backends` prints before the program ends.
+  BackendFlags(CLI::App& app, std::string (*list)());
+  BackendFlags(const BackendFlags&) = delete;
+  BackendFlags& operator=(const BackendFlags&) = delete;
+  ~BackendFlags() = default;
+
+  void apply(RuntimeSettings& settings) const;
+
+ private:
+  std::optional<std::string> backend_;
+  std::optional<std::string> devices_;
+  std::optional<int> streams_;
+  std::optional<int> batch_size_;
+};
+
+/// `--config` and `--check-config`.
+class SettingsFlags {
+ public:
+  explicit SettingsFlags(CLI::App& app);
+  SettingsFlags(const SettingsFlags&) = delete;
+  SettingsFlags& operator=(const SettingsFlags&) = delete;
+  ~SettingsFlags() = default;
+
+  /// The file as it is now, and then the PIXELTRACK_* variables. The caller applies its other flags last.
+  Settings read() const;
+  /// If so, the program prints `check_config` of engine/catalogue/check_config.h, and ends.
+  bool check_only() const { return check_only_; }
+
+  std::string file;
+
+ private:
+  bool check_only_ = false;
+};
+
+/// Adds `--version` to `app`, parses the flags and calls `body`, whose value is the exit status. A wrong flag gives
+/// a message and status 2; an exception from `body`, or output that cannot be written, gives a message and status 1.
+int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body);
+
+}  // namespace pixeltrack

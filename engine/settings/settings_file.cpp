@@ -1,0 +1,223 @@
+#include "engine/settings/settings_file.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <sstream>
+#include <type_traits>
+#include <utility>
+
+#include "engine/settings/setting_names.h"
+#include "engine/settings/settings_lists.h"
+#include "engine/system/text_file.h"
+#include "pixeltrack/error.h"
+
+namespace pixeltrack {
+namespace {
+
+/// `origin` starts the message of a mistake.
+template <class T>
+void assign(T& value, const SettingKey& key, const toml::node& node, const std::string& origin) {
+  const auto require = [&](bool holds, std::string_view kind) {
+    if (!holds) throw Error(fmt::format("{}: `{}` must be {}.", origin, key.name, kind));
+  };
+  if constexpr (std::is_same_v<T, bool>) {
+    require(node.is_boolean(), "true or false");
+    value = node.as_boolean()->get();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    require(node.is_string(), "text in quotes");
+    value = node.as_string()->get();
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto names = choices(value);
+    const auto chosen = std::find(names.begin(), names.end(), node.value_or(std::string_view()));
+    require(chosen != names.end(), fmt::format("one of \"{}\"", fmt::join(names, "\", \"")));
+    value = static_cast<T>(chosen - names.begin());
+  } else {
+    const std::string kind =
+        fmt::format("a {}number from {} to {}", std::is_integral_v<T> ? "whole " : "", key.min, key.max);
+    require(std::is_integral_v<T> ? node.is_integer() : node.is_number(), kind);
+    const double number = node.is_integer() ? node.as_integer()->get() : node.as_floating_point()->get();
+    require(number >= key.min && number <= key.max, kind);
+    value = node.is_integer() ? static_cast<T>(node.as_integer()->get()) : static_cast<T>(number);
+  }
+}
+
+/// Text needs no quotes in a variable.
+template <class T>
+void assign_text(T& value, const SettingKey& key, const std::string& text, const std::string& origin) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    try {
+      const toml::table parsed = toml::parse("value = " + text);
+      if (parsed.size() == 1) return assign(value, key, *parsed.get("value"), origin);
+    } catch (const toml::parse_error&) {
+      // It is refused below, as the wrong kind of value.
+    }
+  }
+  assign(value, key, toml::value(text), origin);
+}
+
+class TomlFile {
+ public:
+  explicit TomlFile(const std::filesystem::path& path, const ReadObserver& observer = nullptr) : name_(path.string()) {
+    try {
+      root_ = toml::parse(read_text_file(path, observer));
+    } catch (const toml::parse_error& error) {
+      fail(error.source(), error.description());
+    }
+  }
+
+  /// Removes each entry of `[[list]]` after setting `keys` from it and calling `add`, whose errors get its line.
+  template <class Add>
+  void take_entries(const char* list, std::span<const SettingKey> keys, Add add) {
+    const toml::node* const node = root_.get(list);
+    if (node == nullptr) return;
+    if (!node->is_array() || !(node->as_array()->empty() || node->is_array_of_tables())) {
+      fail(node->source(), fmt::format("`{0}` is a list: start each entry with `[[{0}]]`.", list));
+    }
+    for (const toml::node& entry : *node->as_array()) {
+      apply(*entry.as_table(), "", keys);
+      try {
+        add();
+      } catch (const Error& error) {
+        fail(entry.source(), fmt::format("in this entry of `[[{}]]`, {}", list, error.what()));
+      }
+    }
+    root_.erase(list);
+  }
+
+  void apply(std::span<const SettingKey> keys) const { apply(root_, "", keys); }
+
+ private:
+  void apply(const toml::table& table, const std::string& prefix, std::span<const SettingKey> keys) const {
+    for (const auto& [key, node] : table) {
+      const std::string name = prefix + std::string(key.str());
+      const auto known = std::find_if(keys.begin(), keys.end(), [&](const SettingKey& k) { return k.name == name; });
+      const auto lies_in_it = [&](const SettingKey& k) { return k.name.starts_with(name + "."); };
+      const toml::node& given = node;
+      if (known != keys.end()) {
+        std::visit([&](auto* value) { assign(*value, *known, given, place(given.source())); }, known->value);
+      } else if (node.is_table() && (!node.as_table()->empty() || std::any_of(keys.begin(), keys.end(), lies_in_it))) {
+        apply(*node.as_table(), name + ".", keys);
+      } else if (node.is_array_of_tables()) {
+        fail(node.source(), fmt::format("there is no list `[[{}]]`, only `[[conditions]]` and `[[presets]]`.", name));
+      } else {
+        fail(node.source(),
+             fmt::format("there is no setting `{}`. The nearest is `{}`.", name, nearest_key(name, keys).name));
+      }
+    }
+  }
+
+  std::string place(const toml::source_region& where) const { return fmt::format("{}:{}", name_, where.begin.line); }
+
+  [[noreturn]] void fail(const toml::source_region& where, std::string_view cause) const {
+    throw Error(fmt::format("{}: {}", place(where), cause));
+  }
+
+  std::string name_;
+  toml::table root_;
+};
+
+void check_ranges_are_ordered(const std::string& origin, const ReconstructionSettings& settings) {
+  if (settings.calibration.min_charge > settings.calibration.max_charge) {
+    throw Error(origin + ": in `reconstruction.calibration`, `min_charge` is above `max_charge`.");
+  }
+  for (const LayerPair& pair : settings.doublets.pairs) {
+    if (pair.min_z > pair.max_z) {
+      throw Error(fmt::format("{}: in `reconstruction.doublets.pairs.{}-{}`, `min_z` is above `max_z`.", origin,
+                              pair.inner, pair.outer));
+    }
+  }
+}
+
+/// A preset's own presets are not followed, so no file can lead back to itself.
+Settings read_settings_file(const std::filesystem::path& path, bool follow_presets) {
+  Settings settings;
+  TomlFile file(path);
+  ConditionsEntry entry;
+  file.take_entries("conditions", entry.keys(),
+                    [&] { add_conditions(std::exchange(entry, {}), path.parent_path(), settings); });
+  Preset preset;
+  file.take_entries("presets", keys_of(preset), [&] {
+    add_preset(std::exchange(preset, {}), path.parent_path(), settings);
+    Preset& added = settings.presets.back();
+    if (follow_presets) added.reconstruction = read_settings_file(added.file, false).reconstruction;
+  });
+  file.apply(all_setting_keys(settings));
+  check_ranges_are_ordered(path.string(), settings.reconstruction);
+  return settings;
+}
+
+template <class T>
+std::string as_toml(const T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    return fmt::format("\"{}\"", choices(value).at(static_cast<std::size_t>(value)));
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+std::string as_toml(const std::string& value) {
+  std::ostringstream quoted;
+  quoted << toml::value(value);
+  return quoted.str();
+}
+
+std::string format_without_defaults_in(std::string_view section, Settings& settings) {
+  Settings defaults;
+  const std::vector<SettingKey> default_keys = all_setting_keys(defaults);
+  const std::vector<SettingKey> keys = all_setting_keys(settings);
+  std::string text;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::string line = format_keys({&keys[i], 1});
+    if (!line.starts_with(section) || line != format_keys({&default_keys[i], 1})) text += line;
+  }
+  for (const ConditionsSource& source : settings.conditions) {
+    text += "\n[[conditions]]\n" + format_keys(ConditionsEntry(source).keys());
+  }
+  for (Preset& preset : settings.presets) text += "\n[[presets]]\n" + format_keys(keys_of(preset));
+  return text;
+}
+
+}  // namespace
+
+Settings read_settings(const std::filesystem::path& file) {
+  return file.empty() ? Settings() : read_settings_file(file, true);
+}
+
+void apply_environment(const char* const* environment, Settings& settings) {
+  const std::vector<SettingKey> keys = all_setting_keys(settings);
+  std::vector<std::string_view> applied;
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    const std::string_view variable = entry.substr(0, entry.find('='));
+    const SettingKey* const key = key_of_variable(variable, keys);
+    if (key == nullptr) continue;
+    const std::string text(entry.substr(std::min(variable.size() + 1, entry.size())));
+    std::visit([&](auto* value) { assign_text(*value, *key, text, std::string(entry)); }, key->value);
+    applied.push_back(variable);
+  }
+  check_ranges_are_ordered(fmt::format("{}", fmt::join(applied, ", ")), settings.reconstruction);
+}
+
+std::string format_settings(Settings settings) {
+  return format_without_defaults_in("checks.", settings);
+}
+
+std::string format_changed_settings(Settings settings) {
+  return format_without_defaults_in("", settings);
+}
+
+void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys, const ReadObserver& observer) {
+  TomlFile(file, observer).apply(keys);
+}
+
+std::string format_keys(std::span<const SettingKey> keys) {
+  std::string text;
+  for (const SettingKey& key : keys) {
+    text += key.name + " = " + std::visit([](const auto* value) { return as_toml(*value); }, key.value) + "\n";
+  }
+  return text;
+}
+
+}  // namespace pixeltrack

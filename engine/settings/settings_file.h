@@ -1,0 +1,32 @@
+// The TOML settings file (docs/settings.md).
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "engine/model/settings.h"
+#include "engine/settings/setting_keys.h"
+#include "engine/system/binary_file.h"
+
+namespace pixeltrack {
+
+/// The defaults, changed by what the file says; an empty path changes nothing. Throws `Error` with the line and the
+/// cause for an unknown key, a wrong type or a value out of range.
+Settings read_settings(const std::filesystem::path& file);
+
+/// Applies the PIXELTRACK_* entries of a list like `environ`. Throws `Error`, which names the variable. Only programs
+/// call this: a library leaves the environment to its user.
+void apply_environment(const char* const* environment, Settings& settings);
+
+/// Every setting, as TOML that `read_settings` turns back into the same values. The internal ones appear only if set.
+std::string format_settings(Settings settings);
+/// The same without any that have their default.
+std::string format_changed_settings(Settings settings);
+
+/// Reading and formatting for any other list of keys.
+void read_keys(const std::filesystem::path& file, std::span<const SettingKey> keys,
+               const ReadObserver& observer = nullptr);
+std::string format_keys(std::span<const SettingKey> keys);
+
+}  // namespace pixeltrack

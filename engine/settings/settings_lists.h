@@ -1,0 +1,42 @@
+// The rules for the entries of `[[conditions]]` and `[[presets]]`.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/settings/setting_keys.h"
+
+namespace pixeltrack {
+
+/// As many hexadecimal digits of a SHA-256 name the content of a set of conditions.
+inline constexpr std::size_t kHashDigits = 16;
+
+/// An entry of `[[conditions]]` as a file has it.
+struct ConditionsEntry {
+  static constexpr std::int64_t kNotGiven = -1;
+
+  ConditionsEntry() = default;
+  explicit ConditionsEntry(const ConditionsSource& source);
+  std::vector<SettingKey> keys();
+
+  std::string name;
+  std::string folder;
+  std::int64_t first_run = kNotGiven;
+  std::int64_t first_lumisection = kNotGiven;
+  std::int64_t last_run = kNotGiven;
+  std::int64_t last_lumisection = kNotGiven;
+  std::string hash;
+};
+
+std::vector<SettingKey> keys_of(Preset& preset);
+
+/// These append an entry, whose path is relative to `base`, or throw `Error` if it breaks a rule.
+void add_conditions(const ConditionsEntry& entry, const std::filesystem::path& base, Settings& settings);
+void add_preset(Preset preset, const std::filesystem::path& base, Settings& settings);
+
+/// For people, such as "run 5 lumisection 10 to run 7".
+std::string describe_coverage(const ConditionsSource& source);
+
+}  // namespace pixeltrack

@@ -1,0 +1,40 @@
+#include "engine/system/text_file.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/system/binary_file.h"
+#include "pixeltrack/error.h"
+
+namespace pixeltrack {
+
+std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer) {
+  constexpr std::size_t kMaxBytes = 1 << 20;
+  InputFile file(path, observer);
+  std::string text;
+  while (!file.at_end()) {
+    if (text.size() == kMaxBytes) file.fail("it is over 1 MiB, which is too large for what it should hold.");
+    text += file.read<char>("the text");
+  }
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+std::string read_token(const std::filesystem::path& path) {
+  constexpr const char* kSpace = " \t\r\n\f\v";
+  constexpr std::size_t kMaxBytes = 4096;  // gRPC takes 8 KiB of metadata
+  std::string token = read_text_file(path);
+  token.erase(token.find_last_not_of(kSpace) + 1).erase(0, token.find_first_not_of(kSpace));
+  // gRPC would log any other value, and then abort.
+  const auto visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (token.empty() || token.size() > kMaxBytes || !std::all_of(token.begin(), token.end(), visible)) {
+    throw Error(
+        fmt::format("{}: a token must be one word of 1 to {} printable ASCII characters, in a file saved as UTF-8.",
+                    path.string(), kMaxBytes));
+  }
+  return token;
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,17 @@
+// Small files that people write: settings, certificates, keys and tokens.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "engine/system/binary_file.h"
+
+namespace pixeltrack {
+
+/// Throws `Error`, also if the file is over 1 MiB.
+std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer = nullptr);
+
+/// The file's one word, without the white space around it. Throws `Error`, which never quotes the file.
+std::string read_token(const std::filesystem::path& path);
+
+}  // namespace pixeltrack

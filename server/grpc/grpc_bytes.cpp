@@ -1,0 +1,69 @@
+#include "server/grpc/grpc_bytes.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <type_traits>
+
+namespace pixeltrack {
+namespace {
+
+/// gRPC's C++ class hides whether it is compressed. It promises to be nothing but this pointer.
+const grpc_byte_buffer& core_of(const grpc::ByteBuffer& buffer) {
+  static_assert(std::is_standard_layout_v<grpc::ByteBuffer> && sizeof(buffer) == sizeof(void*));
+  return **reinterpret_cast<grpc_byte_buffer* const*>(&buffer);
+}
+
+std::optional<Message> inflated(PieceReader input, std::size_t max_bytes) {
+  constexpr std::size_t kBlockBytes = 64 << 10;
+  constexpr int kGzipOrZlib = 32 + MAX_WBITS;
+  z_stream stream = {};
+  if (inflateInit2(&stream, kGzipOrZlib) != Z_OK) return std::nullopt;
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, &inflateEnd);
+  const auto blocks = std::make_shared<Copies>();
+  int outcome = Z_OK;
+  while (outcome == Z_OK && stream.total_out <= max_bytes) {
+    if (stream.avail_in == 0 && input.left() > 0) {
+      const Piece run = input.next(input.left());
+      stream.next_in = reinterpret_cast<const Bytef*>(run.data());
+      stream.avail_in = run.size();
+    }
+    if (stream.avail_out == 0) {
+      stream.next_out = reinterpret_cast<Bytef*>(blocks->emplace_back(kBlockBytes).data());
+      stream.avail_out = kBlockBytes;
+    }
+    outcome = inflate(&stream, Z_NO_FLUSH);
+  }
+  const bool whole = outcome == Z_STREAM_END && stream.avail_in == 0 && input.left() == 0;
+  if (!whole && stream.total_out <= max_bytes) return std::nullopt;
+  blocks->back().resize(kBlockBytes - stream.avail_out);
+  return Message{{blocks->begin(), blocks->end()}, blocks};
+}
+
+}  // namespace
+
+std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_bytes) {
+  const auto owner = std::make_shared<grpc::ByteBuffer>();
+  owner->Swap(&buffer);
+  const auto& raw = core_of(*owner).data.raw;
+  Message message = {{}, owner};
+  message.pieces.reserve(raw.slice_buffer.count);
+  for (const grpc_slice& slice : std::span(raw.slice_buffer.slices, raw.slice_buffer.count)) {
+    message.pieces.push_back(std::as_bytes(std::span(GRPC_SLICE_START_PTR(slice), GRPC_SLICE_LENGTH(slice))));
+  }
+  if (raw.compression == GRPC_COMPRESS_NONE || owner->Length() == 0) return message;
+  return inflated(PieceReader(message.pieces), max_bytes);
+}
+
+grpc::ByteBuffer to_buffer(Reply reply) {
+  const grpc::Slice slice(reply.bytes.release(), reply.size,
+                          [](void* bytes) { delete[] static_cast<std::byte*>(bytes); });
+  return {&slice, 1};
+}
+
+grpc::ByteBuffer to_buffer(const google::protobuf::Message& message) {
+  const grpc::Slice slice(message.SerializeAsString());
+  return {&slice, 1};
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,212 @@
+#include "server/grpc/grpc_server.h"
+
+#include <fmt/format.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "engine/settings/settings_file.h"
+#include "engine/system/memory_cap.h"
+#include "pixeltrack/error.h"
+#include "proto/transport.h"
+#include "server/grpc/kserve_service.h"
+#include "server/grpc/services.h"
+
+namespace pixeltrack {
+namespace {
+
+ServerSettings with_window(ServerSettings settings, const Scheduler& scheduler) {
+  // Enough that one stream keeps every thread busy while replies and new requests are on their way.
+  const int automatic = std::max({8, 4 * scheduler.threads(), 2 * scheduler.capacity()});
+  if (settings.max_events_per_stream == 0) settings.max_events_per_stream = automatic;
+  return settings;
+}
+
+v1::GetInfoReply describe(const Settings& settings, const Backends& backends, const Scheduler& scheduler,
+                          const Catalogue& catalogue) {
+  std::vector<std::string> names;
+  std::vector<std::string> devices;
+  for (const auto& backend : backends) {
+    if (names.empty() || names.back() != backend->name()) names.push_back(backend->name());
+    devices.push_back(backend->device());
+  }
+  v1::GetInfoReply info;
+  info.set_version(PIXELTRACK_VERSION);
+  info.set_backend(fmt::format("{}", fmt::join(names, ",")));
+  info.set_device(fmt::format("{}", fmt::join(devices, "; ")));
+  info.set_threads(scheduler.threads());
+  info.set_max_events_per_stream(with_window(settings.server, scheduler).max_events_per_stream);
+  info.set_max_request_bytes(settings.server.max_request_bytes);
+  info.set_settings(format_settings(settings));
+  for (const Preset& preset : catalogue.presets()) info.add_presets(preset.name);
+  return info;
+}
+
+int to_milliseconds(float seconds) {
+  return static_cast<int>(seconds * 1000);
+}
+
+Listener::Limits listener_limits(const ServerSettings& settings) {
+  // gRPC's adaptive windows grow to 32 MiB.
+  const std::uint64_t slack = settings.adaptive_windows ? 36 << 20 : 4 << 20;
+  const std::uint64_t per_call = 2 * static_cast<std::uint64_t>(settings.max_request_bytes) + slack;
+  return {.connections = static_cast<std::size_t>(settings.max_connections),
+          .bytes_per_call = per_call,
+          .bytes = std::max<std::uint64_t>(per_call, settings.max_queued_bytes / 2),
+          .unacknowledged_ms = 2 * to_milliseconds(settings.keepalive_seconds)};
+}
+
+void bound_buffers(const ServerSettings& settings, grpc::ServerBuilder& builder) {
+  // The dispatcher applies the limit, as the status of one event. gRPC's would end the stream, and saves no memory.
+  builder.SetMaxReceiveMessageSize(-1);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // Without probes, a stream that is not being read can send 64 KiB ahead. With them it is 4 MiB and more.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, settings.adaptive_windows ? 1 : 0);
+  // Each frame ends a piece of a request, and a fragment that lies across two pieces is copied.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  // So does each read buffer. Larger ones would be kept alive by the few bytes that a waiting stream has in them.
+  builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
+  // Above our own limits, whose refusals clients see at once; at this one they would wait.
+  const int calls = settings.max_streams + settings.max_unary_calls + 64;
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, calls);
+  // The last resort, beyond which gRPC cancels any calls. So it lies above all that our own limits allow.
+  constexpr std::size_t kBytesPerCallOrConnection = 256 << 10;
+  constexpr int kReflectionThreads = 16;
+  grpc::ResourceQuota quota;
+  quota.Resize(settings.max_queued_bytes + 2 * listener_limits(settings).bytes +
+               kBytesPerCallOrConnection * (calls + settings.max_connections));
+  builder.SetResourceQuota(quota.SetMaxThreads(kReflectionThreads));
+}
+
+void keep_alive(const ServerSettings& settings, grpc::ServerBuilder& builder) {
+  for (const char* time : {GRPC_ARG_KEEPALIVE_TIME_MS, GRPC_ARG_KEEPALIVE_TIMEOUT_MS}) {
+    builder.AddChannelArgument(time, to_milliseconds(settings.keepalive_seconds));
+  }
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 2 * to_milliseconds(settings.keepalive_seconds));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // 0 is no limit: either end may ping as it likes.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+}
+
+}  // namespace
+
+struct GrpcServer::State {
+  State(const Address& address, const Settings& given, const Backends& all_backends, Metrics& all_metrics,
+        const OnFault& on_fault)
+      : settings(given),
+        backends(all_backends),
+        metrics(all_metrics),
+        scheduler(backends,
+                  {.threads = settings.server.threads,
+                   .batch_wait_ms = settings.runtime.batch_wait_ms,
+                   .on_batch = [this](std::size_t backend, std::size_t events) { metrics.batch_done(backend, events); },
+                   .on_fault =
+                       [this, on_fault](const std::string& cause) {
+                         stop_being_ready();
+                         if (on_fault) on_fault(cause);
+                       }}),
+        dispatcher(backends, scheduler, metrics, settings),
+        calls(dispatcher, metrics, with_window(settings.server, scheduler)),
+        listener(address, listener_limits(settings.server), metrics) {}
+
+  void stop_being_ready() const {
+    metrics.set_ready(false);
+    server->GetHealthCheckService()->Shutdown();
+  }
+
+  void publish_info() { info_service.set_info(describe(settings, backends, scheduler, *dispatcher.catalogue())); }
+
+  Settings settings;
+  const Backends& backends;
+  Metrics& metrics;
+  Scheduler scheduler;
+  Dispatcher dispatcher;
+  Calls calls;
+  Listener listener;
+  kserve::Models models{settings};
+  EventService event_service{calls, listener, models};
+  InfoService info_service{dispatcher, metrics};
+  std::unique_ptr<grpc::Service> kserve_service = kserve::make_service(models, metrics);
+  std::unique_ptr<grpc::Server> server;
+};
+
+GrpcServer::GrpcServer(const Address& address, const Access& access, const Settings& settings, const Backends& backends,
+                       Metrics& metrics, const OnFault& on_fault)
+    : state_(std::make_unique<State>(address, settings, backends, metrics, on_fault)) {
+  state_->scheduler.warm_up();
+  state_->publish_info();
+  // The workers' threads start only with the first events.
+  exit_if_memory_is_used_up(threads_of_grpc() + threads());
+  turn_off_lock_tracking();
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+
+  grpc::ServerBuilder builder;
+  bound_buffers(settings.server, builder);
+  keep_alive(settings.server, builder);
+  builder.RegisterService(&state_->info_service);
+  builder.RegisterService(state_->kserve_service.get());
+  builder.RegisterCallbackGenericService(&state_->event_service);
+  const std::shared_ptr acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      access.credentials([&metrics] { metrics.call_refused(Refusal::kUnauthenticated); }));
+  state_->server = builder.BuildAndStart();
+  if (!state_->server) throw Error("gRPC does not start; the log says why.");
+
+  for (const char* service : {v1::Reconstruction::service_full_name(), "inference.GRPCInferenceService"}) {
+    state_->server->GetHealthCheckService()->SetServingStatus(service, true);
+  }
+  metrics.watch(&state_->scheduler);
+  metrics.set_ready(true);
+  state_->listener.start([acceptor](int descriptor) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = descriptor;
+    acceptor->HandleNewConnection(&connection);
+  });
+}
+
+GrpcServer::~GrpcServer() {
+  using std::chrono::milliseconds;
+  const auto deadline = Calls::Clock::now() + milliseconds(to_milliseconds(state_->settings.server.drain_seconds));
+  state_->stop_being_ready();
+  // The port stays open meanwhile, so that new calls are told why they are refused.
+  state_->calls.drain(deadline);
+  state_->listener.stop(deadline);
+  // An idle client may not see the GOAWAY for seconds, so only recent replies are waited for.
+  const auto now = Calls::Clock::now();
+  const auto end =
+      std::max(now + milliseconds(100), std::min(deadline, state_->calls.last_reply() + milliseconds(1000)));
+  state_->server->Shutdown(std::chrono::system_clock::now() + (end - now));
+  // A worker may still be on its way out of gRPC after the last reply.
+  state_->scheduler.wait();
+  state_->metrics.watch(nullptr);
+}
+
+void GrpcServer::reload(const std::vector<ConditionsSource>& conditions, const FileStamps& stamps) {
+  Settings settings = state_->settings;
+  settings.conditions = conditions;
+  state_->dispatcher.reload(settings, stamps);
+  state_->settings = settings;
+  state_->publish_info();
+}
+
+std::vector<ConditionsSet> GrpcServer::conditions() const {
+  return state_->dispatcher.catalogue()->sets();
+}
+
+Address GrpcServer::address() const {
+  return state_->listener.address();
+}
+
+int GrpcServer::threads() const {
+  return state_->scheduler.threads();
+}
+
+}  // namespace pixeltrack

@@ -1,0 +1,193 @@
+#include "server/grpc/listener.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+#include <vector>
+
+#include "server/log.h"
+
+namespace pixeltrack {
+namespace {
+
+constexpr std::chrono::milliseconds kLookEvery(25);
+
+/// The same for our spelling of an address and for gRPC's, which escapes brackets and unwraps IPv4 from IPv6.
+std::string connection_key(std::string_view address) {
+  const std::size_t colon = std::min(address.rfind(':'), address.size());
+  std::string_view host = address.substr(0, colon);
+  for (const std::string_view prefix : {"ipv4:", "ipv6:", "%5B", "[", "::ffff:"}) {
+    if (host.starts_with(prefix)) host.remove_prefix(prefix.size());
+  }
+  return fmt::format("{}{}", host.substr(0, host.find_first_of("%]")), address.substr(colon));
+}
+
+std::uint64_t bytes_received(const Socket& socket) {
+  tcp_info info = {};
+  socklen_t size = sizeof(info);
+  getsockopt(socket.descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info.tcpi_bytes_received;
+}
+
+bool has_unacknowledged_bytes(const Socket& socket) {
+  int bytes = 0;
+  return ioctl(socket.descriptor(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
+/// As many of the `wanted` connections as leave descriptors for the rest of the process. Without any, the HTTP library
+/// answers no probe, and spins on `accept`.
+std::size_t affordable_connections(std::size_t wanted) {
+  constexpr std::size_t kPerConnection = 2;
+  // Each of the two HTTP ports holds up to 29. The others are for gRPC's polling, a reload and a saved event.
+  constexpr std::size_t kKeptBack = 96;
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  std::error_code no_proc;
+  const std::size_t in_use = std::distance(std::filesystem::directory_iterator("/proc/self/fd", no_proc), {});
+  const std::size_t unused = files.rlim_cur - std::min<std::size_t>(in_use, files.rlim_cur);
+  const std::size_t affordable = (unused - std::min(kKeptBack, unused / 2)) / kPerConnection;
+  if (affordable >= wanted) return wanted;
+  log(Level::kWarning,
+      fmt::format("server.max_connections is {}, but the limit of {} open files allows only {} connections; raise "
+                  "the hard limit (ulimit -Hn, or systemd's LimitNOFILE) to {}",
+                  wanted, files.rlim_cur, affordable, in_use + kKeptBack + kPerConnection * wanted));
+  return affordable;
+}
+
+}  // namespace
+
+Listener::Listener(Address address, const Limits& limits, Metrics& metrics)
+    : address_(std::move(address)), limits_(limits), metrics_(metrics), socket_(listen_on(address_, "gRPC")) {
+  // Connections inherit these. A ping cannot pass a write that is stuck, so keepalive alone would not clear that.
+  socket_->set(IPPROTO_TCP, TCP_NODELAY, 1);
+  socket_->set(IPPROTO_TCP, TCP_USER_TIMEOUT, limits.unacknowledged_ms);
+}
+
+void Listener::start(std::function<void(int)> adopt) {
+  adopt_ = std::move(adopt);
+  limits_.connections = affordable_connections(limits_.connections);
+  thread_ = std::jthread([this](const std::stop_token& stopped) { run(stopped); });
+}
+
+void Listener::stop(std::chrono::steady_clock::time_point deadline) {
+  thread_ = {};
+  socket_.reset();
+  const auto is_behind = [](const auto& entry) { return has_unacknowledged_bytes(entry.second.socket); };
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    const std::lock_guard lock(mutex_);
+    forget_closed();
+    if (std::none_of(connections_.begin(), connections_.end(), is_behind)) return;
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    // gRPC would wait for such a write without end.
+    for (const auto& entry : connections_) {
+      if (is_behind(entry)) shutdown(entry.second.socket.descriptor(), SHUT_RDWR);
+    }
+    return;
+  }
+}
+
+std::shared_ptr<Peer> Listener::peer(std::string_view name) {
+  const std::string key = connection_key(name);
+  const std::lock_guard lock(mutex_);
+  const auto found = connections_.find(key);
+  return found != connections_.end() ? found->second.peer : std::make_shared<Peer>();
+}
+
+void Listener::run(const std::stop_token& stopped) {
+  auto next_look = std::chrono::steady_clock::now();
+  while (!stopped.stop_requested()) {
+    pollfd port = {socket_->descriptor(), POLLIN, 0};
+    if (poll(&port, 1, kLookEvery.count()) > 0 && !accept_one()) std::this_thread::sleep_for(kLookEvery);
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_look) continue;
+    next_look = now + kLookEvery;
+    const std::lock_guard lock(mutex_);
+    forget_closed();
+    bound_incomplete_messages();
+    metrics_.set_open_connections(connections_.size());
+  }
+}
+
+/// False if the system lacks the means, so that trying again at once is of no use.
+bool Listener::accept_one() {
+  sockaddr_storage from = {};
+  socklen_t size = sizeof(from);
+  auto* generic = reinterpret_cast<sockaddr*>(&from);
+  const auto failure = [] {
+    if (errno == EAGAIN || errno == ECONNABORTED) return true;
+    log(Level::kWarning, "cannot accept a connection: " + std::generic_category().message(errno));
+    return false;
+  };
+  Socket socket(accept4(socket_->descriptor(), generic, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (socket.descriptor() < 0) return failure();
+  const std::string key = connection_key(numeric_address(generic, size).text());
+
+  std::unique_lock lock(mutex_);
+  if (connections_.size() >= limits_.connections) forget_closed();
+  if (connections_.size() >= limits_.connections) {
+    metrics_.cut_off(CutOff::kConnections);
+    log(Level::kWarning, fmt::format("turned {} away: server.max_connections and the limit on open files allow {}", key,
+                                     limits_.connections));
+    return true;
+  }
+  const int copy = fcntl(socket.descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) return failure();
+  connections_.erase(key);
+  connections_.emplace(key, Connection{std::move(socket)});
+  lock.unlock();
+  adopt_(copy);
+  return true;
+}
+
+/// gRPC shuts a socket down when it is done with it, which shows as a hang-up here.
+void Listener::forget_closed() {
+  std::vector<pollfd> sockets;
+  sockets.reserve(connections_.size());
+  for (const auto& entry : connections_) sockets.push_back({entry.second.socket.descriptor(), 0, 0});
+  if (sockets.empty() || poll(sockets.data(), sockets.size(), 0) <= 0) return;
+  auto entry = connections_.begin();
+  for (const pollfd& socket : sockets) entry = (socket.revents & POLLHUP) != 0 ? connections_.erase(entry) : ++entry;
+}
+
+void Listener::bound_incomplete_messages() {
+  // Pings and health checks must not add up over the days.
+  constexpr std::uint64_t kChatterBytes = 4096;
+  std::uint64_t total = 0;
+  for (auto& entry : connections_) {
+    Connection& connection = entry.second;
+    const std::uint64_t before = std::exchange(connection.received, bytes_received(connection.socket));
+    if (connection.received > before + kChatterBytes) connection.incomplete += connection.received - before;
+    Peer& peer = *connection.peer;
+    if (peer.progressed.exchange(false)) connection.incomplete = 0;
+    if (connection.incomplete > limits_.bytes_per_call * std::max(1, peer.streams + peer.unary_calls)) cut_off(entry);
+    total += connection.incomplete;
+  }
+  while (total > limits_.bytes) {
+    auto& largest = *std::max_element(connections_.begin(), connections_.end(), [](const auto& a, const auto& b) {
+      return a.second.incomplete < b.second.incomplete;
+    });
+    total -= largest.second.incomplete;
+    cut_off(largest);
+  }
+}
+
+void Listener::cut_off(Connections::value_type& connection) {
+  metrics_.cut_off(CutOff::kOversized);
+  log(Level::kWarning, fmt::format("cut off {}, which has sent {} bytes without completing a message", connection.first,
+                                   std::exchange(connection.second.incomplete, 0)));
+  // A reset, so that a client that is blocked in a write learns of it.
+  const linger at_once = {1, 0};
+  setsockopt(connection.second.socket.descriptor(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+  shutdown(connection.second.socket.descriptor(), SHUT_RDWR);
+}
+
+}  // namespace pixeltrack

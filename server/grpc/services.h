@@ -1,0 +1,93 @@
+// The services of the gRPC port, apart from gRPC's own.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "pixeltrack/v1/reconstruction.grpc.pb.h"
+#include "server/grpc/calls.h"
+#include "server/grpc/grpc_bytes.h"
+#include "server/kserve/infer_codec.h"
+
+namespace pixeltrack {
+
+/// The calls that carry events, of any service.
+class EventService final : public grpc::CallbackGenericService {
+ public:
+  EventService(Calls& calls, Listener& listener, const kserve::Models& models)
+      : calls_(calls), listener_(listener), infer_(models, false), stream_infer_(models, true) {}
+
+  grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
+    const auto method = methods_.find(context->method());
+    if (method == methods_.end()) return CallbackGenericService::CreateReactor(context);
+    return calls_.start(*context, method->second, listener_.peer(context->peer()));
+  }
+
+ private:
+  Calls& calls_;
+  Listener& listener_;
+  const kserve::InferCodec infer_;
+  const kserve::InferCodec stream_infer_;
+  const std::map<std::string, Method> methods_ = {
+      {"/pixeltrack.v1.Reconstruction/Reconstruct", {.codec = native_codec(), .unary = true}},
+      {"/pixeltrack.v1.Reconstruction/ReconstructStream", {.codec = native_codec(), .unary = false}},
+      {"/inference.GRPCInferenceService/ModelInfer", {.codec = infer_, .unary = true}},
+      {"/inference.GRPCInferenceService/ModelStreamInfer", {.codec = stream_infer_, .unary = false}}};
+};
+
+/// The other calls of pixeltrack.v1. Their requests are empty, and are not parsed, as they may come compressed.
+class InfoService final
+    : public v1::Reconstruction::WithGenericMethod_Reconstruct<
+          v1::Reconstruction::WithGenericMethod_ReconstructStream<v1::Reconstruction::WithRawCallbackMethod_GetInfo<
+              v1::Reconstruction::WithRawCallbackMethod_GetStatus<v1::Reconstruction::Service>>>> {
+ public:
+  InfoService(const Dispatcher& dispatcher, const Metrics& metrics) : dispatcher_(dispatcher), metrics_(metrics) {}
+
+  void set_info(v1::GetInfoReply info) {
+    const std::lock_guard lock(mutex_);
+    info_ = std::move(info);
+  }
+
+  grpc::ServerUnaryReactor* GetInfo(grpc::CallbackServerContext* context, const grpc::ByteBuffer* /*request*/,
+                                    grpc::ByteBuffer* reply) override {
+    const std::lock_guard lock(mutex_);
+    return finish(*context, info_, *reply);
+  }
+
+  grpc::ServerUnaryReactor* GetStatus(grpc::CallbackServerContext* context, const grpc::ByteBuffer* /*request*/,
+                                      grpc::ByteBuffer* reply) override {
+    const Metrics::Summary summary = metrics_.summary();
+    v1::GetStatusReply status;
+    status.set_ready(summary.ready);
+    status.set_uptime_seconds(summary.uptime_seconds);
+    status.set_open_streams(summary.open_streams);
+    status.set_events_in_flight(summary.events_in_flight);
+    status.mutable_events()->insert(summary.events.begin(), summary.events.end());
+    const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
+    for (const ConditionsSet& set : catalogue->sets()) {
+      v1::ConditionsSet& entry = *status.add_conditions();
+      entry.set_name(set.name);
+      entry.set_hash(set.hash);
+      entry.set_covers(set.covers);
+    }
+    return finish(*context, status, *reply);
+  }
+
+ private:
+  static grpc::ServerUnaryReactor* finish(grpc::CallbackServerContext& context,
+                                          const google::protobuf::Message& message, grpc::ByteBuffer& reply) {
+    reply = to_buffer(message);
+    grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
+    reactor->Finish(grpc::Status::OK);
+    return reactor;
+  }
+
+  const Dispatcher& dispatcher_;
+  const Metrics& metrics_;
+  std::mutex mutex_;
+  v1::GetInfoReply info_;
+};
+
+}  // namespace pixeltrack
