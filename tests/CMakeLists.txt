@@ -29,7 +29,7 @@ if(PIXELTRACK_FUZZERS)
 endif()
 
 set(PIXELTRACK_PYTEST "" CACHE FILEPATH "The pytest of an environment with tests/requirements.txt and our package")
-foreach(folder deploy python scripts)
+foreach(folder compatibility deploy python scripts)
   if(PIXELTRACK_PYTEST)
     add_test(NAME Pytest.${folder} COMMAND ${PIXELTRACK_PYTEST} -ra -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
     set_tests_properties(Pytest.${folder} PROPERTIES ENVIRONMENT PIXELTRACK_BIN=${PROJECT_BINARY_DIR}/bin COST 100)
