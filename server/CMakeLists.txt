@@ -8,10 +8,10 @@ set(with_grpc_headers
   grpc/access.cpp grpc/call.cpp grpc/calls.cpp grpc/grpc_bytes.cpp grpc/grpc_server.cpp grpc/kserve_service.cpp)
 pixeltrack_library(server
   SOURCES address.cpp dispatcher.cpp http_server.cpp life_cycle.cpp log.cpp metrics.cpp native_codec.cpp signals.cpp
-          grpc/listener.cpp ${with_grpc_headers}
+          grpc/grpc_library.cpp grpc/listener.cpp ${with_grpc_headers}
   USES pixeltrack_api pixeltrack_backends pixeltrack_catalogue pixeltrack_inference_api pixeltrack_kserve civetweb::civetweb
        gRPC::grpc++_reflection OpenSSL::SSL prometheus-cpp::core spdlog::spdlog ZLIB::ZLIB)
-# Most of the time to compile goes to gRPC's headers.
+# Most of the time to compile goes to gRPC's C++ headers, so the sources that include them are compiled as one.
 set_target_properties(pixeltrack_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${with_grpc_headers} PROPERTIES UNITY_GROUP grpc)
 

@@ -6,13 +6,13 @@
 
 #include <atomic>
 #include <csignal>
-#include <cstdlib>
 
 #include "backends/registry.h"
 #include "engine/catalogue/catalogue.h"
 #include "engine/runtime/pinning.h"
 #include "engine/settings/settings_file.h"
 #include "engine/system/memory_cap.h"
+#include "server/grpc/grpc_library.h"
 #include "server/grpc/grpc_server.h"
 #include "server/http_server.h"
 #include "server/log.h"
@@ -25,17 +25,17 @@ void prepare_process(const ServerSettings& settings) {
   pin_threads(settings.cpus, settings.numa_node);
   // A log reader that goes away must not take the server with it.
   std::signal(SIGPIPE, SIG_IGN);
-  // A connection takes two descriptors.
+  // Each connection takes two file descriptors, the listener's and gRPC's, so allow as many as the system lets us.
   rlimit files = {};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  // Or gRPC 1.51 ignores the limit on its read buffers, and sets aside twice the largest burst of each connection.
-  setenv("GRPC_EXPERIMENTS", "-tcp_read_chunks", 0);
-  // malloc_trim leaves this much at the top of each thread's heap.
+  prepare_grpc_library();
+  // glibc keeps up to this much free memory at the top of each thread's heap, where `malloc_trim` does not reach.
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
+/// The three addresses and the rules of access. Making this checks them, and opens no port.
 struct Ports {
   explicit Ports(const ServerSettings& settings)
       : grpc(resolve_address(settings.listen, "gRPC")),
@@ -78,7 +78,7 @@ void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start, cons
   }
 }
 
-/// Does the housekeeping meanwhile.
+/// Waits for an order to reload or to stop, and does the housekeeping every two seconds meanwhile.
 Signals::Order next_order(Signals& signals) {
   for (;;) {
     if (const auto order = signals.wait(std::chrono::seconds(2)); order != Signals::Order::kNone) return order;
@@ -102,7 +102,7 @@ int run(const Settings& settings, const SettingsReader& read_again) {
   Metrics metrics(backends);
   const auto metrics_page = [&] { return Page{200, metrics.page(), "text/plain; version=0.0.4; charset=utf-8"}; };
   const HttpServer exposer(ports.metrics, "metrics", {{"/metrics", metrics_page}});
-  // Only a new process can use a runtime after a fault.
+  // After a device's fault its runtime is unusable until the process ends, so the server drains and exits.
   const auto stop_for_fault = [&](const std::string& cause) {
     log(Level::kError, "a back end has failed: " + cause);
     signals.stop_for_fault();

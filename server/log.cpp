@@ -1,6 +1,5 @@
 #include "server/log.h"
 
-#include <grpc/support/log.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -13,7 +12,7 @@
 namespace pixeltrack {
 namespace {
 
-/// A token bucket.
+/// Limits the rate of warnings with a token bucket: `kBurst` may come at once, and then `kPerSecond`.
 class WarningLimit {
  public:
   bool allows() {
@@ -47,7 +46,7 @@ class WarningLimit {
 WarningLimit warning_limit;
 LogFormat log_format = LogFormat::kText;
 
-/// Printable ASCII alone, so that no client's text can start a line, end a JSON string or steer a terminal.
+/// Escapes all but printable ASCII, so that no client's text can start a line, end a JSON string or steer a terminal.
 std::string escaped(std::string_view message) {
   constexpr std::size_t kMaxBytes = 2000;
   const bool json = log_format == LogFormat::kJson;
@@ -69,7 +68,6 @@ void start_log(LogFormat format) {
   spdlog::set_pattern(format == LogFormat::kJson ? R"({"time":"%Y-%m-%dT%T.%eZ","level":"%l","message":"%v"})"
                                                  : "%Y-%m-%dT%T.%eZ %^%l%$: %v",
                       spdlog::pattern_time_type::utc);
-  gpr_set_log_function([](gpr_log_func_args* entry) { log(Level::kWarning, fmt::format("gRPC: {}", entry->message)); });
 }
 
 void log(Level level, std::string_view message) {
