@@ -20,7 +20,8 @@ std::vector<fs::path> module_folders() {
   Dl_info symbol = {};
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(&load_module), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  // Only a library has a name there.
+  // The dynamic linker names a shared library but not the main program. So a name means that this code is in
+  // libpixeltrack, and the modules' folder is beside it.
   if (object != nullptr && object->l_name[0] != '\0')
     return {fs::canonical(object->l_name).parent_path() / "pixeltrack"};
   const fs::path prefix = fs::canonical("/proc/self/exe").parent_path().parent_path();

@@ -7,8 +7,8 @@
 
 namespace pixeltrack {
 
-/// Loads libpixeltrack-NAME.so for good, from $PIXELTRACK_MODULE_PATH or else from where it was built or installed,
-/// relative to this program or library. Throws the reason if it cannot.
+/// Loads libpixeltrack-NAME.so, which is never unloaded. It looks in $PIXELTRACK_MODULE_PATH if that is set, and
+/// otherwise where modules are built or installed, relative to this program or library. Throws the reason if it cannot.
 Runtime& load_module(const std::string& name);
 
 }  // namespace pixeltrack

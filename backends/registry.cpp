@@ -38,7 +38,7 @@ std::vector<std::string> split_list(const std::string& list, const char* setting
   return items;
 }
 
-/// Nothing stands for all.
+/// Parses a list such as "0,2". Returns no list for "all".
 std::optional<std::vector<int>> parse_devices(const std::string& list) {
   if (list == "all") return std::nullopt;
   std::vector<int> indices;
@@ -63,7 +63,7 @@ std::vector<int> chosen_devices(const std::string& name, int count, const Settin
   return chosen;
 }
 
-/// Loading these two runtimes takes a while, which is saved where the kernel shows no GPU for them.
+/// Loading the runtime of HIP or SYCL takes a while, so `auto` skips it where Linux has no device file for such a GPU.
 bool may_have_gpu(const std::string& name) {
   return name == "cuda" || std::filesystem::exists(name == "hip" ? "/dev/kfd" : "/dev/dri");
 }
@@ -72,7 +72,7 @@ void print_warning(const std::string& warning) {
   fmt::print(stderr, "pixeltrack: warning: {}\n", warning);
 }
 
-/// Opens the devices that the settings name, and stops at `most`.
+/// Opens the devices that the settings name, but no more than `most` of them.
 class Opener {
  public:
   Opener(const Conditions* conditions, const Settings& settings, const Note& note, std::size_t most,
@@ -119,7 +119,7 @@ class Opener {
   }
 
   void add_usable_gpus(const std::string& name) {
-    // SYCL may offer the cards of the other two again.
+    // SYCL may offer the same cards as CUDA and HIP, so it is tried only if those have found none.
     if (!may_have_gpu(name) || (name == "sycl" && !backends_.empty())) return;
     std::vector<DeviceInfo> devices;
     try {

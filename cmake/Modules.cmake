@@ -6,7 +6,7 @@ set(PIXELTRACK_MODULE_DIR ${PROJECT_BINARY_DIR}/lib/pixeltrack)
 set(PIXELTRACK_KERNEL_FOLDERS
     backends/gpu engine/conditions engine/include engine/kernels engine/model engine/phase1 engine/physics)
 
-# Builds them all.
+# This target builds every module.
 add_custom_target(pixeltrack_modules)
 
 function(pixeltrack_missing_backend name reason)
@@ -16,7 +16,7 @@ function(pixeltrack_missing_backend name reason)
   message(STATUS "Leaving out the ${name} back end: ${reason}")
 endfunction()
 
-# For the MODULE library pixeltrack-NAME.
+# Makes the MODULE library pixeltrack-NAME, which the caller has added, a back end: where it is built and installed.
 function(pixeltrack_module name)
   target_link_libraries(pixeltrack-${name} PRIVATE pixeltrack_headers)
   set_target_properties(pixeltrack-${name} PROPERTIES
@@ -25,11 +25,13 @@ function(pixeltrack_module name)
   add_dependencies(pixeltrack_modules pixeltrack-${name})
 endfunction()
 
-# The same from one source, by a clang of its own: NAME SOURCE file COMPILER path FLAGS flags... LINK flags...
+# Builds a back end's module from one source, with a compiler that CMake does not drive, such as HIP's or SYCL's clang.
+# It takes: NAME SOURCE file COMPILER path FLAGS flags... LINK flags...
 function(pixeltrack_foreign_module name)
   cmake_parse_arguments(ARG "" "SOURCE;COMPILER" "FLAGS;LINK" ${ARGN})
   set(module ${PIXELTRACK_MODULE_DIR}/libpixeltrack-${name}.so)
-  # Compilers that make several passes write no reliable list of dependencies.
+  # These compilers make several passes and write no reliable list of dependencies, so depend on all the kernels'
+  # headers.
   list(TRANSFORM PIXELTRACK_KERNEL_FOLDERS REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/*.h" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${patterns})
   add_custom_command(OUTPUT ${module}

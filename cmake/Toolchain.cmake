@@ -29,15 +29,15 @@ if(PIXELTRACK_SANITIZE)
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${PIXELTRACK_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=${PIXELTRACK_SANITIZE})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  # For the tests, and for code that is inlined many levels deep. Checking each of its references would take minutes to
-  # compile, and ASan sees a bad one anyway.
+  # These flags are for the tests, and for code that is inlined many levels deep. Checking each reference there would
+  # take minutes to compile, and ASan sees a bad reference anyway.
   set(PIXELTRACK_LIGHTER_CHECKS -fno-sanitize=null,object-size,pointer-overflow,vptr)
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-    # So that the same libraries serve the fuzz targets.
+    # Instrument all code for libFuzzer, so that the same libraries serve the fuzz targets.
     set(PIXELTRACK_FUZZERS ON)
     add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
     list(APPEND PIXELTRACK_LIGHTER_CHECKS -fno-sanitize-coverage=trace-cmp)
-    # For code that no fuzz target is aimed at, which would run several times as long.
+    # This flag is for code that no fuzz target tests, which the instrumentation would make several times as slow.
     set(PIXELTRACK_NOT_FUZZED -fno-sanitize=fuzzer-no-link)
   endif()
 endif()

@@ -5,6 +5,7 @@
 namespace pixeltrack::sim {
 namespace {
 
+// The standard deviations of a collision's position across and along the beam, in cm.
 constexpr double kBeamWidth = 0.0015;
 constexpr double kBeamLength = 4;
 
@@ -16,7 +17,7 @@ constexpr double kChargedDensity = 6.4;
 /// A neutral strange hadron and its decay into two charged ones.
 struct StrangeDecay {
   double mass;
-  double mean_flight;  ///< c tau
+  double mean_flight;  ///< the mean life times c, in cm
   Species positive;    ///< the other daughter is a negative pion
 };
 constexpr StrangeDecay kShortKaon = {0.49761, 2.684, kPion};
@@ -25,7 +26,7 @@ constexpr StrangeDecay kLambda = {1.11568, 7.89, kProton};
 /// One kind of particle among those of a collision.
 struct Ingredient {
   double abundance;  ///< per charged hadron
-  double mean_pt;    ///< in a soft collision
+  double mean_pt;    ///< in GeV, in a soft collision
   Species species = {};
   const StrangeDecay* decay = nullptr;
 };
@@ -48,7 +49,7 @@ class Collision {
 
   std::vector<Particle> take_particles() { return std::move(particles_); }
 
-  /// `activity` is the number of particles relative to an average collision's, and `hardness` likewise their pT.
+  /// `activity` scales the number of particles, and `hardness` their mean pT. Both are 1 for an average collision.
   void add_soft_particles(double activity, double hardness) {
     for (const Ingredient& ingredient : kIngredients) {
       for (int left = random_.poisson(activity * ingredient.abundance * kChargedDensity * 2 * kMaxEta); left > 0;
@@ -95,7 +96,8 @@ class Collision {
   }
 
  private:
-  /// dN/dpT = pT (1 + pT / (2 mean))^-7, which is the law of a ratio of gamma variables.
+  /// Draws a pT from the Tsallis spectrum dN/dpT ~ pT (1 + pT / (2 mean))^-7. A ratio of two gamma variables has that
+  /// distribution.
   double tsallis_pt(double mean) {
     const double numerator = random_.gamma(2);
     return 2 * mean * numerator / random_.gamma(5);

@@ -10,7 +10,7 @@
 
 namespace pixeltrack::sim {
 
-/// Landau's law for one thickness and one speed. Energies are in GeV.
+/// The Landau distribution of the energy loss, for one thickness and one speed. Energies are in GeV.
 class Ionisation {
  public:
   Ionisation(double length_cm, double beta_gamma) {
@@ -21,7 +21,7 @@ class Ionisation {
     const double boost2 = beta_gamma * beta_gamma;
     const double beta2 = boost2 / (1 + boost2);
     const double excitation2 = kExcitationEnergy * kExcitationEnergy;
-    // Joins nothing at low speed smoothly to the known limit at high speed.
+    // The density effect, interpolated smoothly from 0 at low speed to its known limit at high speed.
     const double density_effect = std::log1p(boost2 * kPlasmaEnergy * kPlasmaEnergy / excitation2 / std::numbers::e);
     width_ = kWidthPerCm * length_cm / beta2;
     most_probable_ =
@@ -31,7 +31,7 @@ class Ionisation {
   double most_probable() const { return most_probable_; }
 
   double draw(Random& random) const {
-    // The far tail is of electrons that take their energy elsewhere.
+    // The far tail is cut off: it stands for knock-on electrons, which carry their energy out of the sensor.
     constexpr double kMaxLambda = 500;
     return std::max(0., most_probable_ + width_ * (std::min(random.landau(), kMaxLambda) - Random::kLandauMode));
   }

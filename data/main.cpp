@@ -104,7 +104,7 @@ void write_data_set(const Options& options) {
   const std::unique_ptr<Backend> backend = make_backend(conditions, settings);
   const std::unique_ptr<Worker> worker = backend->make_worker();
 
-  // Emptied first, so that a run that is cut short does not leave the counts of an earlier one.
+  // The count files are emptied first, so that a run that is cut short does not leave the counts of an earlier run.
   std::vector<Counts> counts;
   write_expected_counts(folder, counts);
   write_conditions(folder, conditions);

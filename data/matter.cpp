@@ -8,13 +8,13 @@
 namespace pixeltrack::sim {
 namespace {
 
-/// All matter ionises like silicon of the same number of radiation lengths.
+/// In cm. All matter is taken to ionise like silicon of the same number of radiation lengths.
 constexpr double kSiliconRadiationLength = 9.37;
 /// For a mix of carbon, silicon and copper.
 constexpr double kNuclearLengthsPerRadiationLength = 0.3;
 constexpr double kMinNuclearMomentum = 0.25;
 
-/// `variance` is that of the angle in one plane.
+/// Deflects the particle at random. `variance` is that of the angle projected onto one plane.
 void scatter(Particle& particle, double variance, Random& random) {
   const double angle = std::sqrt(random.exponential(2 * variance));
   particle.direction = deflected(particle.direction, angle, random.azimuth());
@@ -34,7 +34,7 @@ void convert(const Particle& photon, Random& random, std::vector<Particle>& seco
   add(-1, 1 - share);
 }
 
-/// Photons with a share y of the energy come at a rate of 4 / (3 y) per radiation length.
+/// Bremsstrahlung. Photons with a share y of the electron's energy come at a rate of 4 / (3 y) per radiation length.
 void radiate(Particle& electron, double radiation_lengths, Random& random, std::vector<Particle>& secondaries) {
   constexpr double kMinShare = 0.01;
   if (!interacts(-4. / 3 * std::log(kMinShare) * radiation_lengths, random)) return;
@@ -43,7 +43,8 @@ void radiate(Particle& electron, double radiation_lengths, Random& random, std::
   electron.momentum -= energy;
 }
 
-/// A forward spray of pions and photons, and slow protons from the nucleus. The remaining energy goes to neutrons.
+/// A nuclear interaction. It makes a forward spray of pions and photons, and slow protons from the nucleus. The
+/// remaining energy goes to neutrons, which are not followed.
 void break_nucleus(const Particle& hadron, Random& random, std::vector<Particle>& secondaries) {
   constexpr double kMeanSidewaysMomentum = 0.3;
   constexpr double kPhotonFraction = 0.4;
@@ -59,7 +60,7 @@ void break_nucleus(const Particle& hadron, Random& random, std::vector<Particle>
     add(kProton, std::sqrt(kinetic * (kinetic + 2 * kProton.mass)), std::acos(random.uniform(-1, 1)));
   }
   for (int left = 1 + random.poisson(2.5 * std::log1p(energy)); left > 0; --left) {
-    // Splits the energy evenly, on average, among those that are left.
+    // On average, this splits the energy evenly among the particles that are still to be made.
     const double momentum = energy * (1 - std::pow(random.uniform(), 1. / left));
     energy -= momentum;
     const Species species = random.chance(kPhotonFraction) ? kPhoton : kPion.conjugated(random.sign());

@@ -9,10 +9,11 @@
 
 namespace pixeltrack::sim {
 
-/// Slower particles are not followed. They curl within 1 cm.
+/// In GeV. Slower particles are not followed, since they curl within 1 cm.
 inline constexpr double kMinMomentum = 0.01;
 
-/// Scatters and slows the particle, and appends what it makes to `secondaries`. False if it is gone afterwards.
+/// Scatters and slows the particle, and appends any particles that it makes to `secondaries`. Returns false if the
+/// particle has been absorbed, has converted or has stopped.
 bool pass_through_matter(Particle& particle, double radiation_lengths, Random& random,
                          std::vector<Particle>& secondaries);
 

@@ -22,19 +22,20 @@ constexpr std::array<Tube, 3> kTubes = {{{2.2, 0.0023}, {18.5, 0.05}, {25.5, 0.0
 constexpr double kFlangeZ = 28;
 constexpr double kFlangeMaterial = 0.08;
 
-/// What gets this far out is taken to be lost in the strip tracker.
+/// In cm, as all lengths here. A particle that gets this far out is taken to be lost in the strip tracker.
 constexpr double kWorldRadius = 34;
 constexpr double kMaxFreePath = 200;
 
-/// Steps are short and straight enough that only a grazing path can pass a surface twice in one.
+/// The helix is followed in steps. They are so short and straight that only a grazing path can pass a surface twice in
+/// one step.
 constexpr double kMaxStep = 2;
 constexpr double kMaxStepAngle = 0.4;
 constexpr double kMaxSagitta = kMaxStep * kMaxStepAngle / 8;
-constexpr double kStepReach = kMaxStep / 2 + kMaxSagitta;  ///< from the middle of its chord
+constexpr double kStepReach = kMaxStep / 2 + kMaxSagitta;  ///< no point of a step is further from its chord's middle
 constexpr double kPrecision = 1e-6;
 /// The search starts this far ahead, so that it does not find the surface that the particle is on.
 constexpr double kClearance = 1e-3;
-/// No surface is wide enough for a longer path through it than its thickness over this.
+/// The least cosine of the angle of incidence. Surfaces are not wide enough for a longer path than this gives.
 constexpr double kMinIncidence = 0.03;
 
 constexpr int kCellsAcross = 32;
@@ -78,7 +79,8 @@ struct Navigator::Step {
   Vector end;
   double length;
 
-  /// Where `height`, the signed distance of a point from a surface, changes its sign. By false position.
+  /// Finds where the step crosses a surface, by the method of false position. `height` gives the signed distance of a
+  /// point from that surface.
   template <class Height>
   std::optional<Encounter> cross(const Height& height) const {
     double low = 0, at_low = height(start.position);
@@ -171,7 +173,8 @@ void Navigator::meet_modules(const Step& step, std::optional<Encounter>& nearest
   const Eigen::Array3i cell = cell_of(middle);
   for (const int module : cells_[cell_index(cell.x(), cell.y(), cell.z())]) {
     const ModuleFrame& frame = frames_[module];
-    // Most candidates fail this test, which has no branch in it to mispredict.
+    // Skip the module if the step lies wholly to one side of it along any axis. Most candidates are skipped, and this
+    // test has no branch in it to mispredict.
     const auto gap = [&](int axis) {
       return std::abs(frame.coordinate(axis, middle)) - std::abs(frame.along(axis, half_chord));
     };

@@ -12,12 +12,13 @@ namespace pixeltrack::sim {
 
 inline constexpr int kNoModule = -1;
 
+/// The place where a particle meets a surface.
 struct Encounter {
-  double path = 0;  ///< flown to get there
+  double path = 0;  ///< the distance flown to get there, in cm
   Vector position;
   Vector direction;
   double radiation_lengths = 0;  ///< along the particle's direction
-  int module = kNoModule;        ///< none for the beam pipe and services
+  int module = kNoModule;        ///< `kNoModule` for the beam pipe and the services
 };
 
 /// A module's local axes: 0 for x, 1 for y and 2 for the normal.
@@ -39,10 +40,12 @@ class ModuleFrame {
 
 class Navigator {
  public:
-  /// `field` is in GeV/cm. Without `services`, there is nothing but modules.
+  /// `field` is in GeV/cm, so that pT = field * radius. Without `services`, the modules are the only matter: there are
+  /// no beam pipe, tubes and flanges.
   Navigator(const Conditions& conditions, double field, bool services);
 
-  /// Nothing if the particle leaves the detector first, or curls in it for too long.
+  /// Finds the next surface along the particle's helix. Returns nothing if the particle leaves the detector first, or
+  /// curls in it for too long.
   std::optional<Encounter> next(const Particle& particle) const;
 
   const ModuleFrame& frame(int module) const { return frames_[module]; }

@@ -19,9 +19,9 @@ constexpr SensorSizes kSensors = {
 /// Off the axis, as in real running, so that a forgotten beam spot shows.
 constexpr BeamSpot kBeamSpot = {0.01F, -0.04F, 0.3F};
 
-/// How well the reconstruction finds this simulation's hits: for several pixels, one normal pixel and one big pixel.
-/// Measured on muons of 1 to 10 GeV, as the mean of the residuals' r.m.s. and the width of their core. Measure again
-/// when the sensors' model changes.
+/// The errors of a hit's position in cm, for a cluster that is several pixels, one normal pixel or one big pixel wide.
+/// They were measured by reconstructing this simulation's muons of 1 to 10 GeV, as the mean of the residuals' r.m.s.
+/// and the width of their core. Measure them again when the model of the sensors changes.
 struct Resolution {
   std::array<float, 3> x;
   std::array<float, 3> y;
@@ -43,7 +43,7 @@ constexpr double kModuleSpacing = 6.7;
 struct Ring {
   int blades;
   double radius;  ///< of the modules' centres
-  double z;       ///< from the disk's
+  double z;       ///< the offset from the disk's z
   double lean;    ///< of the blades' outer ends, away from the interaction point
   Resolution resolution;
 };
@@ -122,7 +122,8 @@ void add_disk(int side, int disk, std::vector<ModuleGeometry>& modules) {
   }
 }
 
-/// Deals the modules from `first` up to `end` to the FEDs of `crates` crates in turn. A crate has room for 12 FEDs.
+/// Connects the modules from `first` up to `end` to the FEDs of `crates` crates, dealing them out in turn. A crate has
+/// room for 12 FEDs.
 void cable(int first, int end, int first_crate, int crates, int feds_per_crate, Readout& readout) {
   const int feds = crates * feds_per_crate;
   for (int turn = 0; turn < feds; ++turn) {

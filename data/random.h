@@ -47,7 +47,7 @@ class Random {
     return sigma * radius * std::cos(azimuth());
   }
 
-  /// With unit scale, so that its mean is `shape`.
+  /// A gamma variable with unit scale, so that its mean is `shape`.
   double gamma(int shape) {
     double product = 1;
     for (int i = 0; i < shape; ++i) product *= uniform();

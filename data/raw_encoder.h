@@ -26,12 +26,12 @@ struct FedWord {
   std::uint32_t word = 0;
 };
 
-/// A payload word from its fields. `pixel` is bits 20-8, and a `roc` from 25 on makes an error word or a filler.
+/// Packs a payload word. `pixel` fills bits 8 to 20. A `roc` of 25 or more makes an error word or a filler.
 constexpr std::uint32_t payload_word(std::uint32_t link, std::uint32_t roc, std::uint32_t pixel, std::uint32_t adc) {
   return link << 26 | roc << 21 | pixel << 8 | adc;
 }
 
-/// One header, the payload padded to whole 64-bit words, and one trailer.
+/// Frames a FED's words: one header, the payload padded to whole 64-bit words, and one trailer.
 std::vector<std::byte> make_fragment(std::uint32_t fed, std::span<const std::uint32_t> payload,
                                      std::uint32_t trigger = 1);
 
@@ -39,7 +39,8 @@ class RawEncoder {
  public:
   explicit RawEncoder(const Conditions& conditions);
 
-  /// Unconnected also if the chip's FED is not one to unpack. Throws `Error` for a pixel outside the detector.
+  /// The state of the pixel's chip. A chip whose FED is not in the conditions' list counts as unconnected. Throws
+  /// `Error` for a pixel outside the detector.
   ChipState chip_state(const Digi& digi) const { return chip_of(digi).state; }
 
   /// Masked chips are encoded like active ones. Throws `Error` for an unconnected chip or a field out of range.

@@ -17,7 +17,7 @@ constexpr double kElectronsPerGeV = 1 / 3.61e-9;
 constexpr double kPieceLength = 0.006;
 constexpr double kMinPieces = 8;
 constexpr double kMaxPieces = 150;
-/// The spread of charge that drifts through the whole sensor.
+/// The standard deviation, in cm, of a cloud of charge that has drifted through the whole sensor.
 constexpr double kDiffusion = 0.0006;
 
 constexpr double kNoise = 300;
@@ -46,8 +46,9 @@ struct Share {
   double fraction = 0;
 };
 
-/// Splits a Gaussian cloud at the nearest multiple of the pitch; it is too narrow to reach another. Both arguments
-/// are in pitches, and `centre` is from the middle of the module. Charge beyond the module's border is lost.
+/// Shares a Gaussian cloud of charge between the two pixels at the nearest multiple of the pitch; the cloud is too
+/// narrow to reach a third. `centre` and `sigma` are in pitches, and `centre` counts from the middle of the module.
+/// Charge beyond the module's border is lost.
 std::array<Share, 2> split_cloud(const std::vector<int>& pixel_at_pitch, double centre, double sigma) {
   const auto pitches = static_cast<double>(pixel_at_pitch.size());
   const double position = centre + pitches / 2;
@@ -102,8 +103,8 @@ void Sensors::collect(const SensorPath& path, int path_number, Random& random, s
     const double z = (piece + random.uniform()) / pieces - 0.5;
     const double sigma = kDiffusion * std::sqrt(z + 0.5);
     const auto split = [&](int axis, const ModuleAxis& lorentz, double pitch) {
-      // The drift that the reconstruction undoes: -shift on average, and -charge_width more from the back than the
-      // front.
+      // This is the Lorentz drift that the reconstruction undoes. Charge from the middle of the sensor moves by -shift,
+      // and charge from the back moves by -charge_width more than charge from the front.
       const double drift = -lorentz.shift - lorentz.charge_width * z;
       const double centre = path.middle[axis] + path.slope[axis] * depth * z + drift;
       return split_cloud(pixel_at_pitch_[axis], centre / pitch, sigma / pitch);

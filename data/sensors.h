@@ -23,14 +23,14 @@ struct SensorPath {
 
 /// The charge that one path gave to one pixel.
 struct Deposit {
-  std::uint32_t pixel = 0;  ///< orders by module, then column, then row
+  std::uint32_t pixel = 0;  ///< a key that sorts by module, then column, then row
   std::int32_t path = 0;
   float charge = 0;
 };
 
 struct SensorSignals {
-  std::vector<Digi> digis;  ///< by detector id, column and row, as CMS's software writes them
-  std::vector<bool> seen;   ///< for each path, whether one of the digis has charge of it
+  std::vector<Digi> digis;  ///< sorted by detector id, column and row, as CMS's software writes them
+  std::vector<bool> seen;   ///< for each path, whether it gave charge to any of the digis
 };
 
 class Sensors {

@@ -1,4 +1,4 @@
-// What to simulate.
+// The settings of the simulation: which collisions an event has, and which matter its particles meet.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ enum class Material : std::uint8_t {
   kFitModel,  ///< just what the fit assumes: a kink at each hit, set by the distances to its neighbours
 };
 
-/// Events that are much busier exceed the default `Limits`.
+/// Much busier events would exceed the reconstruction's default `Limits`.
 inline constexpr double kMaxPileup = 300;
 
 struct SimulationSettings {

@@ -14,14 +14,15 @@
 namespace pixeltrack::sim {
 namespace {
 
-/// Each collision has its own stream of random numbers, so more pile-up adds to an event and changes nothing in it.
+/// Each collision has its own stream of random numbers, so more pile-up adds collisions to an event and leaves the
+/// earlier collisions as they were.
 constexpr std::uint32_t kPileupCountStream = 0;
 constexpr std::uint32_t kReadoutStream = 1;
 constexpr std::uint32_t kHardStream = 2;
 constexpr std::uint32_t kFirstPileupStream = 3;
 constexpr std::uint32_t kFirstGunStream = 1U << 31;
 
-/// Ends particles that would curl for ever at right angles to the field.
+/// In cm. This ends particles that would curl for ever at right angles to the field.
 constexpr double kMaxPath = 400;
 
 void check_range(std::string_view name, double value, double low, double high) {
@@ -42,6 +43,7 @@ SimulationSettings checked(const SimulationSettings& settings) {
   return settings;
 }
 
+/// The particle's helix at its closest approach to the beam, as a perfect fit would give it.
 TrueParticle describe(const Particle& particle, int collision, const Vector& beam_spot, double field) {
   const Vector place = particle.position - beam_spot;
   const double curvature = particle.species.charge * field / particle.pt();  // clockwise positive
@@ -81,7 +83,7 @@ Truth visible_part(const Truth& all, const std::vector<bool>& seen) {
   return truth;
 }
 
-/// An event before it is read out. The deposits' path numbers are those of the crossings.
+/// An event before it is read out. A deposit's `path` is an index into the truth's crossings.
 struct OpenEvent {
   Truth truth;
   std::vector<Deposit> deposits;

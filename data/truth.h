@@ -22,7 +22,7 @@ enum class Process : std::uint8_t { kPrimary, kDecay, kConversion, kNuclear };
 
 /// A charged particle as it was made.
 struct TrueParticle {
-  std::int32_t collision = 0;  ///< that it descends from
+  std::int32_t collision = 0;  ///< the index of the collision that it descends from
   Process process = Process::kPrimary;
   std::int32_t pdg = 0;  ///< the Particle Data Group's number
   std::int32_t charge = 0;
@@ -34,7 +34,7 @@ struct TrueParticle {
   float tip = 0;
   float zip = 0;
 
-  std::int32_t layers = 0;  ///< how many of the ten hold a crossing of it
+  std::int32_t layers = 0;  ///< how many of the ten layers hold one of its crossings
 
   bool operator==(const TrueParticle&) const = default;
 };

@@ -27,7 +27,7 @@ TruthTables::TruthTables(const std::filesystem::path& folder)
   crossings_.write_text("event,particle,module,x_local,y_local,length_x,length_y\n");
 }
 
-// Digits end well below the resolution of what is compared with them.
+// Each number is written with enough digits to be far finer than the resolution of the reconstruction.
 void TruthTables::add(std::uint64_t event, const Truth& truth) {
   for (int i = 0; i < std::ssize(truth.collisions); ++i) {
     const TrueCollision& row = truth.collisions[i];

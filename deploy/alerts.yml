@@ -42,7 +42,8 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} holds events and answers none."}
 
-      # The least of this hour against the most of an earlier one, so that a burst of large events does not count.
+      # This compares the least memory of the last hour with the most of an earlier hour, so that a burst of large
+      # events does not count.
       - alert: PixeltrackMemoryGrowing
         expr: |
           min_over_time(process_resident_memory_bytes{job="pixeltrack"}[1h])

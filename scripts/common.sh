@@ -33,7 +33,7 @@ install_test_packages() {
 
 python_tools=build/python/bin
 
-# Into build/python: our package as it stands, and what its tests and the linters need.
+# Installs our Python package as it stands, and what its tests and the linters need, into build/python.
 install_python_packages() {
   install_packages python3-venv
   [[ -x $python_tools/pip ]] || /usr/bin/python3 -m venv "${python_tools%/bin}"

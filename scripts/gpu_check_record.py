@@ -82,7 +82,7 @@ class Record:
                 entry["seconds"] = round(time.monotonic() - start, 1)
                 if "errors" in entry:
                     entry["status"] = "failed"
-                # Each time, so that a run that is killed still leaves what it has found.
+                # The archive is written after each step, so that a run that is killed still leaves what it has found.
                 self._write_archive()
         return all(entry["status"] != "failed" for entry in self.steps.values())
 
@@ -147,7 +147,7 @@ class Record:
         return self.log.stat().st_size if self.log.exists() else 0
 
     def output_since(self, size: int) -> str:
-        """What the first command since the log had this size has printed, and all after it."""
+        """The log from byte `size` on, without its first line, which is the command itself."""
         return self._read_log(size).partition("\n")[2]
 
     def _read_log(self, start: int) -> str:

@@ -183,7 +183,7 @@ class Steps:
     def sanitize(self, tool: str) -> None:
         sanitizer = self._cuda_tool("compute-sanitizer")
         under = (sanitizer, "--tool", tool, "--error-exitcode", 1)
-        # Small blocks, so that the tool has little memory to watch.
+        # Small batches need small blocks of memory, so that the tool has little to watch.
         command = [*self._standalone(under=under), "--device-streams", 1, "--batch-size", 2]
         self._compare(command, min(4, self.options.events), "clean")
 
@@ -425,7 +425,7 @@ class Steps:
                 )
 
     def _await_addresses(self, server: subprocess.Popen[bytes], log_size: int) -> tuple[str, str]:
-        """Gives those of gRPC and of the metrics."""
+        """Gives a server's addresses for gRPC and for the metrics, from its log."""
         both = re.compile(r"metrics on http://([0-9.:]+)/.*listening on ([0-9.:]+)\n", re.S)
         while server.poll() is None and self.record.seconds_left() > 0:
             found = both.search(self.record.output_since(log_size))

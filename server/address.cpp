@@ -77,7 +77,7 @@ Socket listen_on(Address& address, std::string_view purpose) {
   };
   Socket listener(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   check(listener.descriptor());
-  // So that the closed connections of an earlier server do not count.
+  // Without this, the connections that an earlier server has just closed would keep the port in use.
   listener.set(SOL_SOCKET, SO_REUSEADDR, 1);
   // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): it does not look into `check`
   check(bind(listener.descriptor(), found->ai_addr, found->ai_addrlen));

@@ -1,4 +1,4 @@
-// Where the server listens.
+// Network addresses and listening sockets, for the gRPC port and the two HTTP ports.
 #pragma once
 
 #include <sys/socket.h>
@@ -17,7 +17,7 @@ struct Address {
   bool is_loopback() const;
 };
 
-/// Owns a descriptor, unless that is negative.
+/// Owns a file descriptor, and closes it. A negative descriptor stands for no socket.
 class Socket {
  public:
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
@@ -33,13 +33,16 @@ class Socket {
 
 Address numeric_address(const sockaddr* address, socklen_t size);
 
-/// Turns HOST:PORT into one address, or throws `Error`. `purpose` names the listener in that error.
+/// Turns HOST:PORT into one address, IPv4 if the host has such an address, or throws `Error`. `purpose`, such as
+/// "metrics", names the listener in that error.
 Address resolve_address(const std::string& host_and_port, std::string_view purpose);
 
-/// A listening socket that does not block, or else throws `Error`. `address` gets the port that the system chose.
+/// Returns a non-blocking socket that listens on `address`, or throws `Error`. If the address's port is 0, it is
+/// replaced by the port that the system chose.
 Socket listen_on(Address& address, std::string_view purpose);
 
-/// Connects to one of this process's own listeners and hangs up. False if nothing listens there.
+/// Connects to one of this process's own listeners and hangs up, which wakes the thread that waits there. Returns false
+/// if nothing listens.
 bool knock(const Address& address);
 
 }  // namespace pixeltrack

@@ -1,8 +1,10 @@
-// The events and bytes that the server holds, from the reading of a request until its reply has been written.
+// Counts the events and bytes that the server holds, and applies `server.max_queued_events` and
+// `server.max_queued_bytes` to them. An event is held from the reading of its request until its reply has been written.
+// docs/service.md has an example.
 //
-// The aim is that whoever asks for little always gets it. Half of the bytes are kept for calls that hold nothing, and
-// no request gets more than a quarter of what is left, so large requests are refused long before small ones. A reply is
-// never refused here, since its work is done: it waits for room, and is built only then.
+// The aim is that a client that asks for little always gets it. Once half of the bytes are in use, only calls that hold
+// nothing are read. No request gets more than a quarter of the free bytes, so large requests are refused long before
+// small requests. A reply is never refused here, since its work is done: it waits for room, and is built only then.
 #pragma once
 
 #include <atomic>
@@ -11,6 +13,7 @@
 #include <cstddef>
 #include <mutex>
 
+#include "engine/model/assert.h"
 #include "server/metrics.h"
 
 namespace pixeltrack {
@@ -21,19 +24,21 @@ class Budget {
   Budget(std::size_t max_events, std::size_t max_bytes, Metrics& metrics)
       : max_events_(max_events), max_bytes_(max_bytes), metrics_(metrics) {}
 
-  /// Whether a reply waits for others to be written.
+  /// Whether some worker is blocked in `wait_for_room`, until other replies have been written.
   bool is_awaited() const { return waiting_ > 0; }
 
-  /// If so, only a call that holds nothing should ask for more.
+  /// Whether the server is so full that only a call that holds nothing should read another request.
   bool crowded() const {
     const std::lock_guard lock(mutex_);
     return events_ >= max_events_ || bytes() >= max_bytes_ / 2 || is_awaited();
   }
 
-  /// Whether a call that holds `held` bytes should ask for more.
+  /// Whether a call that already holds `held` bytes should read another request. A call reads ahead only up to an
+  /// eighth of the bytes.
   bool invites(std::size_t held) const { return held < max_bytes_ / 8 && !crowded(); }
 
-  /// Adds an event, or else returns false.
+  /// Adds an event whose request has `request` bytes, or returns false if the request is too large for the free bytes.
+  /// An empty server takes any request.
   bool take(std::size_t request) {
     const std::lock_guard lock(mutex_);
     if (events_ > 0 && !is_modest(request)) return false;
@@ -43,8 +48,9 @@ class Budget {
     return true;
   }
 
-  /// Takes room to build a reply in. It waits only for other replies, which leave without a worker's help, and never
-  /// for requests, which do not. Returns false if `gone` comes true first.
+  /// Reserves `room` bytes to build a reply in, and blocks until they fit. It waits only for other replies, which leave
+  /// without a worker's help. Waiting for requests to leave could deadlock, since they need a worker. Returns false if
+  /// `gone`, the call's flag of cancellation, comes true first.
   bool wait_for_room(std::size_t room, const std::atomic<bool>& gone) {
     std::unique_lock lock(mutex_);
     const auto fits = [&] { return reply_bytes_ == 0 || is_modest(room) || bytes() + room <= max_bytes_ / 4 * 3; };
@@ -60,16 +66,20 @@ class Budget {
     return true;
   }
 
-  /// Replaces an event's request, and the room that it has taken, by its reply.
+  /// Gives back the bytes of an event's request and the room from `wait_for_room`, and holds those of its finished
+  /// reply.
   void answer(std::size_t request, std::size_t room, std::size_t reply) {
     const std::lock_guard lock(mutex_);
+    PIXELTRACK_ASSERT(request <= request_bytes_ && room <= reply_bytes_);
     request_bytes_ -= request;
     reply_bytes_ = reply_bytes_ - room + reply;
     publish();
   }
 
+  /// Ends an event, once its reply of `reply` bytes has been written or dropped.
   void release(std::size_t reply) {
     const std::lock_guard lock(mutex_);
+    PIXELTRACK_ASSERT(events_ > 0 && reply <= reply_bytes_);
     --events_;
     reply_bytes_ -= reply;
     publish();
@@ -78,6 +88,7 @@ class Budget {
  private:
   // These need the mutex.
   std::size_t bytes() const { return request_bytes_ + reply_bytes_; }
+  /// Whether `more` bytes are at most a quarter of the free bytes.
   bool is_modest(std::size_t more) const { return bytes() + 4 * more <= max_bytes_; }
   void publish() {
     metrics_.set_held(events_, bytes());

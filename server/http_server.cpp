@@ -32,7 +32,8 @@ int answer(mg_connection* connection, void* user_data) {
 HttpServer::HttpServer(Address address, std::string_view purpose, Pages pages)
     : address_(std::move(address)), pages_(std::move(pages)) {
   const std::string wanted = address_.text();
-  // The library does not say why it fails, so find the likely causes first.
+  // civetweb does not say why it fails. So first check the likely causes: listen on the address for a moment, and see
+  // that there is memory for a thread.
   listen_on(address_, purpose);
   exit_if_memory_is_used_up();
   // A silent client holds one of the threads until the timeout.
@@ -41,7 +42,7 @@ HttpServer::HttpServer(Address address, std::string_view purpose, Pages pages)
   const mg_callbacks callbacks = {};
   context_ = mg_start(&callbacks, nullptr, options.data());
   if (context_ == nullptr) {
-    // Debian builds it without IPv6.
+    // Debian builds civetweb without IPv6.
     throw Error(fmt::format("cannot listen for {} on `{}`{}.", purpose, wanted,
                             wanted.starts_with('[') ? ": give an IPv4 address" : ""));
   }
@@ -52,7 +53,7 @@ HttpServer::HttpServer(Address address, std::string_view purpose, Pages pages)
 }
 
 HttpServer::~HttpServer() {
-  // The library sees that it should stop only when a connection comes, or else after up to 2 s.
+  // civetweb notices that it should stop only when a connection comes, or else after up to 2 s. So keep connecting.
   const std::jthread waker([this](const std::stop_token& stopped) {
     do {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));

@@ -1,4 +1,4 @@
-// A few pages over plain HTTP.
+// A small HTTP server, on civetweb, for the metrics and the probes of health.
 #pragma once
 
 #include <functional>
@@ -20,16 +20,16 @@ struct Page {
 
 class HttpServer {
  public:
-  /// By path. They are called on the server's own threads.
+  /// For each path, the function that makes its page. The functions are called on the HTTP server's own threads.
   using Pages = std::map<std::string, std::function<Page()>>;
 
-  /// Serves from now on, or throws `Error`, in which `purpose` names it.
+  /// Starts to serve, or throws `Error`. `purpose`, such as "metrics", names the listener in that error.
   HttpServer(Address address, std::string_view purpose, Pages pages);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
 
-  /// With the port that the system chose.
+  /// The address that it listens on. If port 0 was asked for, this has the port that the system chose.
   const Address& address() const { return address_; }
 
  private:

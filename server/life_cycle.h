@@ -8,10 +8,10 @@
 
 namespace pixeltrack {
 
-/// Throws `Error` for the server's settings that `serve` would refuse, but takes no port.
+/// Throws `Error` for an address, certificate or token file that `serve` would refuse. It opens no port.
 void check_server_settings(const ServerSettings& settings);
 
-/// Adds the settings file to `stamps`, and then reads it.
+/// Reads the settings again for a reload. It first adds their file to `stamps`, so that a change meanwhile is noticed.
 using SettingsReader = std::function<Settings(FileStamps& stamps)>;
 
 /// Serves until it is told to stop, logs what goes wrong, and returns the exit status. SIGHUP calls `read_again`.

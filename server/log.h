@@ -7,16 +7,17 @@
 
 namespace pixeltrack {
 
-/// `kWarning` is for whatever clients can cause, and is the level whose rate is limited.
+/// `kWarning` is for whatever clients can cause. Only warnings are limited in rate, so that no client can flood the
+/// log.
 enum class Level { kInfo, kWarning, kError };
 
-/// Call it before any thread starts. gRPC's own messages become warnings.
+/// Sets the log up. Call it before any thread starts.
 void start_log(LogFormat format);
 
 /// Writes one line, whatever bytes `message` holds.
 void log(Level level, std::string_view message);
 
-/// Says how many warnings were left out since it last did, if any.
+/// Logs how many warnings the limit on their rate has dropped since the last call, if it has dropped any.
 void log_suppressed_warnings();
 
 }  // namespace pixeltrack

@@ -46,7 +46,7 @@ class ServerFlags {
   bool check_only() const { return settings_.check_only(); }
   const std::string& settings_file() const { return settings_.file; }
 
-  /// From the file as it is now.
+  /// Reads the settings file as it is now, and applies the flags on top. A reload calls this again.
   Settings read() const {
     Settings settings = settings_.read();
     backends_.apply(settings.runtime);
@@ -56,6 +56,7 @@ class ServerFlags {
   }
 
  private:
+  /// Makes the flag `option` override `setting`, but only if the flag is given.
   template <class T>
   CLI::Option* overrides(CLI::Option* option, T ServerSettings::*setting) {
     overrides_.emplace_back([this, option, setting](ServerSettings& settings) {

@@ -32,7 +32,7 @@ using prometheus::Labels;
 const auto started = std::chrono::steady_clock::now();
 const auto started_on_calendar = std::chrono::system_clock::now();
 
-/// Each method finds a series, or else adds it.
+/// A registry of time series. Each method returns the series with that name and those labels, and adds it if it is new.
 struct Series {
   Counter& counter(const char* metric, const char* help, const Labels& labels = {}) {
     return prometheus::BuildCounter().Name(metric).Help(help).Register(registry).Add(labels);
@@ -48,7 +48,7 @@ struct Series {
                      {0.0001, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5,
                       1, 2, 5, 10});
   }
-  /// One for each value of a label.
+  /// A counter for each value of a label, in the order of `values`.
   std::vector<Counter*> counters(const char* metric, const char* help, const char* label,
                                  std::initializer_list<const char*> values) {
     std::vector<Counter*> list;
@@ -79,7 +79,8 @@ void sample_backend(const Backend& backend, Series& now) {
   }
 }
 
-/// Triton's names. SuperSONIC scales on their ratio, so events that gave up waiting count too.
+/// These two metrics have Triton's names. SuperSONIC scales on their ratio, which is the mean wait in the queue, so
+/// events that gave up waiting count too.
 void sample_preset(const Metrics::PresetTotals& preset, Series& now) {
   const Labels labels = {{"model", preset.name}, {"version", kModelVersion}};
   now.counter("nv_inference_exec_count", "Events that have left the queue.", labels)
@@ -105,7 +106,7 @@ struct Metrics::State : Series {
     for (int type = 0; type < kFaultTypes; ++type) faults_of(static_cast<FaultType>(type), "none");
   }
 
-  /// The devices of one back end share its counters of events.
+  /// The counters of events have no label for the device, so all devices of a back end share them.
   void add_backend(const Backend& backend) {
     // On a device, timing would make the host wait after each kernel.
     if (backend.name() == "cpu") backend.stage_times().enable();
@@ -127,13 +128,15 @@ struct Metrics::State : Series {
                    {{"type", std::string(name(type))}, {"fed", fed}});
   }
 
-  /// Only the FEDs of the cabling map have faults, which bounds the labels.
+  /// A FED's series is made at its first fault. Only FEDs of the cabling map have faults, which bounds the number of
+  /// series.
   void count(const Fault& fault) {
     std::atomic<Counter*>& series = faults.at(fault.fed - kFirstFed).at(static_cast<std::size_t>(fault.type));
     if (series == nullptr) series = &faults_of(fault.type, std::to_string(fault.fed));
     series.load()->Increment(fault.count);
   }
 
+  /// Fills `now` with the series that are read afresh for each page, as opposed to those that events keep up to date.
   void sample(Series& now) {
     for (const auto& backend : backends) sample_backend(*backend, now);
     sample_process(now);
@@ -149,7 +152,7 @@ struct Metrics::State : Series {
   }
 
   const Backends& backends;
-  std::mutex mutex;  ///< for the next three
+  std::mutex mutex;  ///< guards the next three members
   const Scheduler* scheduler = nullptr;
   std::vector<Labels> conditions;
   std::vector<PresetTotals> presets;
@@ -206,6 +209,7 @@ Metrics::Summary Metrics::summary() const {
   summary.open_streams = static_cast<std::uint32_t>(state_->open_streams.Value());
   summary.events_in_flight = static_cast<std::uint64_t>(state_->in_flight.Value());
   for (const Status status : kStatuses) {
+    // Devices of one back end share a counter, which must be added only once.
     std::set<const Counter*> counters;
     for (const auto& series : state_->by_backend) counters.insert(series.events.at(static_cast<std::size_t>(status)));
     std::uint64_t& events = summary.events[std::string(name(status))];

@@ -1,4 +1,4 @@
-// What the server shows to Prometheus (docs/service.md).
+// The counters, gauges and histograms that the server shows to Prometheus. docs/service.md lists them.
 #pragma once
 
 #include <chrono>
@@ -18,7 +18,7 @@ struct ConditionsSet;
 struct Preset;
 class Scheduler;
 
-/// Why a call got no place.
+/// Why a call was refused.
 enum class Refusal { kFull, kDraining, kUnauthenticated };
 /// Why a call or a connection was closed.
 enum class CutOff { kStalled, kOversized, kConnections };
@@ -37,34 +37,34 @@ class Metrics {
     std::map<std::string, std::uint64_t> events;  ///< by status
   };
 
-  /// Of the events of one preset, by any protocol.
+  /// Totals over the events of one preset, whether they came through our own API or KServe's.
   struct PresetTotals {
     struct Sums {
       std::uint64_t events = 0;
-      std::uint64_t queued = 0;  ///< those that got as far as the queue
+      std::uint64_t queued = 0;  ///< the events that got as far as the queue
       Duration waited = {};
       Duration latency = {};
     };
 
     std::string name;
     Sums ok = {};
-    Sums failed = {};  ///< cancelled ones too
+    Sums failed = {};  ///< includes the cancelled events
     std::chrono::system_clock::time_point last_event = {};
   };
 
-  /// The back ends must outlive it.
+  /// The back ends must outlive this object.
   explicit Metrics(const Backends& backends);
   ~Metrics();
 
-  /// In Prometheus's text format.
+  /// The text of /metrics, in Prometheus's format.
   std::string page() const;
   Summary summary() const;
-  /// Here and below, `preset` is a place in what `set_presets` was given.
+  /// Here and below, `preset` is an index into the list that `set_presets` was given.
   PresetTotals preset_totals(std::size_t preset) const;
 
   void event_accepted(std::size_t request_bytes);
   void event_waited(Duration in_queue);
-  /// Here `backend` is a place in `backends`.
+  /// Here and in `batch_done`, `backend` is an index into the constructor's `backends`.
   void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency);
   void event_cancelled();
   void event_was_slow();
@@ -75,7 +75,7 @@ class Metrics {
   void cut_off(CutOff reason);
   void reloaded(bool ok);
 
-  /// Shows its queue and workers, until this is called with null.
+  /// Shows the scheduler's queue and workers. Call this with null before the scheduler is destroyed.
   void watch(const Scheduler* scheduler);
   void set_presets(std::span<const Preset> presets);
   void set_conditions(std::span<const ConditionsSet> sets);

@@ -10,7 +10,7 @@
 namespace pixeltrack {
 namespace {
 
-/// After the drain, for cancelling what is left and closing the ports.
+/// The time that is allowed after the drain, for cancelling the remaining calls and closing the ports.
 constexpr std::chrono::seconds kTimeToTidyUp(1);
 
 sigset_t set_of(std::initializer_list<int> numbers) {
@@ -20,7 +20,7 @@ sigset_t set_of(std::initializer_list<int> numbers) {
   return signals;
 }
 
-/// Gives -1 if none of the signals comes within a moment.
+/// Returns the number of a pending signal among `numbers`, or -1 if none comes within 20 ms.
 int take_signal(std::initializer_list<int> numbers) {
   const sigset_t signals = set_of(numbers);
   const timespec moment = {0, 20'000'000};
@@ -28,7 +28,7 @@ int take_signal(std::initializer_list<int> numbers) {
 }
 
 [[noreturn]] void exit_now(int status, const char* cause) {
-  alarm(1);  // in case nobody reads the log
+  alarm(1);  // ends the process even if writing to the log blocks
   log(Level::kError, cause);
   _exit(status);
 }
@@ -74,7 +74,8 @@ void Signals::watch(const std::stop_token& ended) {
     const int number = take_signal({SIGHUP, SIGINT, SIGTERM});
     const bool stops = number == SIGINT || number == SIGTERM;
     if (stops && std::exchange(told_to_stop, true)) exit_now(128 + number, "ending at once on a second signal");
-    // Wrappers such as `timeout` send one signal twice, to the process and to its group.
+    // Wrappers such as `timeout` send one signal twice, to the process and to its group. Drop the echo, so that it does
+    // not count as a second signal.
     if (stops) take_signal({number});
 
     std::unique_lock lock(mutex_);

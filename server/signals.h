@@ -10,12 +10,12 @@
 
 namespace pixeltrack {
 
-/// Keeps SIGHUP, SIGINT and SIGTERM for `Signals`, also those that come before it exists. Threads inherit this, so
-/// call it before any starts.
+/// Blocks SIGHUP, SIGINT and SIGTERM, so that they stay pending until a `Signals` takes them. Threads inherit the
+/// blocking, so call this before any thread starts.
 void hold_signals();
 
-/// Turns signals into orders for the main thread. While it exists, it also ends the process itself: at a second SIGINT
-/// or SIGTERM, and if a stop takes a second longer than the drain may. Any thread may call any method.
+/// Turns signals into orders for the main thread. While it exists, it also ends the process itself in two cases: at a
+/// second SIGINT or SIGTERM, and if stopping overruns `drain_time` by a second. Any thread may call any method.
 class Signals {
  public:
   enum class Order { kNone, kReload, kStop };
@@ -24,9 +24,10 @@ class Signals {
 
   /// Gives `kNone` if no order has come within `patience`.
   Order wait(std::chrono::seconds patience);
+  /// Orders a stop because a back end has failed. The exit status is then 3.
   void stop_for_fault();
 
-  /// After `kStop`: such as "SIGTERM".
+  /// What has caused the order `kStop`, such as "SIGTERM", for the log.
   std::string cause_of_stop() const;
   int exit_status() const;
 
@@ -43,7 +44,7 @@ class Signals {
   bool reload_ = false;
   bool faulted_ = false;
   int stop_signal_ = 0;
-  std::optional<Clock::time_point> last_moment_;  ///< set by the order to stop
+  std::optional<Clock::time_point> last_moment_;  ///< when the process must end; set by the order to stop
   std::jthread thread_;
 };
 

@@ -27,7 +27,8 @@ using QueueKind = alpaka::queueKind::NonBlocking;
 using Api = alpaka::api::Host;
 using DeviceKind = alpaka::deviceKind::Cpu;
 using Executor = std::conditional_t<ALPAKA_OMP != 0, alpaka::exec::CpuOmpBlocks, alpaka::exec::CpuSerial>;
-// A stream has a host thread already. The other kind of queue would start a second, and drop its exceptions.
+// Each of our streams has a host thread already. A non-blocking queue would start a second thread, and drop its
+// exceptions.
 using QueueKind = alpaka::queueKind::Blocking;
 #endif
 
@@ -177,8 +178,8 @@ class AlpakaRuntime final : public Runtime {
   std::unique_ptr<Device> open(int index, const Settings& /*settings*/) override {
     const NativeDevice device = on_host::makeDeviceSelector(Api(), DeviceKind()).makeDevice(index);
     if constexpr (!kOnHost) {
-      // alpaka resets a GPU when its last handle goes, under the feet of its other users, such as the `cuda` back end.
-      // So one handle is never destroyed.
+      // alpaka resets a GPU when its last handle is destroyed, which would break the GPU's other users, such as the
+      // `cuda` back end. So one handle is kept for ever.
       static auto* const kept = new std::unordered_map<int, NativeDevice>();
       const std::lock_guard lock(mutex_);
       kept->try_emplace(index, device);

@@ -8,12 +8,12 @@
 
 namespace pixeltrack::checked {
 
-/// It has two devices.
+/// The runtime of `checked`. It has two devices, so that tests can use several.
 Runtime& runtime();
 
-/// Teams and their iterations in a seeded random order.
+/// Runs a kernel on one thread, with its teams and their iterations in a seeded random order.
 void run_shuffled(const kernels::Launch& launch, std::uint64_t seed);
-/// Teams of real threads, two at once.
+/// Runs a kernel with teams of real threads, two teams at once, so that TSan can find races.
 void run_threaded(const kernels::Launch& launch);
 
 }  // namespace pixeltrack::checked

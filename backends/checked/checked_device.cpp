@@ -1,5 +1,5 @@
-// New memory holds garbage, and work is put off until someone waits for it. So a missing copy, wait or initialisation
-// gives a wrong result, and memory that is freed too early is found by ASan.
+// The devices and queues of `checked`. New memory holds garbage, and work is put off until someone waits for it. So a
+// missing copy, wait or initialisation gives a wrong result, and ASan finds memory that is freed too early.
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -17,7 +17,8 @@ namespace {
 /// What a queue has been given and has not yet done.
 class Backlog {
  public:
-  /// Returns how many pieces of work there have been.
+  /// Appends `work`, unless it is empty. Returns how many pieces of work have ever been added, which marks this point
+  /// of the queue for `has_done` and `do_until`.
   std::uint64_t add(std::function<void()> work) {
     const std::lock_guard lock(mutex_);
     if (work) pending_.push_back(std::move(work));
@@ -88,7 +89,7 @@ class CheckedDevice final : public Device {
     if (!pinned && in_use > static_cast<std::size_t>(settings_.device_bytes)) return nullptr;
     auto* const memory = static_cast<char*>(std::malloc(bytes));
     if (memory == nullptr) return nullptr;
-    // Large and negative as an index, and an ordinary number as a float.
+    // This garbage is large and negative if it is read as an index, and an ordinary number if it is read as a float.
     std::memset(memory, 0xC1, bytes);
     blocks_[memory] = {bytes, pinned};
     return memory;

@@ -1,4 +1,5 @@
-// The two ways in which `checked` runs a kernel. Include this first: it turns on the checks of bounds.
+// The two ways in which `checked` runs a kernel. Include this before any header of the kernels, since it turns on their
+// checks of bounds and their assertions.
 #pragma once
 
 #define PIXELTRACK_CHECK_BOUNDS
@@ -19,7 +20,8 @@
 
 namespace pixeltrack::checked {
 
-/// Visits 0 to `count` - 1 from a random start, in strides of a random size that has no factor in common with it.
+/// Visits each of 0 to `count` - 1 once. It starts at random, and steps modulo `count` by a random stride that has no
+/// factor in common with `count`.
 template <class Visit>
 void in_random_order(int count, std::minstd_rand& random, Visit visit) {
   if (count <= 0) return;
@@ -34,7 +36,7 @@ void in_random_order(int count, std::minstd_rand& random, Visit visit) {
   }
 }
 
-/// Shows up results that depend on the order of work.
+/// A team of one thread that does its iterations in a random order, to reveal results that depend on the order of work.
 struct ShuffledTeam : kernels::ThreadTeam<kernels::OneThread, kernels::HostAtomics> {
   std::minstd_rand& random;
 
@@ -59,7 +61,8 @@ void run_teams_shuffled(int teams, std::uint64_t seed, Body body) {
   });
 }
 
-/// Shows up data races, under TSan: its atomics are relaxed, so only the barriers order anything.
+/// A team of real threads, to reveal data races under TSan. Its atomics are relaxed, so only the barriers order
+/// anything.
 struct RealThreads {
   static constexpr int kSize = 3;
 

@@ -6,7 +6,7 @@ if(NOT CMAKE_CUDA_COMPILER)
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  # Code for sm_86 also runs on sm_89. The last gives PTX too, for newer cards.
+  # Code for sm_86 also runs on sm_89. `90` without `-real` gives PTX too, for newer cards.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 90)
 endif()
 enable_language(CUDA)
@@ -18,7 +18,7 @@ endif()
 # CMake 3.25.1 does not know nvcc's flag for C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-# Division and square root are exact by default.
+# Fused multiply-add would change the bits. Division and square root need no flag, since they are exact by default.
 set(options --fmad=false --expt-relaxed-constexpr -Werror=cross-execution-space-call -lineinfo -Xcompiler=-ffp-contract=off)
 
 add_library(pixeltrack-cuda MODULE cuda.cu)

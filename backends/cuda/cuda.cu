@@ -1,4 +1,4 @@
-// The `cuda` back end.
+// The `cuda` back end. Most of it is shared with `hip`, in backends/gpu; this file has what differs.
 #include <cuda_runtime.h>
 
 #define GPU(name) cuda##name
@@ -21,14 +21,16 @@ inline cudaError_t free_pinned(void* memory) {
 
 namespace pixeltrack::gpu {
 
-/// The runtime has one error for a missing driver and for an old one, and names no version. This tells them apart.
+/// CUDA gives the same error for a missing driver as for an old driver, and names no version. This class tells the two
+/// apart.
 class CudaRuntime final : public GpuRuntime {
  public:
   std::vector<DeviceInfo> devices() override {
     int driver = 0;
     check(cudaDriverGetVersion(&driver), "read the driver's version");
     if (driver == 0) throw std::runtime_error("no driver: NVIDIA's libcuda.so.1 cannot be loaded");
-    // A driver runs every minor version of its major one.
+    // A driver runs programs of any minor version of CUDA within its own major version, so only major versions are
+    // compared.
     if (driver / 1000 < CUDART_VERSION / 1000) {
       throw UnusableDriver("the driver is too old: it supports CUDA " + text_of(driver) +
                            ", but pixeltrack was built with CUDA " + text_of(CUDART_VERSION) + ", which needs " +

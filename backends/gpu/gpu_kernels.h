@@ -1,4 +1,4 @@
-// The kernels on CUDA and HIP.
+// Runs the kernels of engine/kernels on CUDA and HIP. A team is a block, and its scratch memory is shared memory.
 #pragma once
 
 #include "engine/kernels/pipeline.h"

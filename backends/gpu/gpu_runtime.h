@@ -1,5 +1,5 @@
-// The runtime of CUDA and of HIP. Before including this, define GPU(Name) as cudaName or hipName, and the few calls
-// whose names differ by more than that.
+// Devices, streams and memory on CUDA and on HIP, whose interfaces differ mostly by a prefix. Before including this,
+// define GPU(Name) as cudaName or hipName, and define the few calls whose names differ by more than that.
 #pragma once
 
 #include <cstdint>
@@ -22,29 +22,31 @@ inline void check(GPU(Error_t) error, const char* action) {
   if (error != GPU(Success)) throw std::runtime_error(describe(error, action));
 }
 
-/// For where nothing may be thrown. A fault is sticky, so the next checked call throws it.
+/// Prints the error, for destructors and other places that must not throw. A device's fault persists, so the next
+/// checked call throws it.
 inline void check_quietly(GPU(Error_t) error, const char* action) {
   if (error != GPU(Success)) std::fprintf(stderr, "pixeltrack: %s\n", describe(error, action).c_str());
 }
 
 inline constexpr const char* kSelectDevice = "select the device";
 
-/// `memory` is read after the call has filled it.
+/// Returns `memory`, or null if the allocation failed for lack of memory; throws any other error. `memory` is a
+/// reference so that it is read only after the call that gives `error` has filled it.
 inline void* unless_out_of_memory(GPU(Error_t) error, void* const& memory) {
   if (error != GPU(ErrorMemoryAllocation)) {
     check(error, "allocate memory");
     return memory;
   }
-  // Lest the next launch be blamed for it.
+  // Clear the error, or the next launch would be blamed for it.
   static_cast<void>(GPU(GetLastError)());
   return nullptr;
 }
 
 class Event final : public Marker, public TimedMarker {
  public:
-  /// On the current device. Only a `timed` one may serve as a `TimedMarker`.
+  /// Records an event in a stream of the current device. Only a `timed` event may serve as a `TimedMarker`.
   Event(GPU(Stream_t) stream, bool timed) {
-    // A thread that waits then sleeps, and does not spin.
+    // With BlockingSync, a thread that waits for the event sleeps instead of spinning.
     const unsigned flags = GPU(EventBlockingSync) | (timed ? 0 : GPU(EventDisableTiming));
     check(GPU(EventCreateWithFlags)(&event_, flags), "create a marker");
     check(GPU(EventRecord)(event_, stream), "put a marker in a stream");
@@ -71,7 +73,8 @@ class Event final : public Marker, public TimedMarker {
   GPU(Event_t) event_ = nullptr;
 };
 
-/// The current device belongs to the thread, and threads change, so every call selects its own.
+/// CUDA and HIP keep a current device for each host thread, and different threads may use a stream. So every method
+/// first selects the stream's device.
 class Stream final : public Queue {
  public:
   explicit Stream(int device) : device_(device) {
@@ -141,7 +144,7 @@ class GpuDevice final : public Device {
     check(GPU(DeviceGetAttribute)(&has_pools, kHasMemoryPools, index), "ask whether the device has memory pools");
     has_pools_ = has_pools != 0;
     if (!has_pools_ || settings.runtime.allocator != "async") return;
-    // By default the pool gives everything back at each wait.
+    // By default the pool gives all its free memory back to the system at each wait.
     GPU(MemPool_t) pool = nullptr;
     std::uint64_t kept = settings.runtime.cache_bytes;
     check(GPU(DeviceGetDefaultMemPool)(&pool, index), "find the device's memory pool");

@@ -1,4 +1,4 @@
-// The `hip` back end.
+// The `hip` back end. Most of it is shared with `cuda`, in backends/gpu; this file has what differs.
 #include <hip/hip_runtime.h>
 
 #define GPU(name) hip##name

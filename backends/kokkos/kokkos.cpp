@@ -21,7 +21,8 @@ using Bytes = Kokkos::View<char*, Memory, Kokkos::MemoryUnmanaged>;
 
 constexpr bool kOnHost = Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible;
 
-/// Host threads wait long at each other's barriers, so on the host there are many small teams rather than one large.
+/// Host threads wait long at each other's barriers, so on the host there are many small teams rather than one large
+/// team.
 constexpr int kMostThreadsOnHost = 4;
 
 #ifdef KOKKOS_HAS_SHARED_HOST_PINNED_SPACE
@@ -55,7 +56,8 @@ void start_kokkos() {
 
 #else
 
-/// In these versions, calls from two host threads at once corrupt the scratch memory. A fence needs no turn.
+/// Before Kokkos 4.4, calls from two host threads at once corrupt the scratch memory, so they take turns. A fence is
+/// safe without the lock.
 std::unique_lock<std::mutex> take_turn() {
   static std::mutex mutex;
   return std::unique_lock(mutex);

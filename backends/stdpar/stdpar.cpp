@@ -13,7 +13,7 @@ namespace {
 
 using Team = kernels::ThreadTeam<kernels::OneThread, kernels::HostAtomics>;
 
-/// Does each piece of work at once.
+/// This queue does each piece of work before it returns, so there is never anything to wait for.
 class StdparQueue final : public Queue {
  public:
   void copy_to_device(void* to, const void* from, std::size_t bytes) override { std::memcpy(to, from, bytes); }
@@ -22,7 +22,7 @@ class StdparQueue final : public Queue {
   void wait() override {}
 
   void launch(const kernels::Launch& launch) override {
-    // The parallel algorithms of C++20 run a counting range in sequence.
+    // The teams' numbers are stored, since the parallel algorithms of C++20 would run a counting range on one thread.
     teams_.resize(launch.teams());
     std::iota(teams_.begin(), teams_.end(), 0);
     kernels::visit_kernel(launch.kernel, [&]<class Kernel>(Kernel) {

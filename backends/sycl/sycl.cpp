@@ -1,4 +1,4 @@
-// The `sycl` back end: work-groups, and unified shared memory.
+// The `sycl` back end. A team is a work-group, and all memory is unified shared memory (USM).
 #include <sycl/sycl.hpp>
 
 #include <algorithm>
@@ -124,7 +124,7 @@ class SyclRuntime final : public Runtime {
   }
 
  private:
-  /// Those of the best platform alone, since two platforms may offer the same card.
+  /// Lists the devices of the default platform alone, since two platforms may offer the same card.
   static std::vector<sycl::device> usable() {
     std::vector<sycl::device> all = sycl::device(sycl::default_selector_v).get_platform().get_devices();
     std::erase_if(all, [](const sycl::device& device) {

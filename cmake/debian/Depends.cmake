@@ -1,12 +1,12 @@
-# Runs when the package is made. CPack's own search would make the package depend on every module's runtime, which a
-# machine needs only if it uses that back end. Here those are suggested.
+# Works out the Debian package's dependencies, when the package is made. CPack's own search would make it depend on
+# every module's runtime, which a machine needs only if it uses that back end. Here those runtimes are only suggested.
 
 find_program(shlibdeps dpkg-shlibdeps)
 if(NOT shlibdeps)
   message(FATAL_ERROR "The Debian package needs dpkg-shlibdeps: sudo apt install dpkg-dev")
 endif()
 
-# Sets the variable to a list.
+# Sets `variable` to the list of Debian packages that the binaries in the other arguments need.
 function(find_packages_for variable)
   set(folder ${CPACK_PIXELTRACK_BUILD}/shlibdeps)
   file(WRITE ${folder}/debian/control "")

@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "files are read and wr
 
 using FileHandle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-/// Is shown all bytes that are read, in order.
+/// Is called with all bytes that are read, in order, for example to hash them.
 using ReadObserver = std::function<void(std::span<const std::byte>)>;
 
 /// Every method throws `Error` on failure. `what` names the part of the file, for that error.
@@ -33,8 +33,8 @@ class InputFile {
     return value;
   }
 
-  /// A corrupt count must not exhaust memory. So a large one is first held against the file's size, and since a pipe
-  /// has none, `values` grows only as bytes arrive.
+  /// Reads `count` values. A corrupt count must not exhaust memory, so a large count is first compared with the file's
+  /// size. A pipe has no size, so `values` also grows only as bytes arrive.
   template <class T>
   void read_into(std::vector<T>& values, std::size_t count, std::string_view what) {
     constexpr std::size_t kStep = 1 << 20;

@@ -25,7 +25,8 @@ void FileStamps::expect_unchanged() const {
 FileStamps::Stamp FileStamps::stamp_of(const std::filesystem::path& path) {
   struct stat status = {};
   if (lstat(path.c_str(), &status) != 0) return {};
-  // A folder's time changes with any of its entries, and a pipe's with every write.
+  // Only files and links are stamped with their time. A folder's changes with any of its entries, and a pipe's with
+  // every write.
   if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) return {status.st_dev, status.st_ino};
   return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
           static_cast<std::uint64_t>(status.st_ctim.tv_sec), static_cast<std::uint64_t>(status.st_ctim.tv_nsec)};

@@ -9,15 +9,15 @@
 
 namespace pixeltrack {
 
-/// Add every file before the first is read, and call `expect_unchanged` after the last. If that passes, all that was
-/// read is of one moment.
+/// Add every file before the first is read, and call `expect_unchanged` after the last is read. If that passes, all the
+/// files were read as they stood at one moment.
 class FileStamps {
  public:
   /// Notes the file, and each folder and symbolic link on the way to it. The file need not exist.
   void add(const std::filesystem::path& file);
 
-  /// Throws `Error` if any of those has since been written, replaced, made or removed. A link that was swapped and then
-  /// swapped back counts too.
+  /// Throws `Error` if any noted file, folder or link has since been written, replaced, made or removed. A link that
+  /// was swapped and then swapped back counts too.
   void expect_unchanged() const;
 
  private:

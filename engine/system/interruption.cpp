@@ -10,7 +10,7 @@
 namespace pixeltrack {
 namespace {
 
-// A signal handler may do little more than post a semaphore.
+// A signal handler may do little more than post a semaphore, so a thread waits on the semaphore and does the work.
 sem_t interrupted;
 std::atomic<int> interrupting_signal = 0;
 
@@ -28,7 +28,7 @@ OnInterruption::OnInterruption(std::function<void(const std::string&)> tidy_up) 
     while (sem_wait(&interrupted) != 0) {
     }
     const int number = interrupting_signal;
-    if (number == 0) return;
+    if (number == 0) return;  // the destructor has posted, not a signal
     tidy_up(std::string("interrupted by SIG") + sigabbrev_np(number));
     std::signal(number, SIG_DFL);
     std::raise(number);

@@ -1,4 +1,4 @@
-// Leaving files in order when the program is told to end.
+// Lets a program leave its files in order when a signal ends it.
 #pragma once
 
 #include <csignal>
@@ -9,12 +9,13 @@
 
 namespace pixeltrack {
 
-/// While it exists, SIGINT, SIGTERM and SIGHUP call a function, and then end the process as they would have without it.
-/// A signal that is being ignored, as under nohup, stays ignored. A process may have only one at a time.
+/// While this object exists, SIGINT, SIGTERM and SIGHUP call a function, and then end the process as they otherwise
+/// would. A signal that is being ignored, as under nohup, stays ignored. A process may have only one such object at a
+/// time.
 class OnInterruption {
  public:
-  /// `tidy_up` runs on a thread of its own while the others go on, and must not throw. It gets words such as
-  /// "interrupted by SIGINT".
+  /// `tidy_up` runs on a thread of its own while the other threads go on, and must not throw. Its argument is a text
+  /// such as "interrupted by SIGINT".
   explicit OnInterruption(std::function<void(const std::string& cause)> tidy_up);
   OnInterruption(const OnInterruption&) = delete;
   OnInterruption& operator=(const OnInterruption&) = delete;

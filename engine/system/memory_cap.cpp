@@ -50,7 +50,8 @@ std::string describe_caps() {
   _exit(1);
 }
 
-/// glibc reserves 64 MiB of address space for each of up to eight heaps per core, which would leave none for threads.
+/// Limits the number of glibc's heaps. It reserves 64 MiB of address space for each of up to eight heaps per core,
+/// which under a cap would leave no room for threads' stacks.
 void keep_heaps_to_a_quarter_of(rlim_t address_space) {
   const rlim_t heaps = std::max<rlim_t>(1, address_space / 4 / (64 << 20));
   if (heaps < rlim_t{8} * std::thread::hardware_concurrency()) mallopt(M_ARENA_MAX, static_cast<int>(heaps));
@@ -90,7 +91,7 @@ void watch_memory_cap(const std::string& program) {
 
 void exit_if_memory_is_used_up(int threads) {
   if (last_words[0] == 0) return;
-  // This covers what other threads may have freed since a request was refused.
+  // The margin covers what other threads may have freed since an allocation failed, which would hide the shortage.
   constexpr std::size_t kMarginBytes = 16 << 20;
   const std::size_t bytes = threads * stack_bytes + kMarginBytes;
   void* const room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

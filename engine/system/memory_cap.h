@@ -1,8 +1,8 @@
 // Ending with a message and status 1 when a cap on memory (`ulimit -v` or `ulimit -d`) is reached.
 //
-// Our own code throws then. But gRPC aborts, and oneTBB throws on threads of its own; both are caught at the abort.
-// gRPC and the HTTP library also wait without end for a thread that they could not start, so callers check for room
-// first.
+// Our own code throws `std::bad_alloc` at the cap. But gRPC aborts, and oneTBB throws on threads of its own, which ends
+// in an abort too; a handler turns both into the message. gRPC and the HTTP library also wait for ever for a thread
+// that they could not start, so call `exit_if_memory_is_used_up` before starting them.
 #pragma once
 
 #include <exception>
@@ -14,10 +14,12 @@ namespace pixeltrack {
 /// before any thread starts. Without a cap it does nothing.
 void watch_memory_cap(const std::string& program);
 
-/// Ends the process in that way unless the cap leaves room for `threads` more threads. It runs no destructor.
+/// Prints that message and exits with status 1, unless the cap leaves room for the stacks of `threads` more threads. It
+/// runs no destructor.
 void exit_if_memory_is_used_up(int threads = 1);
 
-/// The error's own text, or words and the cap if it is a bare lack of memory or of threads.
+/// Returns the error's text for people. A lack of memory or of threads has no useful text, so this words it, and names
+/// the cap.
 std::string explain_error(const std::exception& error);
 
 }  // namespace pixeltrack

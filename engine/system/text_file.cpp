@@ -27,7 +27,7 @@ std::string read_token(const std::filesystem::path& path) {
   constexpr std::size_t kMaxBytes = 4096;  // gRPC takes 8 KiB of metadata
   std::string token = read_text_file(path);
   token.erase(token.find_last_not_of(kSpace) + 1).erase(0, token.find_first_not_of(kSpace));
-  // gRPC would log any other value, and then abort.
+  // Given a value with any other character, gRPC would log the secret, and then abort.
   const auto visible = [](char letter) { return letter > ' ' && letter <= '~'; };
   if (token.empty() || token.size() > kMaxBytes || !std::all_of(token.begin(), token.end(), visible)) {
     throw Error(

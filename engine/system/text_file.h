@@ -8,7 +8,7 @@
 
 namespace pixeltrack {
 
-/// Throws `Error`, also if the file is over 1 MiB.
+/// Returns the file's text without any byte-order mark. Throws `Error` if the file cannot be read or is over 1 MiB.
 std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer = nullptr);
 
 /// The file's one word, without the white space around it. Throws `Error`, which never quotes the file.

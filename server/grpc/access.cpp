@@ -20,11 +20,11 @@
 namespace pixeltrack {
 namespace {
 
-/// gRPC would not say which file is wrong, and would start all the same.
+/// Checks the files with OpenSSL, since gRPC would not say which file is wrong, and would start all the same.
 void check_tls_files(const ServerSettings& settings) {
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_server_method()), &SSL_CTX_free);
   SSL_CTX* const tls = context.get();
-  // Or an encrypted key would prompt for its password.
+  // Without this callback, OpenSSL would prompt for the password of an encrypted key.
   SSL_CTX_set_default_passwd_cb(tls, [](char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return 0; });
   const auto require = [](bool holds, const std::string& path, std::string_view content) {
     if (holds) return;
@@ -45,7 +45,7 @@ std::string_view text_of(const grpc_slice& slice) {
   return {reinterpret_cast<const char*>(GRPC_SLICE_START_PTR(slice)), GRPC_SLICE_LENGTH(slice)};
 }
 
-/// These tell no more than whether the server is up.
+/// Probes need no token, since they tell no more than whether the server is up.
 bool is_probe(std::string_view method) {
   return method.starts_with("/grpc.health.v1.Health/") || method == "/inference.GRPCInferenceService/ServerLive" ||
          method == "/inference.GRPCInferenceService/ServerReady";
@@ -71,13 +71,14 @@ class TokenCheck {
  private:
   using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
-  /// Digests are compared, so that the time tells nothing of the token's length either.
+  /// Tokens are compared by their digests, so that the time of the comparison does not reveal even the token's length.
   static Digest digest(std::string_view text) {
     Digest sum;
     SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), sum.data());
     return sum;
   }
 
+  /// Whether this one entry of a call's metadata lets the call in: it is the path of a probe, or the right token.
   bool admits(const grpc_metadata& entry) const {
     constexpr std::string_view kScheme = "Bearer ";
     const std::string_view key = text_of(entry.key);
@@ -93,7 +94,7 @@ class TokenCheck {
   std::function<void()> on_refusal_;
 };
 
-/// gRPC's C++ credentials cannot check metadata without TLS, and its C ones can.
+/// Wraps credentials of gRPC's C interface. Those can check a token without TLS, which the C++ credentials cannot.
 class CoreCredentials final : public grpc::ServerCredentials {
  public:
   explicit CoreCredentials(grpc_server_credentials* core) : core_(core) {}

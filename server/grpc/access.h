@@ -16,18 +16,19 @@ namespace pixeltrack {
 
 class Access {
  public:
-  /// Reads and checks the files that `settings` name. Throws `Error`, whose text holds no secret, if one is unusable
-  /// or if `address` would be open in plain text beyond loopback without `insecure`.
+  /// Reads and checks the files that `settings` name. Throws `Error` if a file is unusable, or if `address` would be
+  /// open in plain text beyond loopback without `insecure`. The error's text holds no secret.
   Access(const ServerSettings& settings, const Address& address);
 
-  /// They check the token of every call but the probes of health, before its request is read.
+  /// The credentials check a call's token before its request is read, and call `on_refusal` if it is missing or wrong.
+  /// Probes of health need no token.
   std::shared_ptr<grpc::ServerCredentials> credentials(std::function<void()> on_refusal) const;
 
   /// Such as "mutual TLS with a token".
   std::string describe() const;
 
  private:
-  // Each is empty unless it is in use.
+  // The contents of the files. Each is empty unless its setting is given.
   std::string certificate_;
   std::string key_;
   std::string client_authorities_;

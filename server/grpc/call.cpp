@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/model/assert.h"
 #include "server/grpc/grpc_bytes.h"
 #include "server/log.h"
 
@@ -76,6 +77,7 @@ void Calls::Call::OnReadDone(bool ok) {
 
 void Calls::Call::deliver(std::optional<Reply> reply, Held held) {
   std::unique_lock lock(mutex_);
+  PIXELTRACK_ASSERT(working_ > 0);  // the dispatcher delivers each event exactly once
   if (--working_ == 0) --calls_.working_calls_;
   const std::size_t size = reply ? reply->size : 0;
   calls_.budget_.answer(held.request_bytes, held.room_bytes, size);
@@ -113,6 +115,7 @@ void Calls::Call::OnDone() {
 }
 
 void Calls::Call::release(std::size_t bytes) {
+  PIXELTRACK_ASSERT(bytes <= bytes_);
   bytes_ -= bytes;
   calls_.budget_.release(bytes);
 }
@@ -125,19 +128,21 @@ void Calls::Call::abandon() {
   due_ = 0;
 }
 
-/// Whatever holds a stream back, it has an event then, whose end makes it ask again.
+/// A stream that holds no event is always read. So a stream that is held back has an event, whose end calls `advance`
+/// and asks this again: no stream is forgotten.
 bool Calls::Call::wants_a_request() const {
   if (unanswered() == 0) return true;
-  // One window keeps the workers busy. Many streams share a few, so that the queue is short and they take turns.
+  // A window is the most events that one stream may have unanswered, and is enough to keep the workers busy. All
+  // streams together share a few windows, so that the queue stays short and the streams take turns.
   constexpr int kSharedWindows = 4;
   const int window = calls_.settings_.max_events_per_stream;
   const int share = std::max(1, kSharedWindows * window / std::max(1, calls_.working_calls_.load()));
   return unanswered() < window && working_ < share && calls_.budget_.invites(bytes_);
 }
 
-/// Waking gRPC's threads costs as much as moving an event's bytes. So while most of a stream's window is still to be
-/// worked on, which means that its events are queueing, replies leave in bursts. Otherwise each leaves at once, as it
-/// does when its room is needed.
+/// Waking gRPC's threads costs as much as moving an event's bytes. So replies leave in bursts while more than half of
+/// the stream's window is still with the dispatcher, which means that its events are queueing. Otherwise each reply
+/// leaves at once, as it also does when a worker is waiting for its room in the budget.
 bool Calls::Call::burst_is_ready() const {
   constexpr std::size_t kBurst = 4;
   return replies_.size() >= kBurst || working_ <= calls_.settings_.max_events_per_stream / 2 ||
@@ -153,13 +158,14 @@ void Calls::Call::advance(std::unique_lock<std::mutex> lock) {
   }
   if (burst_is_ready()) due_ = replies_.size();
   if (writing_ || due_ == 0) return;
+  PIXELTRACK_ASSERT(due_ <= replies_.size());
   --due_;
   writing_ = true;
   waiting_since_ = Clock::now();
   outgoing_bytes_ = replies_.front().size;
   to_buffer(std::move(replies_.front())).Swap(&outgoing_);
   replies_.pop_front();
-  // The write goes to the socket on this thread, and its reaction should not have to wait for the mutex.
+  // gRPC writes to the socket on this thread. Unlock first, so that `OnWriteDone` does not have to wait for the mutex.
   lock.unlock();
   StartWrite(&outgoing_);
 }

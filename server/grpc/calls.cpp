@@ -20,7 +20,8 @@ class RefusedCall final : public grpc::ServerGenericBidiReactor {
   void OnDone() override { delete this; }
 };
 
-/// The last quarter of the places is for connections that have few, so that none can shut the others out.
+/// Whether another call may start, when `taken` of `limit` calls are open. The last quarter of the limit is kept for
+/// connections that have few calls, so that no connection can shut the others out.
 bool has_a_place(int limit, int taken, int taken_by_connection) {
   constexpr int kFew = 4;
   return taken < (taken_by_connection < kFew ? limit : limit - limit / 4);
@@ -85,7 +86,7 @@ void Calls::remove(Call& call) {
 }
 
 void Calls::cancel_stalled_calls(const std::stop_token& stopped) {
-  // Others need the room that a stalled call takes.
+  // A crowded server has less patience, since other calls need the room that a stalled call holds.
   constexpr float kSecondsWhenCrowded = 2;
   std::unique_lock lock(mutex_);
   while (!stopped.stop_requested()) {

@@ -1,7 +1,7 @@
-// The calls that carry events: who gets a place, who has stalled, and their end.
+// All calls that carry events. This admits or refuses each new call, cancels stalled calls, and drains them at a stop.
 //
-// Each is a stream of bytes to gRPC, a unary one too. Otherwise gRPC would read a unary request before the call could
-// be refused, and would end a stream at the first message that does not parse.
+// To gRPC, every such call is a stream of raw bytes, even a unary call. Otherwise gRPC would read a unary request
+// before the call could be refused, and would end a stream at the first message that does not parse.
 #pragma once
 
 #include <grpcpp/generic/async_generic_service.h>
@@ -24,7 +24,7 @@ struct Method {
   bool unary;
 };
 
-/// Must outlive the gRPC server.
+/// It must outlive the gRPC server.
 class Calls {
  public:
   using Clock = std::chrono::steady_clock;
@@ -32,11 +32,11 @@ class Calls {
   /// `settings.max_events_per_stream` must not be 0.
   Calls(Dispatcher& dispatcher, Metrics& metrics, const ServerSettings& settings);
 
-  /// The reactor deletes itself.
+  /// Admits or refuses a new call. Returns gRPC's handler for it, which deletes itself when the call is done.
   grpc::ServerGenericBidiReactor* start(grpc::CallbackServerContext& context, const Method& method,
                                         std::shared_ptr<Peer> peer);
 
-  /// Refuses further events. Each stream ends with UNAVAILABLE once those that it has accepted are answered.
+  /// Refuses further events. Each stream ends with UNAVAILABLE once the events that it has accepted are answered.
   /// Returns when no call is left, or else at `deadline`.
   void drain(Clock::time_point deadline);
 
@@ -57,10 +57,10 @@ class Calls {
   Metrics& metrics_;
   ServerSettings settings_;
   Budget budget_;
-  std::atomic<int> working_calls_ = 0;  ///< with events in the scheduler
+  std::atomic<int> working_calls_ = 0;  ///< the calls that have events with the dispatcher
   std::atomic<Clock::time_point> last_reply_ = Clock::time_point();
 
-  std::mutex mutex_;  ///< taken before a call's own
+  std::mutex mutex_;  ///< is locked before a call's own mutex, never after it
   std::condition_variable_any emptied_;
   bool draining_ = false;
   int unary_calls_ = 0;

@@ -8,7 +8,8 @@
 namespace pixeltrack {
 namespace {
 
-/// gRPC's C++ class hides whether it is compressed. It promises to be nothing but this pointer.
+/// `grpc::ByteBuffer` hides whether its message is compressed, but the C struct inside it tells. gRPC promises that the
+/// class is nothing but a pointer to that struct.
 const grpc_byte_buffer& core_of(const grpc::ByteBuffer& buffer) {
   static_assert(std::is_standard_layout_v<grpc::ByteBuffer> && sizeof(buffer) == sizeof(void*));
   return **reinterpret_cast<grpc_byte_buffer* const*>(&buffer);

@@ -1,4 +1,4 @@
-// Between gRPC's buffers and the codecs' bytes, without copies.
+// Converts between gRPC's buffers and the codecs' bytes, without copying them.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -10,8 +10,8 @@
 
 namespace pixeltrack {
 
-/// Empties `buffer`. A compressed message is inflated, but only until it is known to exceed `max_bytes`; gRPC would
-/// inflate all of it. Nothing if it does not inflate.
+/// Moves the message out of `buffer`. A compressed message is inflated here, and only until it is known to exceed
+/// `max_bytes`, whereas gRPC would inflate all of it. Returns nothing if the compressed data is corrupt.
 std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_bytes);
 
 grpc::ByteBuffer to_buffer(Reply reply);

@@ -21,7 +21,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kLookEvery(25);
 
-/// The same for our spelling of an address and for gRPC's, which escapes brackets and unwraps IPv4 from IPv6.
+/// A key that is the same for our spelling of an address and for gRPC's, which adds a scheme, escapes brackets, and
+/// unwraps an IPv4 address that is mapped into IPv6.
 std::string connection_key(std::string_view address) {
   const std::size_t colon = std::min(address.rfind(':'), address.size());
   std::string_view host = address.substr(0, colon);
@@ -43,11 +44,11 @@ bool has_unacknowledged_bytes(const Socket& socket) {
   return ioctl(socket.descriptor(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
-/// As many of the `wanted` connections as leave descriptors for the rest of the process. Without any, the HTTP library
-/// answers no probe, and spins on `accept`.
+/// Lowers `wanted` connections to a number that leaves file descriptors for the rest of the process. With no descriptor
+/// left, the HTTP library would answer no probe, and would spin on `accept`.
 std::size_t affordable_connections(std::size_t wanted) {
   constexpr std::size_t kPerConnection = 2;
-  // Each of the two HTTP ports holds up to 29. The others are for gRPC's polling, a reload and a saved event.
+  // Each of the two HTTP ports holds up to 29 descriptors. The rest are for gRPC's polling, a reload and a saved event.
   constexpr std::size_t kKeptBack = 96;
   rlimit files = {};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -67,7 +68,8 @@ std::size_t affordable_connections(std::size_t wanted) {
 
 Listener::Listener(Address address, const Limits& limits, Metrics& metrics)
     : address_(std::move(address)), limits_(limits), metrics_(metrics), socket_(listen_on(address_, "gRPC")) {
-  // Connections inherit these. A ping cannot pass a write that is stuck, so keepalive alone would not clear that.
+  // Accepted connections inherit both options. The timeout is needed besides gRPC's keepalive, whose ping would wait
+  // for ever behind a write that is stuck.
   socket_->set(IPPROTO_TCP, TCP_NODELAY, 1);
   socket_->set(IPPROTO_TCP, TCP_USER_TIMEOUT, limits.unacknowledged_ms);
 }
@@ -117,7 +119,7 @@ void Listener::run(const std::stop_token& stopped) {
   }
 }
 
-/// False if the system lacks the means, so that trying again at once is of no use.
+/// Returns false if the system is out of descriptors or memory, so that trying again at once is of no use.
 bool Listener::accept_one() {
   sockaddr_storage from = {};
   socklen_t size = sizeof(from);
@@ -159,7 +161,7 @@ void Listener::forget_closed() {
 }
 
 void Listener::bound_incomplete_messages() {
-  // Pings and health checks must not add up over the days.
+  // Up to this many bytes between two looks are not counted, or pings and health checks would add up over the days.
   constexpr std::uint64_t kChatterBytes = 4096;
   std::uint64_t total = 0;
   for (auto& entry : connections_) {
@@ -184,7 +186,7 @@ void Listener::cut_off(Connections::value_type& connection) {
   metrics_.cut_off(CutOff::kOversized);
   log(Level::kWarning, fmt::format("cut off {}, which has sent {} bytes without completing a message", connection.first,
                                    std::exchange(connection.second.incomplete, 0)));
-  // A reset, so that a client that is blocked in a write learns of it.
+  // A linger time of 0 closes with a TCP reset, which reaches even a client that is blocked in a write.
   const linger at_once = {1, 0};
   setsockopt(connection.second.socket.descriptor(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
   shutdown(connection.second.socket.descriptor(), SHUT_RDWR);

@@ -1,8 +1,9 @@
 // Accepts the gRPC port's connections, and bounds what gRPC buffers for them.
 //
-// gRPC 1.51 compares a message with its receive limit only once it holds all of it, which may be 4 GiB. Its memory
-// quota does act earlier, but on the oldest connections, whoever is to blame. So the listener keeps each socket, and
-// asks the kernel how much has come since the connection's last complete message.
+// gRPC 1.51 compares a message with its receive limit only once it holds the whole message, which may be 4 GiB. Its
+// memory quota acts earlier, but on the oldest connections, whoever is to blame. So the listener accepts each
+// connection itself, gives gRPC a duplicate of the descriptor, and keeps asking the kernel how many bytes have come
+// since the connection's last complete message.
 #pragma once
 
 #include <atomic>
@@ -31,10 +32,10 @@ class Listener {
  public:
   struct Limits {
     std::size_t connections = 0;  ///< lowered, with a warning, to what the limit on open files allows
-    // Of messages that have not arrived in full.
+    // The most bytes of incomplete messages: on one connection for each of its calls, and on all connections together.
     std::uint64_t bytes_per_call = 0;
     std::uint64_t bytes = 0;
-    int unacknowledged_ms = 0;  ///< after which the kernel gives a connection up
+    int unacknowledged_ms = 0;  ///< the kernel drops a connection whose data stays unacknowledged this long
   };
 
   /// Takes the port, or throws `Error`.
@@ -42,13 +43,13 @@ class Listener {
 
   /// `adopt` gets a descriptor of its own for each new connection, on the listener's thread.
   void start(std::function<void(int descriptor)> adopt);
-  /// Closes the port, and waits until clients have received what was sent to them. Those that have not by `deadline`
-  /// are cut off.
+  /// Closes the port, and waits until clients have received what was sent to them. Clients that are still behind at
+  /// `deadline` are cut off.
   void stop(std::chrono::steady_clock::time_point deadline);
 
-  /// With the port that the system chose.
+  /// The address that it listens on. If port 0 was asked for, this has the port that the system chose.
   const Address& address() const { return address_; }
-  /// `name` is gRPC's, such as "ipv4:127.0.0.1:4711".
+  /// Finds a call's connection. `name` is gRPC's name for the client, such as "ipv4:127.0.0.1:4711".
   std::shared_ptr<Peer> peer(std::string_view name);
 
  private:
@@ -56,7 +57,7 @@ class Listener {
     Socket socket;
     std::shared_ptr<Peer> peer = std::make_shared<Peer>();
     std::uint64_t received = 0;
-    std::uint64_t incomplete = 0;  ///< bytes since it last made progress
+    std::uint64_t incomplete = 0;  ///< bytes received since a call last began or a message was complete
   };
   using Connections = std::map<std::string, Connection>;
 

@@ -1,4 +1,4 @@
-// The client library while its servers are well.
+// The client library against healthy servers. recovery_test.cpp has servers that fail.
 #include <gmock/gmock.h>
 
 #include <atomic>

@@ -1,4 +1,4 @@
-// A server in the test's process that does to each event what the test says, and the client's side of such tests.
+// A server inside the test's process, which treats each event as the test says, and helpers for that test's client.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// HAProxy, with the configuration that ships.
+// Runs HAProxy for a test, with deploy/haproxy.cfg.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-// pixeltrack-client's questions to several servers.
+// `pixeltrack-client status`, which asks several servers whether they are ready.
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 

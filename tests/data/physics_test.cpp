@@ -1,4 +1,4 @@
-// The simulated events, held against their own truth through the reconstruction.
+// Reconstructs simulated events, and compares the results with the simulation's own truth.
 
 #include <algorithm>
 #include <cmath>

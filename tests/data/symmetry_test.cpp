@@ -1,6 +1,7 @@
 // An event that is mirrored or turned must give the mirrored or turned result.
 //
-// The raw data stays as it is, and the conditions move the detector, so that no rounding comes between the two.
+// The raw data stays as it is, and only the conditions move the detector, so that both results come from the same
+// pixels.
 #include <string>
 #include <tuple>
 

@@ -1,7 +1,8 @@
-// Any content through the file readers. Each must throw `Error`, or give something that reconstructs an event.
+// Feeds any content to the file readers. Each must throw `Error`, or give something that an event can be reconstructed
+// with.
 //
-// An input is a byte that picks the file, and then its content. For the large files it is a count of bytes to cut off,
-// and then changes to a valid file: each a place and four bytes.
+// An input is a byte that picks the file, and then the file's content. For the large files, the content is instead a
+// count of bytes to cut off a valid file, and then changes to that file, each an offset and four bytes.
 #include <algorithm>
 #include <array>
 

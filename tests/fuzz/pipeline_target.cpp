@@ -1,4 +1,4 @@
-// Any fragments through the unpacker and all later stages. Two back ends or instruction sets must give the same bits.
+// Feeds any fragments to the whole reconstruction. Two back ends or instruction sets must give the same bits.
 //
 // An input is a byte of choices, and then for each fragment: its FED's index, whether it comes with frames of its
 // own, its size, and its bytes.

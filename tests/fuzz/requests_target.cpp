@@ -1,4 +1,4 @@
-// Any bytes through the server's handler of requests. Each gets exactly one answer, and never the status `failed`.
+// Feeds any bytes to the server's handler of requests. Each gets exactly one answer, and never the status `failed`.
 //
 // An input is a byte that picks the protocol, the size of the pieces in which the request arrives, and the request.
 #include <atomic>

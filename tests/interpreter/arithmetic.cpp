@@ -24,7 +24,7 @@ using S64 = std::int64_t;
 template <class T>
 constexpr U32 kBits = 8 * sizeof(T);
 
-/// Such as `.s32`.
+/// The suffix that PTX has for the type, such as `.s32`.
 template <class T>
 std::string suffix() {
   return (std::is_floating_point_v<T> ? ".f" : std::is_signed_v<T> ? ".s" : ".u") + std::to_string(kBits<T>);
@@ -58,7 +58,7 @@ void on_predicates(const Instruction& instruction, Row* rows, Mask lanes) {
   write_predicate(rows[instruction.out[0]], lanes, Formula()(rows[instruction.in[0]][0], rows[instruction.in[1]][0]));
 }
 
-/// The formula for `add.s64`, which makes most addresses, is faster on halves.
+/// Computes `add.s64` on the two rows of 32 bits, which is faster than the general way. Most addresses are made by it.
 void add_halves(const Instruction& instruction, Row* rows, Mask lanes) {
   const Row* const a = rows + instruction.in[0];
   const Row* const b = rows + instruction.in[1];
@@ -142,7 +142,8 @@ U32 look_up_bits(U32 a, U32 b, U32 c, U32 table) {
   return result;
 }
 
-/// A whole number as an integer. It saturates. NaN gives 0, or only the top bit if either type has 64 bits.
+/// Converts a whole floating-point number to an integer, and saturates. NaN gives 0, or only the top bit if either type
+/// has 64 bits.
 template <class T, class F>
 T saturate(F whole) {
   using Limits = std::numeric_limits<T>;
@@ -324,7 +325,7 @@ class ArithmeticTable {
     add_rounding<F, decltype([](F a) { return std::ceil(a); })>("cvt.rpi");
   }
 
-  /// Those that end in `u` also hold if either number is NaN.
+  /// Comparisons whose names end in `u` also hold if either number is NaN.
   template <class F>
   void add_float_comparisons() {
     const std::string type = suffix<F>();
@@ -382,7 +383,7 @@ class ArithmeticTable {
 }  // namespace
 
 const Operation* find_arithmetic(const std::string& opcode) {
-  // It is never destroyed, since a program may launch kernels while it exits.
+  // The table is never destroyed, since a program may launch kernels while it exits.
   static const auto* const table = new ArithmeticTable();
   return table->find(opcode);
 }

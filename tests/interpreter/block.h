@@ -17,7 +17,7 @@ struct Path {
   Mask lanes = 0;
 };
 
-/// Paths at different instructions.
+/// A set of paths, each at a different instruction.
 class Paths {
  public:
   bool empty() const { return size_ == 0; }
@@ -25,7 +25,7 @@ class Paths {
   const Path& first() const { return paths_[size_ - 1]; }
   Path take_first() { return paths_[--size_]; }
 
-  /// It joins any path that is at the same instruction.
+  /// Adds a path. If another path is at the same instruction, the two become one.
   void add(Path path) {
     if (path.lanes == 0) return;
     int place = size_;
@@ -60,10 +60,10 @@ struct Warp {
   Paths at_collective;  ///< waiting for other lanes of the warp
   Paths at_barrier;     ///< waiting for the whole block
 
-  // The model's clock. The instructions between two branches overlap, as far as their inputs allow.
+  // The model's clock for this warp. The instructions between two branches overlap, as far as their inputs allow.
   Cycles last_branch = 0;
   Cycles issued = 0;
-  std::vector<Cycles> ready_at;  ///< by slot
+  std::vector<Cycles> ready_at;  ///< for each slot, when its value will have been computed
 };
 
 struct Block {

@@ -1,5 +1,5 @@
-// The opcodes in which the lanes of a warp exchange values. Each lane names its partners in a mask, and the executor
-// has seen to it that all of those are here or have exited.
+// The opcodes in which the lanes of a warp exchange values. Each lane names its partners in a mask. The executor runs
+// such an opcode only once all those partners have reached it or have exited.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -18,7 +18,7 @@ enum class Shuffle { kUp, kDown, kButterfly, kIndex };
 
 template <Shuffle kMode>
 void shuffle(const Instruction& instruction, Row* rows, Mask lanes) {
-  // What a lane reads from one that takes no part is undefined.
+  // CUDA leaves undefined what a lane reads from a lane that takes no part.
   constexpr std::uint32_t kJunk = 0xDEADBEEF;
   Mask in_range = 0;
   write_lanes(rows + instruction.out[0], lanes, [&](int lane) {

@@ -57,8 +57,9 @@ std::vector<BasicBlock> cut_into_blocks(const std::vector<Instruction>& code) {
   return blocks;
 }
 
-/// Finds the components that a root leads to within some blocks. A component comes after all that it leads to, and its
-/// last block is the one through which it was entered.
+/// Tarjan's search for the strongly connected components that can be reached from a root, within a given set of blocks.
+/// Each component is listed after all the components that it leads to, and its last block is the block through which it
+/// was entered.
 class ComponentSearch {
  public:
   ComponentSearch(std::vector<BasicBlock>& blocks, const std::set<int>& within) : blocks_(blocks), within_(within) {}

@@ -7,8 +7,9 @@
 
 namespace pixeltrack::ptx {
 
-/// Takes instructions in the order of the PTX, of which branches have their `target`, and of which the last is an exit.
-/// Returns them in the order that `Program::code` asks for, with every run of instructions ending in one of control.
+/// Takes instructions in the order of the PTX. Branches must have their `target` set, and the last instruction must be
+/// an exit. Returns them in the order that `Program::code` asks for, with each basic block ending in an instruction of
+/// control, such as a branch.
 std::vector<Instruction> order_for_reconvergence(const std::vector<Instruction>& code);
 
 }  // namespace pixeltrack::ptx

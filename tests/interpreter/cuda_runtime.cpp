@@ -1,4 +1,5 @@
-// Stands in for libcudart: the functions that our back end calls, and those that nvcc's generated code does.
+// Stands in for libcudart. It defines the functions that our back end calls, and those that nvcc's generated code
+// calls.
 //
 // A stream does its work as late as it may, when the host waits for it, so a missing wait gives wrong results. One lock
 // covers every call. A fault is sticky, as on a card, and its message is what `cudaGetErrorString` returns.
@@ -39,7 +40,7 @@ struct Kernel {
 
 struct Stream {
   std::deque<std::function<void()>> work;
-  double seconds = 0;  ///< that its kernels have taken in the model
+  double seconds = 0;  ///< the modelled time of its kernels so far
 };
 
 /// One recording of an event.
@@ -121,7 +122,7 @@ struct Device {
   std::optional<std::vector<Profile>> profiles;
 };
 
-/// It is never destroyed, since destructors of other files' objects may still call the runtime.
+/// The device is never destroyed, since destructors of other files' objects may still call the runtime.
 Device& device() {
   static auto* const only = new Device();
   return *only;
@@ -394,7 +395,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
   });
 }
 
-/// The modelled time of the kernels between the two.
+/// Gives the modelled time of the kernels between the two events.
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   return call([&](Device&) {
     for (const Event& event : {event_of(start), event_of(end)}) {

@@ -13,8 +13,8 @@ namespace pixeltrack::ptx {
 /// Changes the text of PTX.
 using Edit = std::function<std::string(std::string_view)>;
 
-/// For tests that plant faults. It forgets any fault, and from now on runs kernels from their PTX as `edit` changes it,
-/// with a watchdog as in `Executor`. No stream may exist.
+/// Resets the device, for tests that plant faults. It forgets any fault, and from now on runs kernels from their PTX as
+/// `edit` changes it. `watchdog` is as in `Executor::set_watchdog`. No stream may exist.
 void restart(Edit edit = {}, Cycles watchdog = UINT64_MAX);
 
 /// From now on, keeps the profile of every launch.

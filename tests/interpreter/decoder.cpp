@@ -39,7 +39,8 @@ std::string short_name(const std::string& mangled) {
   return name;
 }
 
-/// The parts of an opcode between its dots. The decoder takes those that it knows, and refuses it if any are left.
+/// The parts of an opcode between its dots. The decoder takes the parts that it knows, and refuses the opcode if any
+/// are left.
 class Modifiers {
  public:
   explicit Modifiers(const std::string& opcode) {
@@ -175,8 +176,8 @@ class Decoder {
     if (operation.inputs > 0) instruction.input_flip = flip_of(operands[results]);
   }
 
-  /// For a predicate that is read as a mask. Of a constant, only lane 0 has the right bit, so its flip mends the
-  /// others.
+  /// The mask to XOR a predicate with when it is read for all lanes at once. A constant predicate has the right bit
+  /// only in lane 0, so its mask also corrects the other lanes.
   static Mask flip_of(const Operand& predicate) {
     if (predicate.name.empty()) return predicate.value == 0 ? 0 : ~static_cast<Mask>(predicate.value);
     return predicate.negated ? kAllLanes : 0;
@@ -273,7 +274,7 @@ class Decoder {
     program_.specials.push_back({slot, static_cast<Special>(found - kNames.begin()), axis});
   }
 
-  /// Within the variable's space. A variable gets its place when it is first used.
+  /// Returns a variable's address within its own space. A variable gets its place when it is first used.
   std::uint64_t address_of(const std::string& name) {
     if (name == "WARP_SZ") return kLanes;
     if (const auto known = address_of_variable_.find(name); known != address_of_variable_.end()) return known->second;

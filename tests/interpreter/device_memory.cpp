@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kJunkFileBytes = 4 << 20;
 
-/// The descriptor of a file of junk, in memory.
+/// Returns the descriptor of a file in memory that is filled with `kJunkByte`.
 int junk_file() {
   static const int file = [] {
     const std::vector<std::byte> junk(kJunkFileBytes, kJunkByte);
@@ -24,8 +24,9 @@ int junk_file() {
   return file;
 }
 
-/// The back end reserves gigabytes and touches few of them. So the memory is not filled, but is made of private
-/// mappings of one file, whose pages the system copies when they are written. Returns null if there is no room.
+/// Returns new memory that reads as junk, or null if there is no room. The back end reserves gigabytes and touches few
+/// of them, so filling the memory would be slow. It is made of private mappings of one file of junk instead, whose
+/// pages the system copies when they are written.
 std::byte* map_junk(std::size_t bytes) {
   constexpr int kAccess = PROT_READ | PROT_WRITE;
   const int file = junk_file();

@@ -156,7 +156,7 @@ class Launch {
     }
   }
 
-  /// For a block in which no warp can go on.
+  /// Called when no warp of the block can go on: the block then passes its barrier, or has ended.
   void pass_barrier_or_end(Block& block) {
     Cycles time = 0;
     for (const Warp& warp : block.warps) time = std::max(time, warp.last_branch);

@@ -9,7 +9,7 @@ namespace pixeltrack::ptx {
 
 struct FatBinary {
   std::string_view ptx;
-  std::map<std::string, int> registers;  ///< that ptxas has given a thread of each kernel
+  std::map<std::string, int> registers;  ///< by kernel: how many registers ptxas has given a thread
 };
 
 /// Takes the argument of `__cudaRegisterFatBinary`. Throws `Fault`.

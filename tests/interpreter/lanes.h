@@ -8,7 +8,7 @@
 
 namespace pixeltrack::ptx {
 
-/// A table, since SSE2 cannot shift each element by another count.
+/// Each lane's bit in a `Mask`. It is a table, since SSE2 cannot shift each element of a vector by a different count.
 inline constexpr Row kLaneBit = [] {
   Row bits = {};
   for (int lane = 0; lane < kLanes; ++lane) bits[lane] = Mask{1} << lane;
@@ -39,7 +39,7 @@ T read_lane(const Row* row, int lane) {
   }
 }
 
-/// A GPU's arithmetic in single precision gives only one NaN.
+/// A GPU's arithmetic in single precision always gives the same bits for NaN, whatever NaN went in.
 template <class T>
 std::uint32_t low_word(T value) {
   if constexpr (std::is_same_v<T, float>) {

@@ -8,10 +8,10 @@
 namespace pixeltrack::ptx {
 namespace {
 
-/// By lane, within the lane's space.
+/// Each lane's address, within the space that the lane accesses.
 using Addresses = std::array<std::uint64_t, kLanes>;
 
-/// Different numbers, at most one for each lane.
+/// A set of up to 32 numbers, one for each lane.
 class SmallSet {
  public:
   int size() const { return size_; }
@@ -36,7 +36,8 @@ class SmallSet {
   std::array<std::uint64_t, kLanes> values_;
 };
 
-/// Each line of 128 bytes takes a pass through L1. Its sectors of 32 bytes go on to L2, but for plain loads that hit.
+/// Each line of 128 bytes takes a pass through L1. Its sectors of 32 bytes go on to L2, except when a plain load finds
+/// them in L1.
 Cycles count_global(const Instruction& instruction, Mask lanes, const Addresses& addresses, Block& block,
                     Counts& counts) {
   SmallSet lines;
@@ -113,7 +114,7 @@ MemoryUnit::MemoryUnit(const Program& program, const DeviceMemory& memory, std::
       access_(fastest<&run>()),
       last_allocation_(program.code.size()) {}
 
-/// Returns a region that may not hold the address, if none does.
+/// Finds the region that holds the address. If there is no such region, the result does not hold it, so callers check.
 MemoryUnit::Region MemoryUnit::find_region(Warp& warp, int at, std::uint64_t address) {
   const Instruction& instruction = program_.code[at];
   Space space = instruction.space;

@@ -10,13 +10,13 @@
 
 namespace pixeltrack::ptx {
 
-/// For one launch, during which no memory may be freed.
+/// A unit serves one launch, during which no memory may be freed.
 class MemoryUnit {
  public:
   MemoryUnit(const Program& program, const DeviceMemory& memory, std::span<std::byte> parameters);
 
-  /// Runs the instruction at `path` in its lanes, of which there must be some, and returns the modelled latency. Of
-  /// lanes that write to one address, the first from `first_lane` on goes first. Throws `Fault`.
+  /// Runs the instruction at `path` in the path's lanes, of which there must be at least one, and returns the modelled
+  /// latency. If several lanes write to one address, they take their turns from `first_lane` on. Throws `Fault`.
   Cycles access(Warp& warp, Path path, int first_lane, Counts& counts) {
     return access_(*this, warp, path, first_lane, counts);
   }
@@ -39,7 +39,7 @@ class MemoryUnit {
   const DeviceMemory& memory_;
   std::span<std::byte> parameters_;
   decltype(&run) access_;
-  std::vector<Region> last_allocation_;  ///< by instruction, which nearly always keeps to one
+  std::vector<Region> last_allocation_;  ///< by instruction; most always use the same allocation
 };
 
 }  // namespace pixeltrack::ptx

@@ -31,7 +31,7 @@ Cost cost_of(const std::string& opcode) {
   if (is_one_of({"mov.", "cvta.", "cvt.u", "abs.f32", "neg.f32", "ld.param."})) return {.instructions = 0, .cycles = 0};
   if (is_one_of({"ld.", "st."})) return {.cycles = 0, .passes = 1};
   if (is_one_of({"atom.", "red."})) {
-    // Shared memory can only swap 64 bits, so all else on them is a load and a swap.
+    // On 64 bits, shared memory has only atomic swaps, so any other atomic becomes a load and a swap.
     const bool swaps = opcode.find(".cas") != std::string::npos || opcode.find(".exch") != std::string::npos;
     return {.cycles = 0, .passes = static_cast<std::uint16_t>(opcode.ends_with("64") && !swaps ? 2 : 1)};
   }

@@ -25,8 +25,8 @@ inline constexpr int kL1Sectors = 2048;
 Cost cost_of(const std::string& opcode);
 
 struct Counts {
-  std::uint64_t instructions = 0;  ///< of the machine, each for a warp
-  std::uint64_t lanes = 0;         ///< summed over those instructions
+  std::uint64_t instructions = 0;  ///< machine instructions, counted once for a whole warp
+  std::uint64_t lanes = 0;         ///< active lanes, summed over those instructions
   std::uint64_t l1_passes = 0;     ///< one for each line of 128 bytes, or for each turn at the banks of shared memory
   std::uint64_t l2_sectors = 0;
   std::uint64_t l2_atomics = 0;
@@ -41,7 +41,7 @@ struct Profile {
   const Program* program = nullptr;
   int threads = 0;  ///< in a block
   std::uint64_t blocks = 0;
-  std::uint64_t idle_blocks = 0;   ///< which wrote nothing
+  std::uint64_t idle_blocks = 0;   ///< blocks that wrote nothing
   std::uint64_t block_cycles = 0;  ///< summed over the blocks, each as if it had a multiprocessor to itself
   std::uint64_t longest_block_cycles = 0;
   std::vector<Counts> by_instruction;

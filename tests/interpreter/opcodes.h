@@ -10,7 +10,7 @@ namespace pixeltrack::ptx {
 
 struct Operation {
   Compute compute = nullptr;
-  int inputs = 0;  ///< without the mask of a collective's members
+  int inputs = 0;  ///< not counting a collective's mask of members
 };
 
 /// The opcodes in which each lane works by itself on registers. The moves that split a register into a vector and join

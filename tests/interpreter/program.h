@@ -24,11 +24,12 @@ struct alignas(64) Row : std::array<std::uint32_t, kLanes> {};
 /// The index of a row among those of a warp.
 using Slot = std::uint32_t;
 inline constexpr Slot kZeroSlot = 0;     ///< stands for an input that an instruction does not have
-inline constexpr Slot kDiscardSlot = 2;  ///< likewise for a result
+inline constexpr Slot kDiscardSlot = 2;  ///< stands for a result that an instruction does not have
 inline constexpr Slot kFirstFreeSlot = 4;
 
-// A generic address says its space by lying in one of these windows, where no memory of the host can be. Shared and
-// local addresses count from the start of their window, and its first bytes are unused so that null is no address.
+// A generic address belongs to the shared or the local space if it lies in that space's window, where no memory of the
+// host can be. Shared and local addresses count from the start of their window. The window's first bytes are unused, so
+// that null is no valid address.
 inline constexpr std::uint64_t kSharedWindow = std::uint64_t{1} << 60;
 inline constexpr std::uint64_t kLocalWindow = std::uint64_t{2} << 60;
 inline constexpr std::uint64_t kParameterWindow = std::uint64_t{3} << 60;
@@ -48,7 +49,7 @@ using Transfer = void (*)(const Instruction&, Row* rows, Mask lanes, const Place
 enum class Kind : std::uint8_t {
   kCompute,      ///< each lane by itself
   kCollective,   ///< waits for the lanes that `in[kMembers]` names
-  kWarpBarrier,  ///< does so too, and orders their accesses to memory
+  kWarpBarrier,  ///< waits likewise, and orders those lanes' accesses to memory
   kLoad,
   kStore,
   kAtomic,
@@ -64,7 +65,7 @@ enum class Reduction : std::uint8_t { kNone, kCount, kAll, kAny };
 
 /// What the model charges for one instruction of PTX.
 struct Cost {
-  std::uint16_t instructions = 1;  ///< of the machine
+  std::uint16_t instructions = 1;  ///< machine instructions
   std::uint16_t cycles = 4;        ///< until the result can be used; for memory, on top of the access
   std::uint16_t passes = 0;        ///< through the L1 cache; for shared memory, for each pass of the access
 };
@@ -130,7 +131,8 @@ struct Program {
 
   std::string name;  ///< for people
   const Module* module = nullptr;
-  /// In an order in which diverged lanes meet again as early as they can, if those furthest behind always run first.
+  /// The code is ordered so that diverged lanes meet again as early as they can, provided that the lanes that are
+  /// furthest behind always run first.
   std::vector<Instruction> code;
   Slot slots = kFirstFreeSlot;
   std::vector<Constant> constants;
@@ -140,7 +142,7 @@ struct Program {
   std::size_t shared_bytes = 0;  ///< of a block
   std::size_t local_bytes = 0;   ///< of a thread
   int max_threads = 0;
-  int machine_registers = 32;  ///< that ptxas gives a thread
+  int machine_registers = 32;  ///< how many registers ptxas gives a thread
 };
 
 }  // namespace pixeltrack::ptx

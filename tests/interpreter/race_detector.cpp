@@ -39,7 +39,7 @@ inline bool RaceDetector::is_ordered(const Access& earlier, int thread) const {
 }
 
 inline void RaceDetector::check(const Latest& earlier, const char* sort, const Access& later, std::size_t word) const {
-  // The second is no later than the first.
+  // `earlier[1]` is no later than `earlier[0]`, so if the first lies before the barrier, both do.
   if (earlier[0].time < block_barrier_) return;
   for (const Access& other : earlier) {
     const unsigned common = other.bytes & later.bytes;

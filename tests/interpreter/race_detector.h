@@ -28,10 +28,12 @@ class RaceDetector {
     std::uint8_t bytes = 0;  ///< a bit for each byte of the word
   };
 
-  /// The latest accesses of one sort by two different threads, so that one of them is always another thread's.
+  /// The latest accesses of one sort by two different threads. Whichever thread comes next, at least one of the two is
+  /// another thread's.
   using Latest = std::array<Access, 2>;
 
-  /// Each sort is kept apart, lest an atomic hide the plain store before it.
+  /// The history of one word. Each sort of access is kept apart, so that an atomic does not hide the plain store before
+  /// it.
   struct alignas(64) Word {
     Latest plain_reads;
     Latest plain_writes;
@@ -42,7 +44,7 @@ class RaceDetector {
   bool is_ordered(const Access& earlier, int thread) const;
   void check(const Latest& earlier, const char* sort, const Access& later, std::size_t word) const;
 
-  std::uint32_t now_ = 0;  ///< counts barriers, on through the blocks, so that `words_` is seldom cleared
+  std::uint32_t now_ = 0;  ///< counts barriers, across blocks too, so that `words_` is seldom cleared
   std::uint32_t block_barrier_ = 0;
   std::vector<std::uint32_t> warp_barrier_;  ///< by thread
   std::vector<Word> words_;

@@ -88,7 +88,7 @@ Transfer atomic_on(const std::string& operation) {
   return nullptr;
 }
 
-/// The type as bits, such as `32` for `f32`.
+/// The width of a type in bits, such as `32` for `f32`.
 std::string width_of(const std::string& type) {
   return type.find_first_of("bsuf") == 0 ? type.substr(1) : "";
 }

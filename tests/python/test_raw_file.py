@@ -1,3 +1,5 @@
+"""The Python reader of raw.bin, on whole and damaged files."""
+
 import re
 import struct
 import tracemalloc

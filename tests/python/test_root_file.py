@@ -1,3 +1,5 @@
+"""The writer of ROOT files, read back with uproot."""
+
 import dataclasses
 import math
 import sys

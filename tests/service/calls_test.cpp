@@ -1,4 +1,4 @@
-// What depends on the order of things: the server's limits and its stop, with a back end that the test controls.
+// The server's limits and its stop. These depend on the order of events, so the test controls the back end.
 #include <gmock/gmock.h>
 
 #include <atomic>

@@ -1,4 +1,4 @@
-// What must not hold a real server up: endless events, huge replies, a stuck load, and idle connections.
+// A real server must not be held up by endless events, huge replies, a stuck load of conditions or idle connections.
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 

@@ -6,7 +6,7 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: pixeltrack}
   minReplicas: 2
   maxReplicas: 150
-  # The one that asks for more pods wins.
+  # Of the two metrics, whichever asks for more pods wins.
   metrics:
     - type: Pods
       pods:

@@ -40,7 +40,7 @@ spec:
             - --token-file=/run/secrets/pixeltrack/token
             - --log-format=json
           env:
-            # The default is one for each core of the node.
+            # Without this, the server would start a thread for each core of the node, not of the pod.
             - name: PIXELTRACK_SERVER_THREADS
               valueFrom:
                 resourceFieldRef: {resource: requests.cpu}

@@ -3,7 +3,7 @@ kind: PodDisruptionBudget
 metadata:
   name: pixeltrack
 spec:
-  # Half of the headroom of a farm at 80 % load.
+  # A farm at 80 % load has 20 % to spare, and maintenance may take half of that.
   maxUnavailable: 10%
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:

@@ -12,5 +12,5 @@ resources:
 configMapGenerator:
   - name: pixeltrack-settings
     files: [server.toml]
-    # A change then reaches the running pods, where SIGHUP loads the new conditions.
+    # With a fixed name, a changed file reaches the running pods, where SIGHUP loads the new conditions.
     options: {disableNameSuffixHash: true}

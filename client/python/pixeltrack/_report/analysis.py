@@ -15,7 +15,9 @@ from .track_study import TrackStudy
 from .vertex_study import VertexStudy
 
 DEFAULT_DISPLAYS = 3
-# Of hits and of crossings. At pile-up 50 it is over 99.9 % with the right truth, and under 1 % with another event's.
+# If a smaller share of the hits has a true crossing, the truth is refused as another event's. If a smaller share of the
+# crossings has a hit, there is a warning. At pile-up 50 the share is over 99.9 % with the right truth, and under 1 %
+# with another event's.
 _MIN_MATCHED_SHARE = 0.8
 _COUNTS = {
     "words": "Words",

@@ -35,8 +35,8 @@ class Layout:
     floats: str = ""
     texts: Mapping[str, str] = field(default_factory=dict)  # the words allowed in each, or "" for any text
     optional: str = ""  # floats, which are NaN if the column is missing
-    numbered_by: str = ""  # numbers an event's rows from 0; without this column they count as they stand
-    numbers_only_if: tuple[str, str] | None = None  # a column and its word; other rows' numbers are not read
+    numbered_by: str = ""  # the column that numbers an event's rows from 0; if it is missing, their order does
+    numbers_only_if: tuple[str, str] | None = None  # (column, word): numbers are read only in rows with that word
 
 
 class CsvTable:
@@ -48,7 +48,7 @@ class CsvTable:
         self._interrupted = interrupted
         self._separator = ","
         self._header: list[str] = []
-        self._places: dict[str, int] = {}  # of the columns that are read
+        self._places: dict[str, int] = {}  # the index in the header of each column that is read
         self._type = np.dtype([])
         self._events = self._read_events()
         self._ahead = next(self._events, None)
@@ -61,7 +61,7 @@ class CsvTable:
         return None if self._ahead is None else int(self._ahead["event"][0])
 
     def take(self, event: int) -> Rows:
-        """The rows of `event`, if any. Those of earlier events are passed over."""
+        """Returns the rows of `event`, if any, and skips any rows of earlier events."""
         while self._ahead is not None and self._ahead["event"][0] <= event:
             rows, self._ahead = self._ahead, next(self._events, None)
             if rows["event"][0] == event:
@@ -137,7 +137,7 @@ class CsvTable:
         return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
 
     def _find_header(self, file: TextIO) -> int:
-        """Takes the line and the separator that give most of the wanted names. Returns that line's number."""
+        """Chooses the line and the separator that give most of the wanted column names. Returns the line's number."""
         layout = self._layout
         wanted = {*layout.integers.split(), *layout.floats.split(), *layout.texts}
         lines = [file.readline(_LINE_LETTERS) for _ in range(_HEAD_LINES)]
@@ -183,7 +183,7 @@ class CsvTable:
         lacks_a_value = not fields[-1] and any(fields) and self._header[-1] in self._places
         if len(fields) < len(self._header) or lacks_a_value:
             self.fail(f"the file ends within its last line, {last[:160]!r}. It is cut short; write it again.")
-        # Not among the report's warnings, which are the same however the tables were saved.
+        # This goes to standard error and not into the report, which is the same however the tables were saved.
         print(
             f"pixeltrack-report: note: {self.path} ends without a newline, so its last value may be cut.",
             file=sys.stderr,

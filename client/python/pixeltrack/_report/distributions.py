@@ -1,4 +1,4 @@
-"""The histograms of `pixeltrack-standalone --histogram`, filled from the result tables. A test holds the two equal."""
+"""The histograms of `pixeltrack-standalone --histogram`, filled from the result tables. A test compares the two."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +10,7 @@ from .._errors import Error, file_errors
 from .inputs import EventResult
 from .measures import Array, Histogram
 
-_GOOD = 2  # pixeltrack-standalone's number for a good track
+_GOOD = 2  # a good track's value in the histogram track_quality
 
 
 def _hits_per_module(event: EventResult) -> Array:
@@ -18,7 +18,7 @@ def _hits_per_module(event: EventResult) -> Array:
     return np.pad(counts, (0, event.counts["modules"] - len(counts)))  # modules whose pixels made no hit
 
 
-# Label, bins, limits and values.
+# For each histogram: its label, its number of bins, its two limits, and a function that gives an event's values.
 _DEFINITIONS: dict[str, tuple[str, int, float, float, Callable[[EventResult], Any]]] = {
     "digi_n": ("Words per event", 100, 0, 1e5, lambda e: e.counts["words"]),
     "module_n": ("Modules per event", 100, 1500, 2000, lambda e: e.counts["modules"]),

@@ -20,11 +20,11 @@ _HIT = "#1c2430"
 def track_paths(event: EventResult) -> Array:
     """Points (x, y, z) on each track: the helix that leaves its closest approach as fitted, out to its last hit.
 
-    Taking the curvature from that hit spares the report the magnetic field, which the tables do not have.
+    The curvature is taken from that hit and not from pT, since the tables do not have the magnetic field.
     """
     tracks = event.tracks
     last = event.hits[event.track_hits[np.arange(len(tracks)), event.hit_counts - 1]]
-    heading = np.exp(1j * tracks["phi"])  # the transverse plane is the complex one
+    heading = np.exp(1j * tracks["phi"])  # a point (x, y) is the complex number x + iy
     start = -1j * heading * tracks["tip"]
     chord = last["x"] + 1j * last["y"] - start
     half_turn = np.angle(chord / heading)[:, None]
@@ -35,7 +35,7 @@ def track_paths(event: EventResult) -> Array:
 
 
 def _vertex_colours(event: EventResult) -> Array:
-    """By vertex, with that for no vertex last. Neighbours in z differ, and only the first vertex is red."""
+    """A colour for each vertex, and last the colour for no vertex. Neighbours in z differ; only the first is red."""
     palette = matplotlib.colormaps["tab10"]([0, 2, 4, 1, 9, 5, 8, 6])
     colours = palette[np.argsort(np.argsort(event.vertices["z"])) % len(palette)]
     colours[:1] = _FIRST_VERTEX
@@ -43,7 +43,7 @@ def _vertex_colours(event: EventResult) -> Array:
 
 
 def _along(points: Array, upper: Array) -> Array:
-    """z, and r with the sign of the side that the point belongs to."""
+    """Projects points onto the r-z view. r is positive for points that are `upper`, and negative for the others."""
     return np.stack((points[..., 2], np.hypot(points[..., 0], points[..., 1]) * np.where(upper, 1, -1)), axis=-1)
 
 

@@ -38,8 +38,8 @@ class EventResult:
     number: int
     counts: Any  # its row of events.csv
     hits: Rows
-    tracks: Rows  # the good ones
-    track_hits: NDArray[np.int64]  # five for each track, filled up with -1
+    tracks: Rows  # only the good tracks
+    track_hits: NDArray[np.int64]  # the numbers of each track's hits, padded to five with -1
     vertices: Rows
 
     @property

@@ -8,7 +8,7 @@ from .detector import PITCH
 from .inputs import EventResult, EventTruth
 from .measures import Array
 
-MIN_SHARE_OF_HITS = 0.75  # a track needs more than this from one particle
+MIN_SHARE_OF_HITS = 0.75  # a track belongs to a particle that made more than this share of its hits
 MAX_VERTEX_DISTANCE = 0.1
 
 
@@ -17,9 +17,9 @@ class Matches:
     hits_with_crossing: int
     crossings_with_hit: int
     particle: Array  # of each track; -1 for a fake
-    duplicate: Array  # for each track, whether its particle has a better one
+    duplicate: Array  # for each track, whether its particle has a better track
     collision: Array  # of each vertex; -1 for a fake
-    shared_tracks: Array  # by vertex and collision
+    shared_tracks: Array  # how many tracks each vertex (row) has from each collision (column)
 
 
 def match(result: EventResult, truth: EventTruth) -> Matches:
@@ -38,7 +38,7 @@ def match(result: EventResult, truth: EventTruth) -> Matches:
 
 
 def best_of_each(group: Array, *ranks: Array) -> Array:
-    """For each value of `group`, the index of its member that comes first by the ranks."""
+    """For each value of `group`, the index of the member with the lowest ranks. The first rank matters most."""
     order = np.lexsort(ranks[::-1])
     return np.asarray(order[np.unique(group[order], return_index=True)[1]])
 

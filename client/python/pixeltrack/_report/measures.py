@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-UNITS = {"": 1.0, "%": 1e2, "µm": 1e4, "mrad": 1e3, "10⁻³": 1e3}  # how many make one, one cm or one radian
+UNITS = {"": 1.0, "%": 1e2, "µm": 1e4, "mrad": 1e3, "10⁻³": 1e3}  # factors from ratios, cm and radians
 MAX_PULL = 5  # a Gaussian has less than one in a million beyond it
 _ONE_SIGMA = 0.682689
 _FEWEST_FOR_A_WIDTH = 10
@@ -19,7 +19,7 @@ _FEWEST_FOR_A_WIDTH = 10
 
 @dataclass
 class Estimate:
-    """A value with its 68 % interval, from so many entries. All three are None if the entries are too few."""
+    """A value and its 68 % interval, with the number of entries. With too few entries, value and interval are None."""
 
     entries: int
     value: float | None = None
@@ -64,7 +64,7 @@ def core_mean(pulls: Array) -> Estimate:
 
 
 def tail_share(pulls: Array) -> Estimate:
-    """What `core_mean` leaves out, and `width` does not see."""
+    """The share of pulls beyond `MAX_PULL`, which `core_mean` leaves out and `width` does not see."""
     return rate(np.abs(pulls) >= MAX_PULL)
 
 
@@ -137,7 +137,7 @@ class PullMeasure(NamedTuple):
     label: str  # to be followed by the name of what is pulled
     estimator: Estimator
     unit: str = ""
-    narrowed: str = ""  # is added to the denominator
+    narrowed: str = ""  # words to append to the description of the denominator
 
 
 PULL_MEASURES = {

@@ -9,7 +9,7 @@ from .detector import BARREL_LAYERS, DISK_RINGS, FIRST_MODULES, HALF_SIZE, LAYER
 from .measures import Array
 
 FACTOR = 3  # a module with this many times fewer or more hits than its ring's median stands out,
-SIGNIFICANCE = 6  # if the two differ by as many of Poisson's standard deviations
+SIGNIFICANCE = 6  # but only if it is also this many Poisson standard deviations away
 MIN_HITS = 15  # with a lower median, a module may be empty by chance
 
 
@@ -45,10 +45,10 @@ class Modules:
         hits = self._moments[:, 0, 0].astype(int)
         usual = np.zeros(MODULES)
         for ring in (ring for layer in range(LAYERS) for ring in rings(layer)):
-            # Of the living only, or a ring that is half dead would pass.
+            # The median is of the modules that have hits, or a ring that is half dead would look normal.
             usual[ring] = np.median(hits[ring][hits[ring] > 0]) if hits[ring].any() else 0
         if hits.any():
-            usual[usual == 0] = usual[usual > 0].min()  # an empty ring is held against the quietest other one
+            usual[usual == 0] = usual[usual > 0].min()  # an empty ring is compared with the quietest other ring
         judged = usual >= MIN_HITS
         # The square root of a Poisson count has a standard deviation of a half.
         significant = 2 * np.abs(np.sqrt(hits) - np.sqrt(usual)) > SIGNIFICANCE

@@ -38,7 +38,7 @@ _RATIO_NOTE = "Lower panels show blue over orange. The band is the statistical e
 
 
 def to_html(analyses: list[Analysis], truth: Path | None) -> str:
-    """The first analysis is the subject, and a second one what it is compared with."""
+    """The report is about the first analysis. If there is a second, the first is compared with it."""
     with plots.style():
         sections = {"Summary": _summary(analyses)}
         sections |= {title: _chapter(title, analyses) for title in analyses[0].chapters}
@@ -83,7 +83,7 @@ def _preface(analyses: list[Analysis], truth: Path | None) -> str:
 
 
 def _decimals(figure: Figure) -> int:
-    """Enough for two digits of the error."""
+    """How many decimals it takes to show two digits of the figure's error."""
     error = (figure.high or 0) - (figure.low or 0)
     return min(max(1 - math.floor(math.log10(error / 2)), 0), 4) if error > 0 else 0
 

@@ -1,4 +1,4 @@
-"""Draws curves and histograms. No name that a user supplies comes here: the page has the legend."""
+"""Draws curves and histograms. No user's text is drawn: the legend, which names folders, is in the page's HTML."""
 
 import io
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def encode(figure: Figure, kind: str) -> bytes:
 
 
 def style() -> Any:
-    """Ours, whatever the user's matplotlibrc says."""
+    """A context in which Matplotlib draws in our style, whatever the user's matplotlibrc says."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if not key.startswith("backend")}
     return matplotlib.rc_context(defaults | STYLE)
 
@@ -70,7 +70,7 @@ def _draw_ratio(axes: Axes, edges: Array, ours: Array, theirs: Array, relative_e
 
 
 def _bars(x0: Array, x1: Array, y0: Array, y1: Array) -> tuple[Array, Array]:
-    """Separate strokes as one line, which draws much faster than many."""
+    """Joins separate strokes into one line with gaps, which Matplotlib draws much faster than many lines."""
     gap = np.full(len(x0), np.nan)
     return np.column_stack((x0, x1, gap)).ravel(), np.column_stack((y0, y1, gap)).ravel()
 

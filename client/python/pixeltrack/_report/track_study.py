@@ -30,7 +30,8 @@ _AXES = {
     "eta": Axis("η", np.linspace(-3, 3, 25).tolist()),
     "phi": Axis("φ", np.linspace(-math.pi, math.pi, 17).tolist()),
 }
-# A pull keeps its meaning where the pixels can no longer measure pT, and a fit's faults may show only there.
+# Pulls are plotted up to a higher pT than the rest. They keep their meaning where the pixels can no longer measure pT,
+# and a fit's faults may show only there.
 _PULL_AXIS = Axis(_AXES["pt"].label, [*_AXES["pt"].edges, 200, 500, 2000], True)
 
 
@@ -70,7 +71,7 @@ class _Population(Columns):
         self.add(**{name: rows[name] for name in _AXES}, **columns)
 
     def select(self, free: str = "", max_eta: float = MAX_ETA) -> tuple[Array, str]:
-        """The members within the cuts, but for the cut on the variable `free`; and words for them."""
+        """Returns a mask of the members that pass all cuts except that on the variable `free`, and its description."""
         cuts = {
             "pt": (self["pt"] > MIN_PT, f"pT > {MIN_PT} GeV"),
             "eta": (np.abs(self["eta"]) < max_eta, f"|η| < {max_eta}"),

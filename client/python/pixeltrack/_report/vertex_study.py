@@ -18,7 +18,8 @@ from .measures import (
     width,
 )
 
-# What makes a collision visible. It depends on the truth alone, so that a change of settings cannot move it.
+# A collision counts for the efficiency if it has enough particles that could be found. That depends on the truth alone,
+# so that a change of settings cannot move the denominator.
 MIN_PARTICLES = 2
 MIN_PT = 0.5
 MIN_LAYERS = 4
