@@ -16,17 +16,17 @@ constexpr int kMaxFailedReplies = 3;
 }  // namespace
 
 bool Farm::Server::open() const {
-  return std::ranges::any_of(links, &Link::open);
+  return std::ranges::any_of(streams, &Stream::open);
 }
 
 std::size_t Farm::Server::load() const {
   std::size_t events = 0;
-  for (const Link& link : links) events += link.load();
+  for (const Stream& stream : streams) events += stream.load();
   return events;
 }
 
 void Farm::Server::retire() {
-  for (Link& link : links) link.retire();
+  for (Stream& stream : streams) stream.retire();
 }
 
 Farm::Farm(const Client::Options& options, Poller& poller, Notify notify)
@@ -41,9 +41,9 @@ void Farm::update(const ServerList::Resolved& resolved) {
     server.listed = std::ranges::count(resolved.targets, server.target) > 0;
     if (!server.listed) {
       server.retire();
-    } else if (options_.streams > 1 && std::ranges::count_if(server.links, &Link::open) == options_.streams) {
+    } else if (options_.streams > 1 && std::ranges::count_if(server.streams, &Stream::open) == options_.streams) {
       // A proxy gives a new server only new streams.
-      std::ranges::find_if(server.links, &Link::open)->retire();
+      std::ranges::find_if(server.streams, &Stream::open)->retire();
     }
   }
   for (const Target& target : resolved.targets) {
@@ -54,19 +54,19 @@ void Farm::update(const ServerList::Resolved& resolved) {
 
 void Farm::watch(Clock::time_point now) {
   for (Server& server : servers_) {
-    for (Link& link : server.links) link.watch(now);
-    if (server.listed && now - server.troubled_at >= server.pause) open_links(server);
+    for (Stream& stream : server.streams) stream.watch(now);
+    if (server.listed && now - server.troubled_at >= server.pause) open_streams(server);
   }
 }
 
-void Farm::open_links(Server& server) {
-  // A link that is closing and idle is about to say why, and that may call for a pause.
-  const auto counts = [](const Link& link) { return !link.closing() || link.load() == 0; };
-  auto missing = options_.streams - std::ranges::count_if(server.links, counts);
+void Farm::open_streams(Server& server) {
+  // A stream that is closing and idle is about to say why, and that may call for a pause.
+  const auto counts = [](const Stream& stream) { return !stream.closing() || stream.load() == 0; };
+  auto missing = options_.streams - std::ranges::count_if(server.streams, counts);
   if (missing <= 0) return;
   try {
     const Access access(options_);
-    while (missing-- > 0) server.links.emplace_back(poller_, access, server.target, options_.reply_timeout);
+    while (missing-- > 0) server.streams.emplace_back(poller_, access, server.target, options_.reply_timeout);
   } catch (const Error& error) {
     // The files were good at the start, so they may just be being replaced.
     note_trouble(server, {Ending::kUnreachable, error.what()});
@@ -77,30 +77,30 @@ Farm::Returns Farm::collect() {
   const Clock::time_point now = Clock::now();
   Returns returns;
   for (Server& server : servers_) {
-    for (Link& link : server.links) {
-      note_life(server, link, now);
-      take_answered(server, link, returns);
+    for (Stream& stream : server.streams) {
+      note_life(server, stream, now);
+      take_answered(server, stream, returns);
     }
-    server.links.remove_if([&](Link& link) {
-      const Ending* ending = link.ending();
+    server.streams.remove_if([&](Stream& stream) {
+      const Ending* ending = stream.ending();
       if (ending == nullptr) return false;
-      returns.unanswered.splice(returns.unanswered.end(), link.take_unanswered());
+      returns.unanswered.splice(returns.unanswered.end(), stream.take_unanswered());
       if (ending->kind != Ending::kUnneeded) note_trouble(server, *ending);
       // The other streams may lead to the same dead server, whose death must not be counted again for one event.
       if (ending->kind == Ending::kDeath) server.retire();
       return true;
     });
   }
-  servers_.remove_if([](const Server& server) { return !server.listed && server.links.empty(); });
+  servers_.remove_if([](const Server& server) { return !server.listed && server.streams.empty(); });
   return returns;
 }
 
-void Farm::note_life(Server& server, const Link& link, Clock::time_point now) {
-  if (!link.open()) return;
+void Farm::note_life(Server& server, const Stream& stream, Clock::time_point now) {
+  if (!stream.open()) return;
   ever_opened_ = true;
-  if (!link.proven()) return;
+  if (!stream.proven()) return;
   last_served_ = now;
-  if (!server.trouble || link.started() < server.troubled_at) return;
+  if (!server.trouble || stream.started() < server.troubled_at) return;
   notify_(fmt::format("{}: it serves again", server.target.address));
   server.trouble.reset();
   server.pause = {};
@@ -121,9 +121,9 @@ void Farm::note_trouble(Server& server, const Ending& ending) {
   server.troubled_at = now;
 }
 
-void Farm::take_answered(Server& server, Link& link, Returns& returns) {
+void Farm::take_answered(Server& server, Stream& stream, Returns& returns) {
   const bool has_choice = servers_.size() > 1 || options_.streams > 1;
-  for (Jobs jobs = link.take_answered(); !jobs.empty();) {
+  for (Jobs jobs = stream.take_answered(); !jobs.empty();) {
     Job& job = jobs.front();
     const bool failed = has_choice && job.reply.status() == v1::STATUS_FAILED;
     if (failed) {
@@ -138,11 +138,12 @@ void Farm::take_answered(Server& server, Link& link, Returns& returns) {
 
 void Farm::send(Jobs& ordinary, Jobs& suspects) {
   Server* reserved = quarantine(!suspects.empty());
-  if (reserved != nullptr && reserved->load() == 0) std::ranges::find_if(reserved->links, &Link::open)->send(suspects);
+  if (reserved != nullptr && reserved->load() == 0)
+    std::ranges::find_if(reserved->streams, &Stream::open)->send(suspects);
   while (!ordinary.empty()) {
-    Link* link = least_loaded(reserved);
-    if (link == nullptr) return;
-    link->send(ordinary);
+    Stream* stream = least_loaded(reserved);
+    if (stream == nullptr) return;
+    stream->send(ordinary);
   }
 }
 
@@ -150,22 +151,23 @@ void Farm::send(Jobs& ordinary, Jobs& suspects) {
 Farm::Server* Farm::quarantine(bool suspects_wait) {
   Server* best = nullptr;
   for (Server& server : servers_) {
-    if (std::ranges::any_of(server.links, &Link::holds_suspect)) return &server;
+    if (std::ranges::any_of(server.streams, &Stream::holds_suspect)) return &server;
     if (suspects_wait && server.open() && (best == nullptr || server.load() < best->load())) best = &server;
   }
   return best;
 }
 
-Link* Farm::least_loaded(const Server* barred) {
+Stream* Farm::least_loaded(const Server* barred) {
   // Equals take turns.
-  const auto rank = [](const Link& link) {
-    return std::tuple(static_cast<double>(link.load()) / static_cast<double>(link.capacity()), link.last_used());
+  const auto rank = [](const Stream& stream) {
+    return std::tuple(static_cast<double>(stream.load()) / static_cast<double>(stream.capacity()), stream.last_used());
   };
-  Link* best = nullptr;
+  Stream* best = nullptr;
   for (Server& server : servers_) {
     if (&server == barred) continue;
-    for (Link& link : server.links) {
-      if (link.open() && link.load() < link.capacity() && (best == nullptr || rank(link) < rank(*best))) best = &link;
+    for (Stream& stream : server.streams) {
+      if (stream.open() && stream.load() < stream.capacity() && (best == nullptr || rank(stream) < rank(*best)))
+        best = &stream;
     }
   }
   return best;
@@ -174,7 +176,7 @@ Link* Farm::least_loaded(const Server* barred) {
 void Farm::close() {
   for (Server& server : servers_) {
     server.listed = false;
-    for (Link& link : server.links) link.abort({Ending::kUnneeded});
+    for (Stream& stream : server.streams) stream.abort({Ending::kUnneeded});
   }
 }
 
@@ -185,7 +187,7 @@ bool Farm::open() const {
 std::size_t Farm::capacity() const {
   std::size_t events = 0;
   for (const Server& server : servers_) {
-    for (const Link& link : server.links) events += link.open() ? link.capacity() : link.load();
+    for (const Stream& stream : server.streams) events += stream.open() ? stream.capacity() : stream.load();
   }
   return events;
 }

@@ -1,4 +1,4 @@
-// The links to all servers: which to open, when to try again, and which takes the next event.
+// The streams to all servers: which to open, when to try again, and which takes the next event.
 #pragma once
 
 #include <list>
@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "client/link.h"
+#include "client/stream.h"
 
 namespace pixeltrack::client {
 
 /// Not thread-safe.
 class Farm {
  public:
-  /// What the links have given back.
+  /// What the streams have given back.
   struct Returns {
     Jobs answered;
     Jobs unanswered;
@@ -25,13 +25,13 @@ class Farm {
 
   /// A server that is no longer listed still answers the events that it has.
   void update(const ServerList::Resolved& resolved);
-  /// Times the links, and opens those that are missing. Call it every now and then.
+  /// Times the streams, and opens those that are missing. Call it every now and then.
   void watch(Clock::time_point now);
-  /// Also buries the links that have ended.
+  /// Also buries the streams that have ended.
   Returns collect();
   /// Sends from the fronts of the lists while there is room. A suspect has an address to itself, one at a time.
   void send(Jobs& ordinary, Jobs& suspects);
-  /// Ends every link, for good.
+  /// Ends every stream, for good.
   void close();
 
   bool empty() const { return servers_.empty(); }
@@ -49,8 +49,8 @@ class Farm {
   struct Server {
     Target target;
     bool listed = true;
-    std::list<Link> links = {};          ///< oldest first
-    std::optional<Ending> trouble = {};  ///< the latest, until a newer link has proven itself
+    std::list<Stream> streams = {};      ///< oldest first
+    std::optional<Ending> trouble = {};  ///< the latest, until a newer stream has proven itself
     std::string first_cause = {};        ///< of that spell of trouble
     Clock::time_point troubled_at = {};
     Seconds pause = {};  ///< after `troubled_at`
@@ -60,14 +60,14 @@ class Farm {
     void retire();
   };
 
-  void open_links(Server& server);
+  void open_streams(Server& server);
   void note_trouble(Server& server, const Ending& ending);
-  void note_life(Server& server, const Link& link, Clock::time_point now);
-  void take_answered(Server& server, Link& link, Returns& returns);
+  void note_life(Server& server, const Stream& stream, Clock::time_point now);
+  void take_answered(Server& server, Stream& stream, Returns& returns);
   /// Whether every address has been tried, and has failed in such a way.
   bool all_in_trouble(const std::function<bool(Ending::Kind)>& of_kind) const;
   Server* quarantine(bool suspects_wait);
-  Link* least_loaded(const Server* barred);
+  Stream* least_loaded(const Server* barred);
 
   const Client::Options& options_;
   Poller& poller_;

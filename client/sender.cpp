@@ -67,7 +67,7 @@ Sender::Sender(const Client::Options& options, Resolver resolver)
       }) {
   const std::lock_guard lock(mutex_);
   callback_thread_ = std::thread([this] { run_callbacks(); });
-  link_thread_ = std::thread([this] { run_links(); });
+  stream_thread_ = std::thread([this] { run_streams(); });
   resolver_thread_ = std::thread([this] { run_resolver(); });
 }
 
@@ -78,7 +78,7 @@ Sender::~Sender() {
     farm_.close();
     closed_.notify_one();
   }
-  link_thread_.join();
+  stream_thread_.join();
   deliverable_.notify_one();
   callback_thread_.join();
   resolver_thread_.join();
@@ -127,7 +127,7 @@ void Sender::wait() {
   idle_.wait(lock, [this] { return outstanding_ == 0; });
 }
 
-void Sender::run_links() {
+void Sender::run_streams() {
   for (Clock::time_point next_tick;;) {
     const std::function<void()> step = poller_.wait(kTick);
     const std::lock_guard lock(mutex_);

@@ -9,7 +9,7 @@
 
 namespace pixeltrack::client {
 
-/// One thread runs the links, one the callbacks and one the resolver, so that neither of those holds up the links.
+/// One thread runs the streams, one the callbacks and one the resolver, so that neither of those holds up the streams.
 class Sender {
  public:
   Sender(const Client::Options& options, Resolver resolver);
@@ -22,7 +22,7 @@ class Sender {
   void wait();
 
  private:
-  void run_links();
+  void run_streams();
   void run_callbacks();
   void run_resolver();
   bool in_callback() const { return std::this_thread::get_id() == callback_thread_.get_id(); }
@@ -56,7 +56,7 @@ class Sender {
   bool closing_ = false;
 
   std::thread callback_thread_;
-  std::thread link_thread_;
+  std::thread stream_thread_;
   std::thread resolver_thread_;
 };
 

@@ -1,4 +1,4 @@
-#include "client/link.h"
+#include "client/stream.h"
 
 #include <fmt/core.h>
 #include <grpcpp/channel.h>
@@ -10,21 +10,21 @@
 
 namespace pixeltrack::client {
 
-struct Link::Step {
-  Link* link;
-  void (Link::*react)(bool ok);
+struct Stream::Step {
+  Stream* stream;
+  void (Stream::*react)(bool ok);
 };
 
-struct Link::Calls {
-  Calls(Link* link, grpc::CompletionQueue* poller, std::shared_ptr<grpc::Channel> connection)
+struct Stream::Calls {
+  Calls(Stream* stream, grpc::CompletionQueue* poller, std::shared_ptr<grpc::Channel> connection)
       : queue(poller),
         channel(std::move(connection)),
         stub(channel),
-        start{link, &Link::on_start},
-        describe{link, &Link::on_info},
-        write{link, &Link::on_write},
-        read{link, &Link::on_read},
-        finish{link, &Link::on_finish} {}
+        start{stream, &Stream::on_start},
+        describe{stream, &Stream::on_info},
+        write{stream, &Stream::on_write},
+        read{stream, &Stream::on_read},
+        finish{stream, &Stream::on_finish} {}
 
   grpc::CompletionQueue* queue;
   std::shared_ptr<grpc::Channel> channel;
@@ -37,7 +37,7 @@ struct Link::Calls {
   grpc::Status info_status;
 
   grpc::ClientContext stream_context;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::ReconstructRequest, v1::ReconstructReply>> stream;
+  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::ReconstructRequest, v1::ReconstructReply>> events;
   v1::ReconstructReply reply;
   grpc::Status stream_status;
 };
@@ -56,47 +56,47 @@ std::function<void()> Poller::wait(std::chrono::milliseconds limit) {
   bool ok = false;
   const gpr_timespec span = gpr_time_from_millis(limit.count(), GPR_TIMESPAN);
   if (queue_->AsyncNext(&tag, &ok, span) != grpc::CompletionQueue::GOT_EVENT) return nullptr;
-  return [step = static_cast<Link::Step*>(tag), ok] {
-    --step->link->pending_;
-    (step->link->*step->react)(ok);
+  return [step = static_cast<Stream::Step*>(tag), ok] {
+    --step->stream->pending_;
+    (step->stream->*step->react)(ok);
   };
 }
 
-Link::Link(Poller& poller, const Access& access, const Target& target, Seconds reply_timeout)
+Stream::Stream(Poller& poller, const Access& access, const Target& target, Seconds reply_timeout)
     : address_(target.address),
       reply_timeout_(reply_timeout),
       calls_(std::make_unique<Calls>(this, poller.queue_.get(), access.connect(target))) {
   access.add_token(calls_->info_context);
   access.add_token(calls_->stream_context);
-  calls_->stream = calls_->stub.PrepareAsyncReconstructStream(&calls_->stream_context, calls_->queue);
-  calls_->stream->StartCall(expect(calls_->start));
+  calls_->events = calls_->stub.PrepareAsyncReconstructStream(&calls_->stream_context, calls_->queue);
+  calls_->events->StartCall(expect(calls_->start));
 }
 
-Link::~Link() = default;
+Stream::~Stream() = default;
 
-bool Link::holds_suspect() const {
+bool Stream::holds_suspect() const {
   return load() == 1 && (sent_.empty() ? unsent_ : sent_).front().suspect();
 }
 
-void Link::send(Jobs& jobs) {
+void Stream::send(Jobs& jobs) {
   last_used_ = jobs.front().progress.sent = Clock::now();
   unsent_.splice(unsent_.end(), jobs, jobs.begin());
   write();
 }
 
-void Link::retire() {
+void Stream::retire() {
   retired_ = true;
   if (load() == 0 && !broken_) abort({Ending::kUnneeded});
 }
 
-void Link::abort(Ending ending) {
+void Stream::abort(Ending ending) {
   if (ending_) return;
   ending_ = std::move(ending);
   calls_->stream_context.TryCancel();
   calls_->info_context.TryCancel();
 }
 
-void Link::watch(Clock::time_point now) {
+void Stream::watch(Clock::time_point now) {
   if (ending_) return;
   if (capacity_ == 0) {
     if (now - started_ > reply_timeout_) {
@@ -113,11 +113,11 @@ void Link::watch(Clock::time_point now) {
   if (!retired_ && calls_->channel->GetState(false) != GRPC_CHANNEL_READY) retire();
 }
 
-Jobs Link::take_answered() {
+Jobs Stream::take_answered() {
   return std::exchange(answered_, {});
 }
 
-Jobs Link::take_unanswered() {
+Jobs Stream::take_unanswered() {
   if (ending_ && ending_->kind == Ending::kDeath) {
     for (Job& job : sent_) ++job.progress.deaths;
   }
@@ -125,12 +125,12 @@ Jobs Link::take_unanswered() {
   return std::exchange(sent_, {});
 }
 
-void* Link::expect(Step& step) {
+void* Stream::expect(Step& step) {
   ++pending_;
   return &step;
 }
 
-void Link::write() {
+void Stream::write() {
   if (!can_write_ || broken_ || ending_ || unsent_.empty()) return;
   sent_.splice(sent_.end(), unsent_, unsent_.begin());
   Job& job = sent_.back();
@@ -140,34 +140,34 @@ void Link::write() {
   job.request.set_time_budget_us(left ? static_cast<std::uint64_t>(std::clamp(left->count() * 1e6, 1.0, 1e15)) : 0);
   can_write_ = false;
   // This serialises the request, so the job may go before the write is done.
-  calls_->stream->Write(job.request, expect(calls_->write));
+  calls_->events->Write(job.request, expect(calls_->write));
 }
 
-void Link::on_start(bool ok) {
+void Stream::on_start(bool ok) {
   if (!ok || ending_) return on_read(false);
-  calls_->stream->Read(&calls_->reply, expect(calls_->read));
+  calls_->events->Read(&calls_->reply, expect(calls_->read));
   // The question travels behind the stream's headers, so a refusal of the stream tends to come before any event goes.
   calls_->info_call = calls_->stub.AsyncGetInfo(&calls_->info_context, {}, calls_->queue);
   calls_->info_call->Finish(&calls_->info, &calls_->info_status, expect(calls_->describe));
 }
 
-void Link::on_info(bool /*ok*/) {
+void Stream::on_info(bool /*ok*/) {
   if (!calls_->info_status.ok()) return abort(explain(calls_->info_status, false));
   capacity_ = std::max(1U, calls_->info.max_events_per_stream());
   opened_ = Clock::now();
 }
 
-void Link::on_write(bool ok) {
+void Stream::on_write(bool ok) {
   // After a failed write, replies may still be there to read.
   can_write_ = ok;
   if (!ok) retired_ = true;
   write();
 }
 
-void Link::on_read(bool ok) {
+void Stream::on_read(bool ok) {
   if (!ok) {
     broken_ = retired_ = true;
-    calls_->stream->Finish(&calls_->stream_status, expect(calls_->finish));
+    calls_->events->Finish(&calls_->stream_status, expect(calls_->finish));
     return;
   }
   v1::ReconstructReply& reply = calls_->reply;
@@ -182,10 +182,10 @@ void Link::on_read(bool ok) {
     answered_.splice(answered_.end(), sent_, job);
     if (retired_) retire();
   }
-  calls_->stream->Read(&reply, expect(calls_->read));
+  calls_->events->Read(&reply, expect(calls_->read));
 }
 
-void Link::on_finish(bool /*ok*/) {
+void Stream::on_finish(bool /*ok*/) {
   abort(explain(calls_->stream_status, capacity_ > 0));
 }
 

@@ -15,26 +15,26 @@ class CompletionQueue;
 
 namespace pixeltrack::client {
 
-/// It must outlive its links. gRPC moves their bytes on the thread that waits here.
+/// It must outlive its streams. gRPC moves their bytes on the thread that waits here.
 class Poller {
  public:
   Poller();
   ~Poller();
 
-  /// Gives the next step of a link, to be run under the lock that guards the links; or nothing, after `limit`.
+  /// Gives the next step of a stream, to be run under the lock that guards the streams; or nothing, after `limit`.
   std::function<void()> wait(std::chrono::milliseconds limit);
 
  private:
-  friend class Link;
+  friend class Stream;
   std::unique_ptr<grpc::CompletionQueue> queue_;
 };
 
-/// A link opens, takes events until it is retired or breaks, and ends. It is not thread-safe.
-class Link {
+/// A stream opens, takes events until it is retired or breaks, and ends. It is not thread-safe.
+class Stream {
  public:
-  Link(Poller& poller, const Access& access, const Target& target, Seconds reply_timeout);
+  Stream(Poller& poller, const Access& access, const Target& target, Seconds reply_timeout);
   /// Only once it has an `ending`.
-  ~Link();
+  ~Stream();
 
   /// Whether it takes events. It does from when the server has described itself.
   bool open() const { return capacity_ > 0 && !closing(); }
@@ -44,7 +44,7 @@ class Link {
   /// How many events the server takes at a time.
   std::size_t capacity() const { return capacity_; }
   std::size_t load() const { return unsent_.size() + sent_.size(); }
-  /// A suspect has its link to itself.
+  /// A suspect has its stream to itself.
   bool holds_suspect() const;
   Clock::time_point started() const { return started_; }
   Clock::time_point last_used() const { return last_used_; }
@@ -58,7 +58,7 @@ class Link {
   void watch(Clock::time_point now);
 
   Jobs take_answered();
-  /// Null until gRPC is done with the link.
+  /// Null until gRPC is done with the stream.
   const Ending* ending() const { return pending_ == 0 && ending_ ? &*ending_ : nullptr; }
   /// After the end. If that was a death, it is counted for the events that the server may have seen.
   Jobs take_unanswered();
