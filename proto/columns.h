@@ -1,33 +1,32 @@
-// Moves one member of every row of a table into a packed column, and back.
+// Turns the rows of a result's table into the packed columns of its protobuf message, and back. engine/model/columns.h
+// says which columns there are.
 #pragma once
 
 #include <fmt/core.h>
 #include <google/protobuf/repeated_field.h>
 
 #include <algorithm>
+#include <cstring>
 #include <span>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
 #include <vector>
 
+#include "engine/model/assert.h"
+#include "engine/model/columns.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 
-template <class Wire>
-using Packed = google::protobuf::RepeatedField<Wire>;
+/// Names a column in an error, as "Table.column".
+struct ColumnName {
+  std::string_view table;
+  std::string_view column;
+};
 
-/// Room for `count` more values, not initialised.
-template <class Wire>
-Wire* extend(Packed<Wire>& column, std::size_t count) {
-  if (count == 0) return nullptr;
-  column.Reserve(column.size() + static_cast<int>(count));
-  return column.AddNAlreadyReserved(static_cast<int>(count));
-}
-
-inline void expect_length(std::string_view column, std::size_t length, std::size_t expected) {
-  if (length != expected) throw Error(fmt::format("{} has {} entries where {} belong", column, length, expected));
+inline void expect_length(ColumnName name, std::size_t length, std::size_t expected) {
+  if (length == expected) return;
+  throw Error(fmt::format("{}.{} has {} entries where {} belong", name.table, name.column, length, expected));
 }
 
 /// The API's enumerations keep 0 for "unspecified", so their values are the engine's plus one.
@@ -40,70 +39,132 @@ constexpr Wire to_wire(Value value) {
   }
 }
 
+/// Throws `Error` if `Value` is too narrow for the number.
 template <class Value, class Wire>
-Value from_wire(Wire wire, std::string_view column) {
+Value from_wire(Wire wire, ColumnName name) {
   if constexpr (std::is_same_v<Value, Wire>) {
     return wire;
   } else {
     const auto value = static_cast<Value>(std::is_enum_v<Value> ? wire - 1 : wire);
-    if (to_wire<Wire>(value) != wire) throw Error(fmt::format("{} holds {}, which is out of range", column, wire));
-    return value;
+    if (to_wire<Wire>(value) == wire) return value;
+    throw Error(fmt::format("{}.{} holds {}, which is out of range", name.table, name.column, wire));
   }
 }
 
-/// Ties a member of `Row` to a column of the message `Table`.
-template <class Row, class Value, class Table, class Wire>
-struct Column {
-  constexpr Column(std::string_view column_name, Value Row::*row_member, const Packed<Wire>& (Table::*getter)() const,
-                   Packed<Wire>* (Table::*mutable_getter)())
-      : name(column_name), member(row_member), get(getter), get_mutable(mutable_getter) {}
-
-  static constexpr std::size_t kWireBytes = sizeof(Wire);
-
-  void reserve(std::size_t rows, Table& table) const { (table.*get_mutable)()->Reserve(static_cast<int>(rows)); }
-
-  void append(std::span<const Row> rows, Table& table) const {
-    Wire* out = extend(*(table.*get_mutable)(), rows.size());
-    const auto source = member;  // or each store would force it to be loaded again
-    for (const Row& row : rows) *out++ = to_wire<Wire>(row.*source);
+/// The most numbers that one row adds to a column of this wire type.
+template <class Wire>
+constexpr std::size_t most_entries() {
+  if constexpr (std::is_arithmetic_v<Wire>) {
+    return 1;
+  } else if constexpr (std::is_same_v<Wire, columns::HitList>) {
+    return Track::kMaxHits;
+  } else {
+    return std::tuple_size_v<Wire>;
   }
-
-  void decode(const Table& table, std::vector<Row>& rows) const {
-    const Packed<Wire>& column = (table.*get)();
-    expect_length(name, column.size(), rows.size());
-    auto in = column.begin();
-    for (Row& row : rows) row.*member = from_wire<Value>(*in++, name);
-  }
-
-  std::string_view name;
-  Value Row::*member;
-  const Packed<Wire>& (Table::*get)() const;
-  Packed<Wire>* (Table::*get_mutable)();
-};
-
-template <class Columns>
-constexpr std::size_t row_bytes(const Columns& columns) {
-  return std::apply([](const auto&... column) { return (column.kWireBytes + ...); }, columns);
 }
 
-/// Empties the whole table first.
-template <class Columns, class Row, class Table>
-void encode_table(const Columns& columns, const std::vector<Row>& rows, Table& table) {
-  // A block stays in the first-level cache while every column passes over it.
+/// Calls `visit` with those columns of a tuple that messages hold.
+template <class Columns, class Visit>
+constexpr void for_each_stored(const Columns& list, Visit visit) {
+  columns::for_each(list, [&](const auto& column) {
+    if constexpr (columns::kIsStored<decltype(column)>) visit(column);
+  });
+}
+
+/// The most bytes that one row of the table takes in a message.
+template <class Table>
+constexpr std::size_t most_row_bytes(const Table& table) {
+  std::size_t bytes = 0;
+  for_each_stored(table.all(), [&](const auto& column) {
+    using Wire = columns::WireOf<decltype(column)>;
+    bytes += std::is_same_v<Wire, columns::HitList> ? sizeof(Track::hits) : sizeof(Wire);
+  });
+  return bytes;
+}
+
+/// Appends the column's entries for `rows`, which is not empty, to a field that has room for them.
+template <class Column, class Row, class Number>
+void append_entries(const Column& column, std::span<const Row> rows, google::protobuf::RepeatedField<Number>& field) {
+  using Wire = columns::WireOf<Column>;
+  const int count = static_cast<int>(rows.size() * most_entries<Wire>());
+  PIXELTRACK_ASSERT(count > 0 && field.size() + count <= field.Capacity());
+  Number* out = field.AddNAlreadyReserved(count);
+  for (const Row& row : rows) {
+    const auto& value = column.value(row);
+    if constexpr (std::is_arithmetic_v<Wire>) {
+      *out++ = to_wire<Wire>(value);
+    } else {
+      // A track's unused places for hits are copied too, and then overwritten by the next track's hits. That saves a
+      // loop of unpredictable length.
+      std::memcpy(out, value.data(), sizeof(value));
+      if constexpr (std::is_same_v<Wire, columns::HitList>) {
+        out += row.hit_count;
+      } else {
+        out += value.size();
+      }
+    }
+  }
+  field.Truncate(static_cast<int>(out - field.data()));
+}
+
+/// Replaces all that `message` holds.
+template <class Table, class Row, class Message>
+void encode_table(const Table& table, const std::vector<Row>& rows, Message& message) {
+  message.Clear();
+  for_each_stored(table.all(), [&](const auto& column) {
+    column.write(message).Reserve(static_cast<int>(rows.size() * most_entries<columns::WireOf<decltype(column)>>()));
+  });
+  // A block of rows stays in the first-level cache while every column passes over it.
   constexpr std::size_t kBlockRows = (16 << 10) / sizeof(Row);
-  table.Clear();
-  std::apply([&](const auto&... column) { (column.reserve(rows.size(), table), ...); }, columns);
   for (std::size_t first = 0; first < rows.size(); first += kBlockRows) {
     const auto block = std::span(rows).subspan(first, std::min(kBlockRows, rows.size() - first));
-    std::apply([&](const auto&... column) { (column.append(block, table), ...); }, columns);
+    for_each_stored(table.all(), [&](const auto& column) { append_entries(column, block, column.write(message)); });
   }
 }
 
-/// The first column gives the number of rows.
-template <class Columns, class Row, class Table>
-void decode_table(const Columns& columns, const Table& table, std::vector<Row>& rows) {
-  rows.assign((table.*std::get<0>(columns).get)().size(), Row());
-  std::apply([&](const auto&... column) { (column.decode(table, rows), ...); }, columns);
+/// Fills one member of every row. The tracks' `hit_count` must have been filled before their `hits`.
+template <class Column, class Row, class Number>
+void take_entries(const Column& column, ColumnName name, const google::protobuf::RepeatedField<Number>& field,
+                  std::vector<Row>& rows) {
+  using Wire = columns::WireOf<Column>;
+  const Number* in = field.data();
+  if constexpr (std::is_same_v<Wire, columns::HitList>) {
+    std::size_t total = 0;
+    for (const Row& row : rows) total += row.hit_count;
+    expect_length(name, field.size(), total);
+    for (Row& row : rows) {
+      if (row.hit_count > Track::kMaxHits) throw Error(fmt::format("a track has {} hits", row.hit_count));
+      std::copy_n(in, row.hit_count, column.value(row).begin());
+      in += row.hit_count;
+    }
+  } else {
+    expect_length(name, field.size(), rows.size() * most_entries<Wire>());
+    for (Row& row : rows) {
+      auto& value = column.value(row);
+      if constexpr (std::is_arithmetic_v<Wire>) {
+        value = from_wire<std::remove_reference_t<decltype(value)>>(*in, name);
+      } else {
+        std::memcpy(value.data(), in, sizeof(value));
+      }
+      in += most_entries<Wire>();
+    }
+  }
+}
+
+/// Replaces `rows`, whose number is the length of the message's first field. Throws `Error` if another field disagrees
+/// with that length, or holds a number that its member cannot.
+template <class Table, class Row, class Message>
+void decode_table(const Table& table, const Message& message, std::vector<Row>& rows) {
+  const auto take = [&](const auto& column) {
+    take_entries(column, {table.name, column.name}, column.read(message), rows);
+  };
+  for_each_stored(table.fixed, [&](const auto& column) {
+    if (column.number == 1) rows.assign(column.read(message).size(), Row());
+    take(column);
+  });
+  for_each_stored(table.added, [&](const auto& column) {
+    if (!column.read(message).empty()) take(column);
+  });
 }
 
 }  // namespace pixeltrack

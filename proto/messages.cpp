@@ -1,7 +1,5 @@
 #include "proto/messages.h"
 
-#include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "engine/model/results.h"
@@ -14,99 +12,24 @@ namespace {
 static_assert(to_wire<int>(Status::kOk) == v1::STATUS_OK && to_wire<int>(kStatuses.back()) == v1::Status_MAX);
 static_assert(kFaultTypes == v1::FaultType_MAX && to_wire<int>(Quality::kBad) == v1::Quality_MAX);
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are names
-#define COLUMN(Row, Table, name) Column(#Table "." #name, &Row::name, &v1::Table::name, &v1::Table::mutable_##name)
-
-constexpr std::tuple kFaultColumns = {COLUMN(Fault, Faults, fed), COLUMN(Fault, Faults, type),
-                                      COLUMN(Fault, Faults, count)};
-
-/// Without the covariance and the hits, which have several entries for each track.
-constexpr std::tuple kTrackColumns = {COLUMN(Track, Tracks, phi),       COLUMN(Track, Tracks, tip),
-                                      COLUMN(Track, Tracks, q_over_pt), COLUMN(Track, Tracks, cot_theta),
-                                      COLUMN(Track, Tracks, zip),       COLUMN(Track, Tracks, chi2),
-                                      COLUMN(Track, Tracks, fitted),    COLUMN(Track, Tracks, quality),
-                                      COLUMN(Track, Tracks, vertex),    COLUMN(Track, Tracks, hit_count)};
-
-constexpr std::tuple kVertexColumns = {COLUMN(Vertex, Vertices, z), COLUMN(Vertex, Vertices, weight),
-                                       COLUMN(Vertex, Vertices, chi2), COLUMN(Vertex, Vertices, ndof),
-                                       COLUMN(Vertex, Vertices, pt2)};
-
-constexpr std::tuple kHitColumns = {COLUMN(Hit, Hits, module), COLUMN(Hit, Hits, x_local), COLUMN(Hit, Hits, y_local),
-                                    COLUMN(Hit, Hits, var_x),  COLUMN(Hit, Hits, var_y),   COLUMN(Hit, Hits, x),
-                                    COLUMN(Hit, Hits, y),      COLUMN(Hit, Hits, z),       COLUMN(Hit, Hits, iphi),
-                                    COLUMN(Hit, Hits, charge), COLUMN(Hit, Hits, size_x),  COLUMN(Hit, Hits, size_y)};
-
-constexpr std::tuple kPixelColumns = {COLUMN(Pixel, Pixels, module), COLUMN(Pixel, Pixels, row),
-                                      COLUMN(Pixel, Pixels, column), COLUMN(Pixel, Pixels, adc),
-                                      COLUMN(Pixel, Pixels, charge), COLUMN(Pixel, Pixels, hit)};
-
-#undef COLUMN
-
-constexpr std::size_t kCovarianceSize = std::tuple_size_v<decltype(Track::covariance)>;
-
-std::size_t sum(const Packed<std::uint32_t>& column) {
-  return std::accumulate(column.begin(), column.end(), std::size_t{0});
-}
-
 void encode_counts(const Counts& counts, v1::Counts& message) {
-  message.set_modules(counts.modules);
-  message.set_words(counts.words);
-  message.set_hits(counts.hits);
-  message.set_ntuplets(counts.ntuplets);
-  message.set_tracks(counts.tracks);
-  message.set_vertices(counts.vertices);
-  message.set_errors(counts.errors);
+  columns::for_each(columns::kCounts.all(), [&](const auto& column) { column.write(message, column.value(counts)); });
 }
 
-Counts decode_counts(const v1::Counts& message) {
-  return {.modules = message.modules(),
-          .words = message.words(),
-          .hits = message.hits(),
-          .ntuplets = message.ntuplets(),
-          .tracks = message.tracks(),
-          .vertices = message.vertices(),
-          .errors = message.errors()};
-}
-
-void encode_tracks(const std::vector<Track>& tracks, v1::Tracks& table) {
-  encode_table(kTrackColumns, tracks, table);
-  float* covariance = extend(*table.mutable_covariance(), tracks.size() * kCovarianceSize);
-  // Copying all five places and stepping on by the count saves a loop of unpredictable length for each track.
-  std::uint32_t* hits = extend(*table.mutable_hits(), tracks.size() * Track::kMaxHits);
-  for (const Track& track : tracks) {
-    std::memcpy(covariance, track.covariance.data(), sizeof(track.covariance));
-    std::memcpy(hits, track.hits.data(), sizeof(track.hits));
-    covariance += kCovarianceSize;
-    hits += track.hit_count;
-  }
-  table.mutable_hits()->Truncate(static_cast<int>(sum(table.hit_count())));
-}
-
-void decode_tracks(const v1::Tracks& table, std::vector<Track>& tracks) {
-  decode_table(kTrackColumns, table, tracks);
-  expect_length("Tracks.covariance", table.covariance_size(), tracks.size() * kCovarianceSize);
-  expect_length("Tracks.hits", table.hits_size(), sum(table.hit_count()));
-  auto covariance = table.covariance().begin();
-  auto hits = table.hits().begin();
-  for (Track& track : tracks) {
-    if (track.hit_count > Track::kMaxHits) throw Error(fmt::format("a track has {} hits", track.hit_count));
-    if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
-    std::copy_n(covariance, kCovarianceSize, track.covariance.begin());
-    std::copy_n(hits, track.hit_count, track.hits.begin());
-    covariance += kCovarianceSize;
-    hits += track.hit_count;
-  }
+void decode_counts(const v1::Counts& message, Counts& counts) {
+  columns::for_each(columns::kCounts.all(), [&](const auto& column) { column.value(counts) = column.read(message); });
 }
 
 void expect_row(std::string_view column, std::int64_t row, std::int64_t rows) {
   if (row < -1 || row >= rows) throw Error(fmt::format("{} points to row {} of {}", column, row, rows));
 }
 
-/// Users index one table with another's columns, so none of those may point outside.
-void check_references(const Result& result) {
-  expect_length("Vertices.z", result.vertices.size(), result.counts.vertices);
-  if (!result.hits.empty()) expect_length("Hits.module", result.hits.size(), result.counts.hits);
+/// Users index tables and arrays with the values of a result, so none of those values may be out of range.
+void check_ranges(const Result& result) {
+  expect_length({"Vertices", "z"}, result.vertices.size(), result.counts.vertices);
+  if (!result.hits.empty()) expect_length({"Hits", "module"}, result.hits.size(), result.counts.hits);
   for (const Track& track : result.tracks) {
+    if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
     expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
     for (int i = 0; i < track.hit_count; ++i) expect_row("Tracks.hits", track.hits[i], result.counts.hits);
   }
@@ -152,8 +75,9 @@ Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment
 Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
                      Copies& copies) {
   const v1::Fragments& table = request.fragments();
-  expect_length("Fragments.size", table.size_size(), table.fed_size());
-  if (const std::size_t total = sum(table.size()); total != data.left()) {
+  expect_length({"Fragments", "size"}, table.size_size(), table.fed_size());
+  const std::size_t total = std::accumulate(table.size().begin(), table.size().end(), std::size_t{0});
+  if (total != data.left()) {
     throw Error(fmt::format("Fragments.size adds up to {} bytes, but Fragments.data has {}", total, data.left()));
   }
   fragments.clear();
@@ -170,10 +94,10 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, st
 
 std::size_t most_reply_bytes(const Result& result) {
   constexpr std::size_t kCountsAndTags = 512;
-  constexpr std::size_t kTrackBytes = row_bytes(kTrackColumns) + sizeof(Track::covariance) + sizeof(Track::hits);
-  return kCountsAndTags + result.faults.size() * row_bytes(kFaultColumns) + result.tracks.size() * kTrackBytes +
-         result.vertices.size() * row_bytes(kVertexColumns) + result.hits.size() * row_bytes(kHitColumns) +
-         result.pixels.size() * row_bytes(kPixelColumns);
+  return kCountsAndTags + result.faults.size() * most_row_bytes(columns::kFaults) +
+         result.tracks.size() * most_row_bytes(columns::kTracks) +
+         result.vertices.size() * most_row_bytes(columns::kVertices) +
+         result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels);
 }
 
 void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply) {
@@ -184,11 +108,11 @@ void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& 
   reply.set_message(result.message);
   if (result.status != Status::kOk) return;
   encode_counts(result.counts, *reply.mutable_counts());
-  encode_table(kFaultColumns, result.faults, *reply.mutable_faults());
-  encode_tracks(result.tracks, *reply.mutable_tracks());
-  encode_table(kVertexColumns, result.vertices, *reply.mutable_vertices());
-  encode_table(kHitColumns, result.hits, *reply.mutable_hits());
-  encode_table(kPixelColumns, result.pixels, *reply.mutable_pixels());
+  encode_table(columns::kFaults, result.faults, *reply.mutable_faults());
+  encode_table(columns::kTracks, result.tracks, *reply.mutable_tracks());
+  encode_table(columns::kVertices, result.vertices, *reply.mutable_vertices());
+  encode_table(columns::kHits, result.hits, *reply.mutable_hits());
+  encode_table(columns::kPixels, result.pixels, *reply.mutable_pixels());
 }
 
 void decode_reply(const v1::ReconstructReply& reply, Result& result) {
@@ -198,16 +122,16 @@ void decode_reply(const v1::ReconstructReply& reply, Result& result) {
     return;
   }
   reset(result);
-  result.status = from_wire<Status>(status, "status");
+  result.status = from_wire<Status>(status, {"ReconstructReply", "status"});
   result.message = reply.message();
   if (result.status != Status::kOk) return;
-  result.counts = decode_counts(reply.counts());
-  decode_table(kFaultColumns, reply.faults(), result.faults);
-  decode_tracks(reply.tracks(), result.tracks);
-  decode_table(kVertexColumns, reply.vertices(), result.vertices);
-  decode_table(kHitColumns, reply.hits(), result.hits);
-  decode_table(kPixelColumns, reply.pixels(), result.pixels);
-  check_references(result);
+  decode_counts(reply.counts(), result.counts);
+  decode_table(columns::kFaults, reply.faults(), result.faults);
+  decode_table(columns::kTracks, reply.tracks(), result.tracks);
+  decode_table(columns::kVertices, reply.vertices(), result.vertices);
+  decode_table(columns::kHits, reply.hits(), result.hits);
+  decode_table(columns::kPixels, reply.pixels(), result.pixels);
+  check_ranges(result);
 }
 
 }  // namespace pixeltrack

@@ -3,38 +3,33 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstddef>
-#include <cstring>
 
 #include "backends/registry.h"
 #include "client/local/event_loop.h"
 #include "engine/catalogue/catalogue.h"
+#include "engine/model/columns.h"
 
 namespace pixeltrack {
 namespace {
 
-// `==` takes -0 for 0, and padding may hold anything. So a record's run of floats is compared as bytes, and the rest
-// by value.
-
-bool same_bytes(const void* a, const void* b, std::size_t bytes) {
-  return std::memcmp(a, b, bytes) == 0;
+/// `==` takes -0 for 0, and a struct's padding may hold anything. So the bytes are compared column by column.
+template <class Table, class Row>
+bool same_bits(const Table& table, const Row& a, const Row& b) {
+  bool same = a == b;
+  columns::for_each(table.all(), [&](const auto& column) {
+    if constexpr (columns::kIsStored<decltype(column)>) {
+      same = same && std::ranges::equal(std::as_bytes(std::span(&column.value(a), 1)),
+                                        std::as_bytes(std::span(&column.value(b), 1)));
+    }
+  });
+  return same;
 }
 
-bool same_bits(const Hit& a, const Hit& b) {
-  return a == b && same_bytes(&a, &b, offsetof(Hit, z) + sizeof(Hit::z));
-}
-bool same_bits(const Track& a, const Track& b) {
-  return a == b && same_bytes(&a, &b, offsetof(Track, hits));
-}
-bool same_bits(const Vertex& a, const Vertex& b) {
-  return a == b && same_bytes(&a, &b, offsetof(Vertex, pt2) + sizeof(Vertex::pt2));
-}
-
-template <class Record>
-std::optional<std::string> first_difference_in(const char* name, const std::vector<Record>& a,
-                                               const std::vector<Record>& b) {
+template <class Table, class Row>
+std::optional<std::string> first_difference_in(const char* name, const Table& table, const std::vector<Row>& a,
+                                               const std::vector<Row>& b) {
   const auto [in_a, in_b] = std::mismatch(a.begin(), a.end(), b.begin(), b.end(),
-                                          [](const Record& x, const Record& y) { return same_bits(x, y); });
+                                          [&](const Row& x, const Row& y) { return same_bits(table, x, y); });
   if (in_a == a.end() && in_b == b.end()) return std::nullopt;
   return fmt::format("{} {}", name, in_a - a.begin());
 }
@@ -45,9 +40,11 @@ std::optional<std::string> first_difference(const Result& result, const Result& 
   if (result.status != expected.status) return "the status";
   if (result.faults != expected.faults) return "the faults";
   if (result.pixels != expected.pixels) return "the pixels";
-  if (auto hit = first_difference_in("hit", result.hits, expected.hits)) return hit;
-  if (auto track = first_difference_in("track", result.tracks, expected.tracks)) return track;
-  if (auto vertex = first_difference_in("vertex", result.vertices, expected.vertices)) return vertex;
+  if (auto hit = first_difference_in("hit", columns::kHits, result.hits, expected.hits)) return hit;
+  if (auto track = first_difference_in("track", columns::kTracks, result.tracks, expected.tracks)) return track;
+  if (auto vertex = first_difference_in("vertex", columns::kVertices, result.vertices, expected.vertices)) {
+    return vertex;
+  }
   if (result.counts != expected.counts) return "the counts";
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/compile.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <span>
@@ -9,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/model/columns.h"
 #include "engine/model/results.h"
 #include "pixeltrack/error.h"
 
@@ -18,57 +20,85 @@ namespace {
 
 constexpr std::array kTableNames = {"events.csv", "hits.csv", "tracks.csv", "vertices.csv"};
 
-/// Appends the numbers with commas between them, and then `end`. This takes half the time of one format string.
-template <class... Numbers>
-void append(std::string& text, char end, Numbers... numbers) {
-  static_assert((std::is_arithmetic_v<Numbers> && ...));
-  constexpr std::size_t kMostLetters = 32;
-  std::array<char, kMostLetters * sizeof...(Numbers)> letters;
-  char* next = letters.data();
-  ((next = fmt::format_to(next, FMT_COMPILE("{}"), numbers), *next++ = ','), ...);
-  next[-1] = end;
-  text.append(letters.data(), next);
+/// No number and no name of an enumeration's value is longer, with its separator.
+constexpr std::size_t kMostLettersInACell = 32;
+
+template <class Value>
+char* format_cell(char* out, Value value) {
+  if constexpr (std::is_enum_v<Value>) {
+    return std::ranges::copy(name(value), out).out;
+  } else {
+    static_assert(std::is_arithmetic_v<Value>, "a column with several entries for each row needs a rule of its own");
+    return fmt::format_to(out, FMT_COMPILE("{}"), value);
+  }
 }
 
-std::string event_row(std::uint64_t event, const Result& result) {
-  const Counts& c = result.counts;
-  return fmt::format("{},{},{},{},{},{},{},{},{}\n", event, c.modules, c.words, c.hits, c.ntuplets, c.tracks,
-                     c.vertices, name(result.status), c.errors);
+/// Appends each value and a separator after it. This takes half the time of one format string.
+template <char kSeparator = ',', class... Values>
+void append(std::string& text, Values... values) {
+  if constexpr (sizeof...(Values) > 0) {
+    std::array<char, kMostLettersInACell * sizeof...(Values)> letters;
+    char* next = letters.data();
+    ((next = format_cell(next, values), *next++ = kSeparator), ...);
+    text.append(letters.data(), next);
+  }
 }
 
-std::string hit_rows(std::uint64_t event, std::span<const Hit> hits) {
+/// Appends the row's entry in each column of `list`, and turns the last separator into the end of the line.
+template <class Columns, class Row>
+void finish_row(std::string& text, const Columns& list, const Row& row) {
+  std::apply([&](const auto&... column) { append(text, column.value(row)...); }, list);
+  text.back() = '\n';
+}
+
+template <class Columns>
+std::string header(std::string first_names, const Columns& list) {
+  columns::for_each(list, [&](const auto& column) { first_names.append(",").append(column.name); });
+  return first_names + '\n';
+}
+
+/// For hits and vertices, whose rows are the event's number, the row's number in the event, and the table's columns.
+template <class Table, class Row>
+std::string numbered_rows(std::uint64_t event, const Table& table, const std::vector<Row>& rows) {
   std::string text;
-  for (std::size_t i = 0; i < hits.size(); ++i) {
-    const Hit& h = hits[i];
-    append(text, '\n', event, i, h.module, h.x_local, h.y_local, h.var_x, h.var_y, h.x, h.y, h.z, h.iphi, h.charge,
-           h.size_x, h.size_y);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    append(text, event, i);
+    finish_row(text, table.all(), rows[i]);
   }
   return text;
 }
+
+// events.csv and tracks.csv begin with columns of their own choice and order, in place of their tables' fixed columns.
+
+constexpr const char* kFirstEventColumns = "event,modules,words,hits,ntuplets,tracks,vertices,status,errors";
+
+std::string event_row(std::uint64_t event, const Result& result) {
+  const Counts& c = result.counts;
+  std::string text;
+  append(text, event, c.modules, c.words, c.hits, c.ntuplets, c.tracks, c.vertices, result.status, c.errors);
+  finish_row(text, columns::kCounts.added, c);
+  return text;
+}
+
+constexpr const char* kFirstTrackColumns =
+    "event,hits,quality,charge,pt,eta,phi,tip,zip,chi2,var_phi,var_tip,var_qpt,var_cot,var_zip,vertex";
 
 std::string track_rows(std::uint64_t event, std::span<const Track> tracks) {
   std::string text;
   for (const Track& t : tracks) {
-    append(text, ',', event);
-    for (int i = 0; i < t.hit_count; ++i) append(text, ' ', t.hits[i]);
+    append(text, event);
+    for (int i = 0; i < t.hit_count; ++i) append<' '>(text, t.hits[i]);
     if (t.hit_count > 0) text.pop_back();
-    text.append(",").append(name(t.quality)).append(",");
+    text += ',';
     if (t.fitted) {
-      append(text, ',', t.charge(), t.pt(), t.eta(), t.phi, t.tip, t.zip, t.chi2, t.variance(0), t.variance(1),
+      append(text, t.quality, t.charge(), t.pt(), t.eta(), t.phi, t.tip, t.zip, t.chi2, t.variance(0), t.variance(1),
              t.variance(2), t.variance(3), t.variance(4));
     } else {
+      append(text, t.quality);
       text += ",,,,,,,,,,,,";
     }
-    append(text, '\n', t.vertex);
-  }
-  return text;
-}
-
-std::string vertex_rows(std::uint64_t event, std::span<const Vertex> vertices) {
-  std::string text;
-  for (std::size_t i = 0; i < vertices.size(); ++i) {
-    const Vertex& v = vertices[i];
-    append(text, '\n', event, i, v.z, v.weight, v.chi2, v.ndof, v.pt2);
+    append(text, t.vertex);
+    finish_row(text, columns::kTracks.added, t);
   }
   return text;
 }
@@ -80,10 +110,8 @@ ResultTables::ResultTables(std::filesystem::path folder) : folder_(std::move(fol
   note.write_text("The tables in this folder are incomplete. They hold only the events that events.csv lists.\n");
   note.close();
   for (const char* name : kTableNames) files_.emplace_back(folder_ / name);
-  append_whole({"event,modules,words,hits,ntuplets,tracks,vertices,status,errors\n",
-                "event,hit,module,x_local,y_local,var_x,var_y,x,y,z,iphi,charge,size_x,size_y\n",
-                "event,hits,quality,charge,pt,eta,phi,tip,zip,chi2,var_phi,var_tip,var_qpt,var_cot,var_zip,vertex\n",
-                "event,vertex,z,weight,chi2,ndof,pt2\n"});
+  append_whole({header(kFirstEventColumns, columns::kCounts.added), header("event,hit", columns::kHits.all()),
+                header(kFirstTrackColumns, columns::kTracks.added), header("event,vertex", columns::kVertices.all())});
 }
 
 void ResultTables::add(std::uint64_t event, const Result& result) {
@@ -118,8 +146,8 @@ void ResultTables::abandon(std::string_view cause, std::uint64_t last_sent) {
 }
 
 void ResultTables::write(std::uint64_t event, const Result& result) {
-  append_whole({event_row(event, result), hit_rows(event, result.hits), track_rows(event, result.tracks),
-                vertex_rows(event, result.vertices)});
+  append_whole({event_row(event, result), numbered_rows(event, columns::kHits, result.hits),
+                track_rows(event, result.tracks), numbered_rows(event, columns::kVertices, result.vertices)});
   next_event_ = event + 1;
 }
 

@@ -28,131 +28,64 @@ constexpr auto kTypeOf<std::int32_t> = inference::TYPE_INT32;
 template <>
 constexpr auto kTypeOf<float> = inference::TYPE_FP32;
 
-/// `Cell` is a value, or an array of values for a second dimension.
+/// `Cell` is what one row holds: a number, or an array of numbers for a second dimension.
 template <class Cell>
-Tensor tensor(std::string name, std::int64_t rows, bool KserveSettings::*listed_if = nullptr) {
+Tensor tensor(std::string name, std::int64_t rows, Listing listing = {}) {
   if constexpr (std::is_arithmetic_v<Cell>) {
     static_assert(kTypeOf<Cell> != inference::TYPE_INVALID);
-    return {std::move(name), kTypeOf<Cell>, {rows}, sizeof(Cell), listed_if};
+    return {std::move(name), kTypeOf<Cell>, {rows}, sizeof(Cell), listing};
   } else {
-    Tensor wide = tensor<typename Cell::value_type>(std::move(name), rows, listed_if);
+    Tensor wide = tensor<typename Cell::value_type>(std::move(name), rows, listing);
     wide.shape.push_back(std::tuple_size_v<Cell>);
     wide.row_bytes = sizeof(Cell);
     return wide;
   }
 }
 
-struct EveryRow {
-  bool operator()(const auto& /*row*/) const { return true; }
+/// What the column's tensor holds for one row. A track's hits are padded with -1, since a tensor's rows are all alike.
+template <class Column, class Row>
+auto cell_of(const Column& column, const Row& row) {
+  if constexpr (std::is_same_v<columns::WireOf<Column>, columns::HitList>) {
+    std::array<std::int32_t, Track::kMaxHits> hits;
+    for (int i = 0; i < Track::kMaxHits; ++i) hits[i] = i < row.hit_count ? static_cast<int>(row.hits[i]) : -1;
+    return hits;
+  } else {
+    return to_wire<columns::WireOf<Column>>(column.value(row));
+  }
+}
+
+/// What the outputs of one table have in common.
+struct Group {
+  std::string prefix;
+  Listing listing = {};
+  bool Products::*needs = nullptr;
 };
 
-/// Makes an output of each column of a table.
-template <class Row, class Filter = EveryRow>
-struct Table {
-  /// `get` is a member of `Row`, or a function of one.
-  template <class Cell, class Get>
-  void column(const char* name, Get get) const {
-    const auto count = [rows = rows, has = has](const Verdict& verdict) -> std::size_t {
-      return std::count_if((verdict.result.*rows).begin(), (verdict.result.*rows).end(), has);
-    };
-    const auto write = [rows = rows, has = has, get](const Verdict& verdict, std::byte* out) {
-      const Get source = get;  // or each store would force it to be loaded again
-      for (const Row& row : verdict.result.*rows) {
-        if (!has(row)) continue;
-        const Cell cell = to_wire<Cell>(std::invoke(source, row));
+/// Adds an output for each column of `table`. `rows_of(result)` gives the rows, and the outputs hold those for which
+/// `keep(row)` is true. `length` is the first dimension of the outputs' shape.
+template <class Table, class RowsOf, class Keep>
+void add_outputs(std::vector<Output>& list, const Group& group, const Table& table, RowsOf rows_of, Keep keep,
+                 std::int64_t length = kAny) {
+  const auto count = [=](const Verdict& verdict) -> std::size_t {
+    return std::ranges::count_if(rows_of(verdict.result), keep);
+  };
+  const auto add = [&](const auto& column, Listing listing) {
+    using Cell = decltype(cell_of(column, rows_of(Result()).front()));
+    const auto write = [=](const Verdict& verdict, std::byte* out) {
+      for (const auto& row : rows_of(verdict.result)) {
+        if (!keep(row)) continue;
+        const Cell cell = cell_of(column, row);
         std::memcpy(out, &cell, sizeof(cell));
         out += sizeof(cell);
       }
     };
-    list.push_back({tensor<Cell>(prefix + name, kAny, listed_if), needs, count, write});
-  }
-
-  std::vector<Output>& list;
-  std::string prefix;
-  std::vector<Row> Result::*rows;
-  bool KserveSettings::*listed_if = nullptr;
-  bool Products::*needs = nullptr;
-  Filter has = {};
-};
-
-struct TrackFilter {
-  bool operator()(const Track& track) const { return (track.quality == Quality::kGood) == good; }
-
-  bool good = true;
-};
-
-using TrackHits = std::array<std::int32_t, Track::kMaxHits>;
-
-TrackHits padded_hits(const Track& track) {
-  TrackHits hits;
-  for (int i = 0; i < Track::kMaxHits; ++i) hits[i] = i < track.hit_count ? static_cast<int>(track.hits[i]) : -1;
-  return hits;
+    list.push_back({tensor<Cell>(group.prefix + std::string(column.name), length, listing), group.needs, count, write});
+  };
+  columns::for_each(table.fixed, [&](const auto& column) { add(column, group.listing); });
+  columns::for_each(table.added, [&](const auto& column) { add(column, kNeverListed); });
 }
 
-void add_tracks(const Table<Track, TrackFilter>& table) {
-  table.column<float>("pt", [](const Track& track) { return track.fitted ? track.pt() : 0; });
-  table.column<float>("eta", &Track::eta);
-  table.column<std::int32_t>("charge", [](const Track& track) { return track.fitted ? track.charge() : 0; });
-  table.column<float>("phi", &Track::phi);
-  table.column<float>("tip", &Track::tip);
-  table.column<float>("q_over_pt", &Track::q_over_pt);
-  table.column<float>("cot_theta", &Track::cot_theta);
-  table.column<float>("zip", &Track::zip);
-  table.column<decltype(Track::covariance)>("covariance", &Track::covariance);
-  table.column<float>("chi2", &Track::chi2);
-  table.column<bool>("fitted", &Track::fitted);
-  table.column<std::uint32_t>("quality", &Track::quality);
-  table.column<std::int32_t>("vertex", &Track::vertex);
-  table.column<std::uint32_t>("hit_count", &Track::hit_count);
-  table.column<TrackHits>("hits", &padded_hits);
-}
-
-void add_vertices(const Table<Vertex>& table) {
-  table.column<float>("z", &Vertex::z);
-  table.column<float>("weight", &Vertex::weight);
-  table.column<float>("chi2", &Vertex::chi2);
-  table.column<std::int32_t>("ndof", &Vertex::ndof);
-  table.column<float>("pt2", &Vertex::pt2);
-}
-
-void add_faults(const Table<Fault>& table) {
-  table.column<std::uint32_t>("fed", &Fault::fed);
-  table.column<std::uint32_t>("type", &Fault::type);
-  table.column<std::uint32_t>("count", &Fault::count);
-}
-
-void add_hits(const Table<Hit>& table) {
-  table.column<std::uint32_t>("module", &Hit::module);
-  table.column<float>("x_local", &Hit::x_local);
-  table.column<float>("y_local", &Hit::y_local);
-  table.column<float>("var_x", &Hit::var_x);
-  table.column<float>("var_y", &Hit::var_y);
-  table.column<float>("x", &Hit::x);
-  table.column<float>("y", &Hit::y);
-  table.column<float>("z", &Hit::z);
-  table.column<std::int32_t>("iphi", &Hit::iphi);
-  table.column<std::uint64_t>("charge", &Hit::charge);
-  table.column<std::int32_t>("size_x", &Hit::size_x);
-  table.column<std::int32_t>("size_y", &Hit::size_y);
-}
-
-void add_pixels(const Table<Pixel>& table) {
-  table.column<std::uint32_t>("module", &Pixel::module);
-  table.column<std::uint32_t>("row", &Pixel::row);
-  table.column<std::uint32_t>("column", &Pixel::column);
-  table.column<std::uint32_t>("adc", &Pixel::adc);
-  table.column<std::uint32_t>("charge", &Pixel::charge);
-  table.column<std::int32_t>("hit", &Pixel::hit);
-}
-
-Output count(const char* name, std::uint32_t Counts::*member) {
-  return {tensor<std::uint32_t>(name, 1), nullptr, [](const Verdict& /*verdict*/) { return 1; },
-          [member](const Verdict& verdict, std::byte* out) {
-            std::memcpy(out, &(verdict.result.counts.*member), sizeof(std::uint32_t));
-          }};
-}
-
-/// As UINT8, since SONIC cannot read BYTES.
+/// Text travels as UINT8, since SONIC cannot read the type BYTES.
 Output text(const char* name, std::string ConditionsSource::*member) {
   return {tensor<std::uint8_t>(name, kAny), nullptr,
           [member](const Verdict& verdict) { return (verdict.conditions->*member).size(); },
@@ -162,23 +95,23 @@ Output text(const char* name, std::string ConditionsSource::*member) {
 }
 
 std::vector<Output> make_outputs() {
-  std::vector<Output> list = {count("count_modules", &Counts::modules),
-                              count("count_words", &Counts::words),
-                              count("count_hits", &Counts::hits),
-                              count("count_ntuplets", &Counts::ntuplets),
-                              count("count_tracks", &Counts::tracks),
-                              count("count_vertices", &Counts::vertices),
-                              count("count_errors", &Counts::errors),
-                              text("conditions", &ConditionsSource::name),
-                              text("conditions_hash", &ConditionsSource::hash)};
-  add_faults({list, "fault_", &Result::faults});
-  add_tracks({list, "track_", &Result::tracks});
-  add_vertices({list, "vertex_", &Result::vertices});
-  add_hits({list, "hit_", &Result::hits, &KserveSettings::list_hits, &Products::hits});
-  add_pixels({list, "pixel_", &Result::pixels, &KserveSettings::list_pixels, &Products::pixels});
-  // Apart from the good ones, so that no output depends on which others are asked for.
-  add_tracks({list, "rejected_track_", &Result::tracks, &KserveSettings::list_rejected_tracks,
-              &Products::rejected_tracks, TrackFilter{.good = false}});
+  const auto counts = [](const Result& result) { return std::span(&result.counts, 1); };
+  const auto every_row = [](const auto& /*row*/) { return true; };
+  const auto is_good = [](const Track& track) { return track.quality == Quality::kGood; };
+  std::vector<Output> list;
+  add_outputs(list, {"count_"}, columns::kCounts, counts, every_row, 1);
+  list.push_back(text("conditions", &ConditionsSource::name));
+  list.push_back(text("conditions_hash", &ConditionsSource::hash));
+  add_outputs(list, {"fault_"}, columns::kFaults, std::mem_fn(&Result::faults), every_row);
+  add_outputs(list, {"track_"}, columns::kTracks, std::mem_fn(&Result::tracks), is_good);
+  add_outputs(list, {"vertex_"}, columns::kVertices, std::mem_fn(&Result::vertices), every_row);
+  add_outputs(list, {"hit_", {&KserveSettings::list_hits}, &Products::hits}, columns::kHits, std::mem_fn(&Result::hits),
+              every_row);
+  add_outputs(list, {"pixel_", {&KserveSettings::list_pixels}, &Products::pixels}, columns::kPixels,
+              std::mem_fn(&Result::pixels), every_row);
+  // Rejected tracks have tensors of their own, so that no output depends on which other outputs are asked for.
+  add_outputs(list, {"rejected_track_", {&KserveSettings::list_rejected_tracks}, &Products::rejected_tracks},
+              columns::kTracks, std::mem_fn(&Result::tracks), std::not_fn(is_good));
   return list;
 }
 
@@ -190,8 +123,8 @@ std::string Tensor::datatype() const {
 
 const std::array<Tensor, kInputs>& inputs() {
   static const std::array list = {tensor<std::uint8_t>("raw", kAny),
-                                  tensor<std::uint64_t>("event_id", 3, &KserveSettings::list_event_id),
-                                  tensor<float>("beam_spot", 3, &KserveSettings::list_beam_spot)};
+                                  tensor<std::uint64_t>("event_id", 3, {&KserveSettings::list_event_id}),
+                                  tensor<float>("beam_spot", 3, {&KserveSettings::list_beam_spot})};
   return list;
 }
 

@@ -16,16 +16,27 @@ namespace pixeltrack::kserve {
 /// In a shape: any length.
 inline constexpr std::int64_t kAny = -1;
 
+/// Whether a model's metadata and configuration list a tensor. A request may name the tensor either way.
+struct Listing {
+  bool KserveSettings::*setting = nullptr;  ///< decides, unless it is null
+  bool without_setting = true;
+};
+
+/// SONIC sends every listed input and asks for every listed output, so a released model must not list a new tensor.
+inline constexpr Listing kNeverListed = {.without_setting = false};
+
 struct Tensor {
   /// Such as "FP32".
   std::string datatype() const;
-  bool is_listed(const KserveSettings& settings) const { return listed_if == nullptr || settings.*listed_if; }
+  bool is_listed(const KserveSettings& settings) const {
+    return listing.setting != nullptr ? settings.*listing.setting : listing.without_setting;
+  }
 
   std::string name;
   inference::DataType type;
   std::vector<std::int64_t> shape;  ///< only the first may be `kAny`
   std::size_t row_bytes;            ///< for each step in the first dimension
-  bool KserveSettings::*listed_if = nullptr;
+  Listing listing = {};
 };
 
 struct Output : Tensor {

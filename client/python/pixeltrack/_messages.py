@@ -79,9 +79,14 @@ def encode_request(event: Event, request_id: int, options: dict[str, Any]) -> An
 
 
 def _columns(table: type[Table], message: Any) -> dict[str, NDArray[Any]]:
+    """A column that an older server does not send is filled with zeros."""
     columns = {}
+    rows = 0
     for name in (field.name for field in fields(table)):
         column = np.frombuffer(bytearray().join(getattr(message, name)), _COLUMN_TYPES[table.__name__, name])
+        rows = rows or len(column)
+        if len(column) == 0:
+            column = np.zeros(rows, column.dtype)
         columns[name] = _named(column, ENUM_COLUMNS[name]) if name in ENUM_COLUMNS else column
     return columns
 
