@@ -1,4 +1,4 @@
-// Takes Google Benchmark's flags, or `--markdown` for the list in docs/performance.md.
+// Takes Google Benchmark's flags, or `--markdown` for the list in docs/benchmarks.md.
 #include <array>
 #include <iostream>
 #include <string_view>

@@ -65,7 +65,7 @@ def test_too_few_rounds_are_refused_before_the_old_figures_are_touched(tmp_path,
 def test_the_docs_list_the_benchmarks():
     listing = subprocess.check_output([MICRO, "--markdown"], text=True)
     assert "`stages`" in listing
-    assert listing + "\n" in (ROOT / "docs" / "performance.md").read_text() + "\n"
+    assert listing + "\n" in (ROOT / "docs" / "benchmarks.md").read_text() + "\n"
 
 
 def test_each_benchmark_runs_on_the_back_ends_that_are_available():
