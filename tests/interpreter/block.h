@@ -13,7 +13,7 @@ using Cycles = std::uint64_t;
 
 /// Some lanes of a warp that are at the same instruction.
 struct Path {
-  int at = 0;
+  int at = 0;  ///< an index into `Program::code`
   Mask lanes = 0;
 };
 
@@ -49,14 +49,15 @@ class Paths {
 
 struct Block;
 
+/// 32 threads, or *lanes*, that run one instruction at a time. After a branch they may be on different paths.
 struct Warp {
   Block* block = nullptr;
-  int index = 0;  ///< in the block
-  std::vector<Row> rows;
+  int index = 0;                 ///< in the block
+  std::vector<Row> rows;         ///< the registers and constants, by slot
   std::vector<std::byte> local;  ///< lane after lane
 
-  Mask alive = 0;
-  Paths ready;
+  Mask alive = 0;       ///< the lanes that have not exited
+  Paths ready;          ///< able to run
   Paths at_collective;  ///< waiting for other lanes of the warp
   Paths at_barrier;     ///< waiting for the whole block
 

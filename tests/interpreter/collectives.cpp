@@ -39,7 +39,7 @@ void shuffle(const Instruction& instruction, Row* rows, Mask lanes) {
   write_predicate(rows[instruction.out[1]], lanes, in_range);
 }
 
-/// `Verdict` gets the partners that say yes, and all partners.
+/// A vote among each lane's partners. `Verdict` gets the mask of the partners that say yes, and that of all partners.
 template <class Verdict>
 void vote(const Instruction& instruction, Row* rows, Mask lanes) {
   const Mask yes = rows[instruction.in[0]][0] ^ instruction.input_flip;

@@ -95,6 +95,8 @@ class ComponentSearch {
   std::vector<std::vector<int>> components_;
 };
 
+/// Appends the blocks that `root` leads to, among those `within`, to `order`. A loop's edges back to its head are led
+/// to a new block, the latch, which comes last. Without those edges the loop's body can be sorted in the same way.
 void append_in_order(std::vector<BasicBlock>& blocks, const std::set<int>& within, int root, std::vector<int>& order) {
   const std::vector<std::vector<int>> components = ComponentSearch(blocks, within).from(root);
   for (auto component = components.rbegin(); component != components.rend(); ++component) {

@@ -250,6 +250,7 @@ class Decoder {
     return slot_of(operand);
   }
 
+  /// Returns the slot of a register, a constant or a variable's address, and gives it a slot when it is first used.
   Slot slot_of(const Operand& operand) {
     if (operand.register_bits == 0 && !operand.name.starts_with('%')) {
       const std::uint64_t value = operand.value + (operand.name.empty() ? 0 : address_of(operand.name));

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint64_t kBlocksAtOnce = 6;
 /// Blocks start in shuffled runs of neighbours, since neighbours are the likeliest to race.
 constexpr std::uint64_t kBlocksInRun = 16;
-/// A warp's turn also ends after each access that may race.
+/// A warp's turn ends after this many branches, and also after each access that may race.
 constexpr int kBranchesInTurn = 16;
 
 std::uint64_t volume(const std::array<std::uint32_t, 3>& size) {
@@ -29,6 +29,7 @@ std::array<std::uint32_t, 3> coordinates(std::uint64_t index, const std::array<s
           static_cast<std::uint32_t>(index / size[0] / size[1])};
 }
 
+/// The state of one launch while it runs.
 class Launch {
  public:
   Launch(const Program& program, const Shape& shape, MemoryUnit memory, std::mt19937_64& random)
@@ -57,6 +58,7 @@ class Launch {
     }
     const auto take_turn_fast = fastest<&take_turn>();
     while (!running_.empty()) {
+      // The high half of the random number chooses a warp, and the low half the lane whose stores go first.
       const std::uint64_t dice = random_();
       Warp*& chosen = running_[(dice >> 32) * running_.size() >> 32];
       Warp& warp = *chosen;

@@ -1,4 +1,5 @@
-// NVIDIA documents only the outermost wrapper, in fatbinary_section.h. The other layouts are as nvcc 13 writes them.
+// Walks nvcc's container of device code. NVIDIA documents only the outermost wrapper, in fatbinary_section.h. The other
+// layouts are as nvcc 13 writes them.
 #include "tests/interpreter/fat_binary.h"
 
 #include <elf.h>

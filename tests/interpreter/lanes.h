@@ -25,7 +25,7 @@ void for_each_lane(Mask lanes, Visit visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
 }
 
-/// `bool` stands for a predicate.
+/// Reads one lane of a register as a `T`. `bool` stands for a predicate.
 template <class T>
 T read_lane(const Row* row, int lane) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -39,7 +39,7 @@ T read_lane(const Row* row, int lane) {
   }
 }
 
-/// A GPU's arithmetic in single precision always gives the same bits for NaN, whatever NaN went in.
+/// The low 32 bits of a value. Any NaN in single precision becomes the one NaN that a GPU's arithmetic gives.
 template <class T>
 std::uint32_t low_word(T value) {
   if constexpr (std::is_same_v<T, float>) {

@@ -32,7 +32,7 @@ class SmallSet {
 
  private:
   int size_ = 0;
-  std::uint64_t filter_ = 0;  ///< spares most searches for a value that is new
+  std::uint64_t filter_ = 0;  ///< a bit for each value's hash, which spares most searches for a new value
   std::array<std::uint64_t, kLanes> values_;
 };
 
@@ -165,6 +165,7 @@ Cycles MemoryUnit::run(MemoryUnit& unit, Warp& warp, Path path, int first_lane, 
   Mask shared = 0;
   Mask local = 0;
   const std::uint64_t bytes = instruction.bytes;
+  // Each round resolves the next lanes that lie in `region`, and then finds the region of the first lane that does not.
   for (Mask left = places.is_uniform ? kLaneBit[lowest_lane] : path.lanes; left != 0;) {
     const Mask before = left;
     for (; left != 0; left &= left - 1) {

@@ -27,7 +27,7 @@ class MemoryUnit {
     std::uint64_t start = 0;
     std::uint64_t bytes = 0;
     std::byte* memory = nullptr;
-    std::size_t bytes_between_lanes = 0;
+    std::size_t bytes_between_lanes = 0;  ///< 0 except in local memory, of which each lane has its own
     std::uint64_t model_address = 0;
     Space space = Space::kGlobal;
   };
@@ -39,7 +39,7 @@ class MemoryUnit {
   const DeviceMemory& memory_;
   std::span<std::byte> parameters_;
   decltype(&run) access_;
-  std::vector<Region> last_allocation_;  ///< by instruction; most always use the same allocation
+  std::vector<Region> last_allocation_;  ///< by instruction, which nearly always keeps to one allocation
 };
 
 }  // namespace pixeltrack::ptx

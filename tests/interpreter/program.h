@@ -43,6 +43,7 @@ struct Places {
 };
 
 struct Instruction;
+/// A `Compute` does the work of an opcode on registers, and a `Transfer` that of an opcode on memory.
 using Compute = void (*)(const Instruction&, Row* rows, Mask lanes);
 using Transfer = void (*)(const Instruction&, Row* rows, Mask lanes, const Places&);
 
@@ -71,13 +72,14 @@ struct Cost {
 };
 
 struct Instruction {
+  /// The index in `in` of a collective's mask of members. A collective is an opcode that several lanes run together.
   static constexpr int kMembers = 4;
 
   Compute compute = nullptr;
   Transfer transfer = nullptr;
   std::array<Slot, 5> in = {};  ///< for memory, the address comes first
   std::array<Slot, 4> out = {kDiscardSlot, kDiscardSlot, kDiscardSlot, kDiscardSlot};
-  Slot guard = kZeroSlot;
+  Slot guard = kZeroSlot;       ///< the predicate of `@%p`; with the default flip, every lane runs
   Mask guard_flip = kAllLanes;  ///< it runs in the lanes in which the guard differs from this
   Mask input_flip = 0;          ///< all lanes if the predicate of a vote or a barrier is negated
   Cost cost;

@@ -41,12 +41,13 @@ class RaceDetector {
     Latest coherent_writes;
   };
 
+  /// Whether `earlier` is `thread`'s own access, or a barrier lies between it and what `thread` does now.
   bool is_ordered(const Access& earlier, int thread) const;
   void check(const Latest& earlier, const char* sort, const Access& later, std::size_t word) const;
 
-  std::uint32_t now_ = 0;  ///< counts barriers, across blocks too, so that `words_` is seldom cleared
-  std::uint32_t block_barrier_ = 0;
-  std::vector<std::uint32_t> warp_barrier_;  ///< by thread
+  std::uint32_t now_ = 0;                    ///< counts barriers, across blocks too, so that `words_` is seldom cleared
+  std::uint32_t block_barrier_ = 0;          ///< the time of the block's last barrier
+  std::vector<std::uint32_t> warp_barrier_;  ///< by thread: the time of its last barrier within its warp
   std::vector<Word> words_;
 };
 

@@ -83,6 +83,7 @@ class CsvTable:
         return rows
 
     def _read_events(self) -> Iterator[Rows]:
+        """Yields the rows of one event at a time. An event may lie across several chunks."""
         pieces: list[Rows] = []
         last = 1
         for rows in filter(len, self._read_chunks()):
@@ -158,6 +159,7 @@ class CsvTable:
         return number
 
     def _choose_columns(self) -> None:
+        """Finds the layout's columns in the header, and makes the type of the rows."""
         layout = self._layout
         numbering = [layout.numbered_by] if layout.numbered_by and layout.numbered_by in self._header else []
         types = dict.fromkeys(layout.texts, "O") | dict.fromkeys(["event", *numbering, *layout.integers.split()], "i8")

@@ -27,6 +27,7 @@ def track_paths(event: EventResult) -> Array:
     heading = np.exp(1j * tracks["phi"])  # a point (x, y) is the complex number x + iy
     start = -1j * heading * tracks["tip"]
     chord = last["x"] + 1j * last["y"] - start
+    # A circle's chord is turned from its tangent by half the arc's angle, and is shorter than the arc by sinc of that.
     half_turn = np.angle(chord / heading)[:, None]
     arc = np.linspace(0, 1, 12) * np.abs(chord)[:, None] / np.sinc(half_turn / np.pi)
     turned = np.linspace(0, 1, 12) * half_turn

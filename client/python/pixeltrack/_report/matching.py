@@ -9,7 +9,7 @@ from .inputs import EventResult, EventTruth
 from .measures import Array
 
 MIN_SHARE_OF_HITS = 0.75  # a track belongs to a particle that made more than this share of its hits
-MAX_VERTEX_DISTANCE = 0.1
+MAX_VERTEX_DISTANCE = 0.1  # cm, between a vertex and its collision
 
 
 @dataclass
@@ -25,12 +25,14 @@ class Matches:
 def match(result: EventResult, truth: EventTruth) -> Matches:
     hit, crossing = _crossings_of_hits(result, truth)
     particle = _particles_of_tracks(result, truth, hit, truth.crossings["particle"][crossing])
+    # Every track with a particle is a duplicate, except that particle's best track.
     duplicate = particle >= 0
     duplicate[best_of_each(particle, -result.hit_counts, result.tracks["chi2"])] = False
 
     shared = np.zeros((len(result.vertices), len(truth.collisions)), int)
     used = (particle >= 0) & (result.tracks["vertex"] >= 0)
     np.add.at(shared, (result.tracks["vertex"][used], truth.particles["collision"][particle[used]]), 1)
+    # A vertex goes to the collision that gave it most tracks, if that is near. Of several such, the nearest wins.
     distance = np.abs(result.vertices["z"][:, None] - truth.collisions["z"])
     most = (shared > 0) & (shared == shared.max(axis=1, keepdims=True)) & (distance < MAX_VERTEX_DISTANCE)
     collision = np.where(most.any(axis=1), np.where(most, distance, np.inf).argmin(axis=1), -1)
@@ -65,7 +67,8 @@ def _crossings_of_hits(result: EventResult, truth: EventTruth) -> tuple[Array, A
 
 
 def _particles_of_tracks(result: EventResult, truth: EventTruth, hit: Array, particle: Array) -> Array:
-    stride = len(truth.particles) + 1
+    """The particle of each track, or -1. `hit` and `particle` list the pairs of a hit and a particle that made it."""
+    stride = len(truth.particles) + 1  # packs an index and a particle into one integer, for np.unique
     hit, particle = np.divmod(np.unique(hit * stride + particle), stride)  # a particle may cross a cluster twice
     place, pair = _equal_pairs(result.track_hits.ravel(), hit)
     keys, shared = np.unique(place // result.track_hits.shape[1] * stride + particle[pair], return_counts=True)

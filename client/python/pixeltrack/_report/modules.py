@@ -31,6 +31,8 @@ def rings(layer: int) -> Iterator[Array]:
 
 
 class Modules:
+    """Gathers sums over each module's hits, from which its occupancy and its position follow."""
+
     def __init__(self) -> None:
         # Over each module's hits, the sums of (1, local x, local y) times (1, local x, local y, x, y, z).
         self._moments = np.zeros((MODULES, 3, 6))

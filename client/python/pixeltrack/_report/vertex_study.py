@@ -43,6 +43,8 @@ class VertexStudy:
     def add(self, result: EventResult, truth: EventTruth, matches: Matches) -> None:
         particles, z, owner = truth.particles, truth.collisions["z"], matches.collision
         seen = (particles["process"] == "primary") & (particles["pt"] > MIN_PT) & (particles["layers"] >= MIN_LAYERS)
+        # `real` are the vertices that have a collision. `main` is, for each collision, the vertex with most of its
+        # tracks.
         real = np.flatnonzero(owner >= 0)
         vertices = np.bincount(owner[real], minlength=len(z))
         main = real[best_of_each(owner[real], -matches.shared_tracks[real, owner[real]])]
@@ -56,6 +58,7 @@ class VertexStudy:
             vertices=vertices,
             residual=residual,
         )
+        # A vertex is merged if it holds several tracks of a collision that has no vertex of its own.
         swallowed = (matches.shared_tracks >= MIN_MERGED_TRACKS) & (vertices == 0)
         self._vertices.add(fake=owner < 0, merged=swallowed.any(axis=1))
         hard = truth.collisions["kind"] == "hard"
