@@ -7,18 +7,26 @@
 
 namespace pixeltrack {
 
+/// A sum whose terms must be added in their order. Intel's OpenCL runtime for CPUs would otherwise spread such a loop
+/// over SIMD lanes, even with fast maths off, and so change the last bits.
+#ifdef __SYCL_DEVICE_ONLY__
+using OrderedSum = volatile float;
+#else
+using OrderedSum = float;
+#endif
+
 struct WeightedMean {
   float z;
   float weight;
 };
 
 PIXELTRACK_HD WeightedMean weighted_mean(const VertexTrack* tracks, int count) {
-  float sum = 0;
-  float weight = 0;
+  OrderedSum sum = 0;
+  OrderedSum weight = 0;
   for (int i = 0; i < count; ++i) {
     const float w = 1.F / tracks[i].variance;
-    sum += w * tracks[i].z;
-    weight += w;
+    sum = sum + w * tracks[i].z;
+    weight = weight + w;
   }
   return {sum / weight, weight};
 }
