@@ -23,7 +23,7 @@ pixeltrack_library(formats
 pixeltrack_library(runtime
   SOURCES runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp runtime/detector_tables.cpp
           runtime/limits.cpp runtime/payloads.cpp runtime/pinning.cpp runtime/scheduler.cpp runtime/stage_times.cpp
-          runtime/warm_up.cpp
+          runtime/task_runner.cpp runtime/warm_up.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)
 
 # The host's side of the batched pipeline. Its kernels are headers, which each back end compiles.

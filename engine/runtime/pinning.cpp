@@ -43,10 +43,11 @@ Cpus cpus_of_node(int node) {
   return parse_cpus(list);
 }
 
+/// Returns the CPUs that the thread now runs on, or none if it may use none of `cpus`.
 Cpus confine_to(const Cpus& cpus) {
   cpu_set_t mask = {};
   for (const int cpu : cpus) CPU_SET(cpu, &mask);
-  // The kernel leaves out what the process may not use, and refuses only if that is all of them.
+  // Linux silently leaves out the CPUs that the process may not use, and gives EINVAL only if no CPU remains.
   const bool done = sched_setaffinity(0, sizeof(mask), &mask) == 0 && sched_getaffinity(0, sizeof(mask), &mask) == 0;
   if (!done && errno == EINVAL) return {};
   if (!done) throw Error(fmt::format("cannot pin the threads: {}.", std::generic_category().message(errno)));
@@ -70,7 +71,7 @@ void pin_threads(const std::string& cpus, int numa_node) {
   const Cpus granted = confine_to(wanted);
   Cpus missing = wanted;
   std::erase_if(missing, [&](int cpu) { return granted.contains(cpu); });
-  // Part of a node will do, as in a container.
+  // Every CPU of a list must be granted. A part of a node is enough, since a container often has no more.
   if (cpus.empty() ? missing == wanted : !missing.empty()) {
     throw Error(fmt::format("this process cannot use these CPUs: {}.", fmt::join(missing, ", ")));
   }

@@ -1,16 +1,15 @@
 #include "engine/runtime/scheduler.h"
 
-#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 #include <vector>
 
+#include "engine/model/assert.h"
 #include "engine/model/results.h"
+#include "engine/runtime/task_runner.h"
 #include "engine/runtime/warm_up.h"
 #include "pixeltrack/error.h"
 
@@ -21,9 +20,9 @@ bool Job::is_due() const {
          (deadline != Clock::time_point::max() && Clock::now() >= std::max(deadline, begun_ + kLeastWorkTime));
 }
 
-/// A worker that has work is one TBB task, which takes from the common queue until that is empty. So a busy thread
-/// keeps one workspace in its cache, nothing is allocated per event, and a faster device takes more. The arena has a
-/// thread for each worker, so one that sleeps on a device holds up no other.
+/// All jobs wait in one queue. Each worker sits in a `WorkerSlot`, which is either idle or awake. An awake slot is a
+/// task on a thread of its own, and takes batches from the queue until the queue is empty. So a busy thread keeps one
+/// workspace in its cache, nothing is allocated for each event, and a faster device takes more of the events.
 class Scheduler::State {
  public:
   State(const Backends& backends, Options options) : options_(std::move(options)), pools_(backends.size()) {
@@ -31,25 +30,23 @@ class Scheduler::State {
       Pool& pool = pools_[b];
       pool.backend = backends[b].get();
       pool.name = backends[b]->name();
-      pool.lanes.resize(backends[b]->workers(options_.threads > 0 ? options_.threads : available_cores()));
-      for (Lane& lane : pool.lanes) {
-        lane.worker = backends[b]->make_worker();
-        lane.pool = b;
-        pool.idle.push_back(&lane);
-        capacity_ += static_cast<int>(lane.worker->batch_size());
+      pool.slots.resize(backends[b]->workers(options_.threads > 0 ? options_.threads : available_cores()));
+      for (WorkerSlot& slot : pool.slots) {
+        slot.worker = backends[b]->make_worker();
+        slot.pool = b;
+        pool.idle.push_back(&slot);
+        capacity_ += static_cast<int>(slot.worker->batch_size());
         ++threads_;
       }
     }
-    // TBB counts the submitting thread as well, though that one never reconstructs.
-    parallelism_.emplace(tbb::global_control::max_allowed_parallelism, threads_ + 1);
-    arena_.initialize(threads_, 0);
+    runner_ = options_.private_threads ? make_private_runner(threads_) : make_tbb_runner(threads_);
   }
 
   void warm_up() {
     for (Pool& pool : pools_) {
       try {
         const WarmUp exercise(*pool.backend);
-        for (Lane& lane : pool.lanes) exercise.run(*lane.worker);
+        for (WorkerSlot& slot : pool.slots) exercise.run(*slot.worker);
       } catch (const std::exception& error) {
         throw Error(describe(*pool.backend) + " fails its warm-up: " + cause_of(error));
       }
@@ -57,6 +54,7 @@ class Scheduler::State {
   }
 
   void submit(Job& job) {
+    PIXELTRACK_ASSERT(job.setup == nullptr || job.setup->on_backend.size() == pools_.size());
     job.submitted_ = Job::Clock::now();
     job.worked = {};
     job.next_ = nullptr;
@@ -65,8 +63,9 @@ class Scheduler::State {
     tail_ = &job;
     ++queued_;
     queued_bytes_ += job.bytes;
-    if (job.deadline != Job::Clock::time_point::max()) batch_full_.notify_all();
-    wake_lanes();
+    // The slots that wait for a fuller batch must ask `all_can_wait` again.
+    if (job.closes_batch || job.deadline != Job::Clock::time_point::max()) batch_full_.notify_all();
+    wake_slots();
   }
 
   void wait() {
@@ -83,56 +82,60 @@ class Scheduler::State {
   int capacity() const { return capacity_; }
 
  private:
-  struct Lane {
+  /// A worker, and the jobs that it has taken from the queue.
+  struct WorkerSlot {
     std::unique_ptr<Worker> worker;
-    std::size_t pool = 0;
+    std::size_t pool = 0;  ///< an index into `pools_`, and so into the back ends
     std::vector<Job*> jobs;
-    std::vector<Work> batch;
-    std::vector<Job*> unwanted;  ///< cancelled or expired
-    std::string fault;           ///< its pool's, when it took the batch
+    std::vector<Work> batch;     ///< `jobs`, in the form that the worker takes
+    std::vector<Job*> unwanted;  ///< jobs that were cancelled or had expired when the slot took them
+    std::string fault;           ///< a copy of the pool's fault, which can be read without the lock
   };
 
   /// The workers of one back end.
   struct Pool {
-    double load() const { return 1 - static_cast<double>(idle.size()) / static_cast<double>(lanes.size()); }
+    /// The share of the slots that are awake.
+    double load() const { return 1 - static_cast<double>(idle.size()) / static_cast<double>(slots.size()); }
 
     const Backend* backend = nullptr;
     std::string name;
-    std::vector<Lane> lanes;
-    std::vector<Lane*> idle;
+    std::vector<WorkerSlot> slots;
+    std::vector<WorkerSlot*> idle;
     int failures_in_a_row = 0;
-    std::string fault;
+    std::string fault;  ///< why the back end is out of use; empty while it works
   };
 
-  void drain(Lane& lane) {
-    for (bool first = true; take_batch_or_rest(lane, first); first = false) {
-      for (Job* job : lane.unwanted) {
-        refuse(
-            job->result, Status::kExpired,
-            job->is_cancelled() ? "it was cancelled before work began" : "its time budget ran out before work began");
+  /// The task of an awake slot.
+  void drain(WorkerSlot& slot) {
+    for (bool first = true; take_batch_or_rest(slot, first); first = false) {
+      for (Job* job : slot.unwanted) {
+        const bool is_late = job->begun_ >= job->deadline;
+        refuse(job->result, Status::kExpired,
+               is_late ? "its time budget ran out before work began" : "it was cancelled before work began");
         job->finish();
       }
-      if (lane.jobs.empty()) continue;
-      if (lane.fault.empty()) {
-        lane.worker->reconstruct(lane.batch);
-        const auto worked = Job::Clock::now() - lane.jobs.front()->begun_;
-        for (Job* job : lane.jobs) job->worked = worked;
-        if (options_.on_batch) options_.on_batch(lane.pool, lane.batch.size());
-        if (note_faults(lane)) continue;
+      if (slot.jobs.empty()) continue;
+      if (slot.fault.empty()) {
+        slot.worker->reconstruct(slot.batch);
+        const auto worked = Job::Clock::now() - slot.jobs.front()->begun_;
+        for (Job* job : slot.jobs) job->worked = worked;
+        if (options_.on_batch) options_.on_batch(slot.pool, slot.batch.size());
+        if (note_faults(slot)) continue;
       } else {
-        for (Job* job : lane.jobs) refuse(job->result, Status::kFailed, lane.fault);
+        for (Job* job : slot.jobs) refuse(job->result, Status::kFailed, slot.fault);
       }
-      for (Job* job : lane.jobs) job->finish();
+      for (Job* job : slot.jobs) job->finish();
     }
   }
 
-  /// `promised` if the lane's room is counted in `promised_` already.
-  bool take_batch_or_rest(Lane& lane, bool promised) {
-    lane.jobs.clear();
-    lane.batch.clear();
-    lane.unwanted.clear();
-    Pool& pool = pools_[lane.pool];
-    const std::size_t room = lane.worker->batch_size();
+  /// Gives the slot its next jobs, after waiting a little for a full batch. If there are none, it makes the slot idle
+  /// and returns false. `promised` says that `wake_slots` has already added the slot's room to `promised_`.
+  bool take_batch_or_rest(WorkerSlot& slot, bool promised) {
+    slot.jobs.clear();
+    slot.batch.clear();
+    slot.unwanted.clear();
+    Pool& pool = pools_[slot.pool];
+    const std::size_t room = slot.worker->batch_size();
     std::unique_lock lock(mutex_);
     if (!promised) promised_ += room;
     const auto wait = std::chrono::duration<double, std::milli>(options_.batch_wait_ms);
@@ -141,37 +144,41 @@ class Scheduler::State {
       smallest_awaited_ = std::min(smallest_awaited_, room);
       batch_full_.wait_until(lock, head_->submitted_ + wait);
     }
+    PIXELTRACK_ASSERT(promised_ >= room);
     promised_ -= room;
-    if (takes_work(pool)) fill(lane, room);
-    lane.fault = pool.fault;
-    wake_lanes();
-    if (!lane.jobs.empty() || !lane.unwanted.empty()) return true;
-    pool.idle.push_back(&lane);
+    if (takes_work(pool)) fill(slot, room);
+    slot.fault = pool.fault;
+    wake_slots();
+    if (!slot.jobs.empty() || !slot.unwanted.empty()) return true;
+    pool.idle.push_back(&slot);
     if (--awake_ == 0) all_idle_.notify_all();
     return false;
   }
 
-  /// No job is to expire for the sake of a fuller batch.
+  /// False if a queued job closes its batch, or might expire while a slot waits for a fuller batch.
   bool all_can_wait(std::chrono::duration<double, std::milli> wait) const {
     for (const Job* job = head_; job != nullptr; job = job->next_) {
-      if (job->deadline - job->submitted_ < 2 * wait) return false;
+      if (job->closes_batch || job->deadline - job->submitted_ < 2 * wait) return false;
     }
     return true;
   }
 
-  void fill(Lane& lane, std::size_t room) {
-    // This bounds both the search and how far a job can jump the queue.
+  /// Moves up to `room` jobs from the queue to the slot: the oldest job, and later jobs with the same setup. It also
+  /// takes the cancelled and expired jobs that it comes across. The queue must be locked.
+  void fill(WorkerSlot& slot, std::size_t room) {
+    // The search ends when it has passed over this many batches' worth of jobs with other setups. That bounds both its
+    // time and how far a job can jump the queue.
     constexpr std::size_t kBatchesSearched = 8;
     const auto now = Job::Clock::now();
     std::size_t passed_over = 0;
     Job* previous = nullptr;
-    for (Job* job = head_; job != nullptr && lane.jobs.size() < room && passed_over < kBatchesSearched * room;
+    for (Job* job = head_; job != nullptr && slot.jobs.size() < room && passed_over < kBatchesSearched * room;
          job = job->next_) {
       if (now >= job->deadline || job->is_cancelled()) {
-        lane.unwanted.push_back(job);
-      } else if (lane.jobs.empty() || job->setup == lane.jobs.front()->setup) {
-        lane.jobs.push_back(job);
-        lane.batch.push_back({&job->event, &job->result, job->setup ? job->setup->on_backend[lane.pool].get() : nullptr,
+        slot.unwanted.push_back(job);
+      } else if (slot.jobs.empty() || job->setup == slot.jobs.front()->setup) {
+        slot.jobs.push_back(job);
+        slot.batch.push_back({&job->event, &job->result, job->setup ? job->setup->on_backend[slot.pool].get() : nullptr,
                               job, job->max_reply_bytes});
       } else {
         previous = job;
@@ -182,18 +189,19 @@ class Scheduler::State {
       if (job == tail_) tail_ = previous;
       --queued_;
       queued_bytes_ -= job->bytes;
-      job->backend = lane.pool;
+      job->backend = slot.pool;
       job->begun_ = now;
       job->waited = now - job->submitted_;
     }
   }
 
-  /// Returns true if the lane's events have gone back to the queue, for another back end.
-  bool note_faults(Lane& lane) {
+  /// Takes the slot's back end out of use if the batch that it has just run shows a fault. If another back end still
+  /// works, it then puts the batch back at the head of the queue, and returns true.
+  bool note_faults(WorkerSlot& slot) {
     std::unique_lock lock(mutex_);
-    Pool& pool = pools_[lane.pool];
-    std::string fault = lane.worker->fault();
-    for (const Job* job : lane.jobs) {
+    Pool& pool = pools_[slot.pool];
+    std::string fault = slot.worker->fault();
+    for (const Job* job : slot.jobs) {
       if (job->result.status == Status::kOk) pool.failures_in_a_row = 0;
       if (job->result.status == Status::kFailed && ++pool.failures_in_a_row >= kFailuresThatAreAFault &&
           fault.empty()) {
@@ -209,8 +217,8 @@ class Scheduler::State {
     lock.unlock();
     if (is_news && options_.on_fault) options_.on_fault(fault);
     lock.lock();
-    if (takes_work(pool)) return false;
-    for (auto job = lane.jobs.rbegin(); job != lane.jobs.rend(); ++job, ++queued_) {
+    if (takes_work(pool)) return false;  // no back end is left, so the jobs finish as failed
+    for (auto job = slot.jobs.rbegin(); job != slot.jobs.rend(); ++job, ++queued_) {
       if (head_ == nullptr) tail_ = *job;
       (*job)->next_ = head_;
       head_ = *job;
@@ -219,15 +227,15 @@ class Scheduler::State {
     return true;
   }
 
-  /// Once all are at fault, they take events in order to refuse them.
+  /// A back end at fault takes no jobs, unless all are at fault: some slot must then take the jobs to refuse them.
   bool takes_work(const Pool& pool) const {
     return pool.fault.empty() ||
            std::none_of(pools_.begin(), pools_.end(), [](const Pool& p) { return p.fault.empty(); });
   }
 
-  /// Starts lanes of the least loaded back ends until there is room for all that is queued. If oneTBB cannot
-  /// start a thread, the process ends, since `wait` would never return.
-  void wake_lanes() noexcept {
+  /// Wakes slots of the least loaded back ends until they have room for all queued jobs. The queue must be locked.
+  /// It is `noexcept` so that the process ends if oneTBB cannot start a thread, since `wait` would never return.
+  void wake_slots() noexcept {
     if (queued_ >= smallest_awaited_) {
       smallest_awaited_ = SIZE_MAX;
       batch_full_.notify_all();
@@ -238,11 +246,11 @@ class Scheduler::State {
         if (!pool.idle.empty() && takes_work(pool) && (best == nullptr || pool.load() < best->load())) best = &pool;
       }
       if (best == nullptr) return;
-      Lane* lane = best->idle.back();
+      WorkerSlot* slot = best->idle.back();
       best->idle.pop_back();
-      promised_ += lane->worker->batch_size();
+      promised_ += slot->worker->batch_size();
       ++awake_;
-      arena_.enqueue([this, lane] { drain(*lane); });
+      runner_->start([this, slot] { drain(*slot); });
     }
   }
 
@@ -250,19 +258,19 @@ class Scheduler::State {
   std::vector<Pool> pools_;
   int threads_ = 0;
   int capacity_ = 0;
-  std::optional<tbb::global_control> parallelism_;
-  tbb::task_arena arena_;
 
-  std::mutex mutex_;
+  std::mutex mutex_;  ///< guards what follows, and the idle slots, failures and fault of each pool
   std::condition_variable all_idle_;
   std::condition_variable batch_full_;
   Job* head_ = nullptr;
   Job* tail_ = nullptr;
   std::size_t queued_ = 0;
   std::size_t queued_bytes_ = 0;
-  std::size_t promised_ = 0;                 ///< room in the lanes that are about to take a batch
-  std::size_t smallest_awaited_ = SIZE_MAX;  ///< of the batches that lanes are waiting to fill
-  int awake_ = 0;
+  std::size_t promised_ = 0;                 ///< how many jobs the slots that are about to take a batch can hold
+  std::size_t smallest_awaited_ = SIZE_MAX;  ///< the size of the smallest batch that a slot waits to fill
+  int awake_ = 0;                            ///< the number of slots that are not idle
+
+  std::unique_ptr<TaskRunner> runner_;  ///< last, so that its threads end before what they use is destroyed
 };
 
 int available_cores() {

@@ -1,4 +1,5 @@
-// Hands events to the workers of one or more back ends, on oneTBB threads.
+// The scheduler queues events, gathers them into batches, and hands the batches to the workers of one or more back
+// ends. If a back end has a fault, its events go to the others.
 #pragma once
 
 #include <chrono>
@@ -10,7 +11,8 @@
 
 namespace pixeltrack {
 
-/// One event on its way through the scheduler. Derive from it to keep what belongs to the event, and use it again.
+/// One event on its way through the scheduler. Callers derive from it, to keep their own data with the event. A job may
+/// be submitted again once it has finished.
 class Job : private Cancellation {
  public:
   using Clock = std::chrono::steady_clock;
@@ -24,31 +26,32 @@ class Job : private Cancellation {
   /// other jobs. It may submit this job again, or destroy it.
   virtual void finish() = 0;
 
-  /// Asked just before work begins, with the queue locked, and then during the work: read an atomic, and take no lock.
-  /// If it is true, or the deadline has passed, the job gets no further work and finishes with the status `expired`.
+  /// If this is true, or the deadline has passed, the job gets no further work and finishes with the status `expired`.
+  /// The scheduler asks with its queue locked, and often during the work, so this must be quick and take no lock.
   virtual bool is_cancelled() const { return false; }
 
   // What the caller sets.
   Event event;
-  /// Prepared on the scheduler's back ends; null for what they were made with. It holds memory on each, so a job that
-  /// is kept for later use should let go of it in `finish`.
+  /// The conditions and preset, prepared on the scheduler's back ends; null for those that the back ends were made
+  /// with. A setup holds memory on each back end, so a job that is kept for later use should release it in `finish`.
   std::shared_ptr<const Setup> setup;
   Clock::time_point deadline = Clock::time_point::max();
-  std::size_t bytes = 0;  ///< what it adds to `Scheduler::queued`
-  std::int64_t max_reply_bytes = INT64_MAX;
+  std::size_t bytes = 0;                     ///< what the job adds to `Scheduler::queued` while it waits
+  std::int64_t max_reply_bytes = INT64_MAX;  ///< see `Work`
+  bool closes_batch = false;  ///< true if no job will follow before this job finishes, so no worker should wait for one
 
   // What the scheduler sets.
   Result result;
-  std::size_t backend = 0;      ///< which of the scheduler's gave the result
-  Clock::duration waited = {};  ///< in the queue
-  Clock::duration worked = {};  ///< on its batch
+  std::size_t backend = 0;      ///< the index of the back end that gave the result
+  Clock::duration waited = {};  ///< the time in the queue
+  Clock::duration worked = {};  ///< the time that its whole batch took
 
  private:
   friend class Scheduler;
 
   bool is_due() const final;
 
-  Job* next_ = nullptr;  ///< in the queue, which so needs no memory of its own
+  Job* next_ = nullptr;  ///< the queue is a list of the jobs themselves, so it never allocates
   Clock::time_point submitted_;
   Clock::time_point begun_;
 };
@@ -56,11 +59,11 @@ class Job : private Cancellation {
 /// The cores that this process may use.
 int available_cores();
 
-/// First come, first served. A batch starts with the oldest job, and is filled with later ones of the same setup. The
-/// queue has no bound of its own: callers limit what they submit.
+/// Jobs are served in the order of their arrival: a batch starts with the oldest job, and is filled with later jobs of
+/// the same setup. The queue has no bound of its own, so callers must limit what they submit.
 ///
-/// A fault takes all back ends of that name out of use, since they share a runtime. Their events go to the others, or
-/// get the status `failed` if there are none.
+/// A fault on one device takes all back ends of that name out of use, since they share a runtime such as CUDA's. Their
+/// events go to the other back ends, or get the status `failed` if there are none.
 class Scheduler {
  public:
   struct Options {
@@ -69,6 +72,9 @@ class Scheduler {
     /// Called on scheduler threads, before the events concerned finish.
     std::function<void(std::size_t backend, std::size_t events)> on_batch = nullptr;
     std::function<void(const std::string& cause)> on_fault = nullptr;
+    /// False runs the workers on oneTBB, and sets its limit on threads for the whole process. True starts threads that
+    /// belong to the scheduler alone, as a library must.
+    bool private_threads = false;
   };
 
   struct Queued {
@@ -85,7 +91,7 @@ class Scheduler {
   ~Scheduler();
 
   /// Has each worker reconstruct a built-in event that passes through every stage. Call it before the first `submit`.
-  /// Throws `Error` if one cannot.
+  /// Throws `Error` if a worker fails.
   void warm_up();
 
   /// Returns at once. Any thread may call it.
@@ -93,9 +99,9 @@ class Scheduler {
   /// Returns when every job has finished, those submitted meanwhile included.
   void wait();
 
-  /// The jobs that no worker has taken yet.
+  /// Counts the jobs that no worker has taken yet.
   Queued queued() const;
-  /// One for each worker.
+  /// The number of threads, which is also that of the workers.
   int threads() const;
   /// How many events the workers can hold at once.
   int capacity() const;

@@ -6,5 +6,7 @@ pixeltrack_tests(engine
 set_source_files_properties(build_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "PIXELTRACK_CMAKE=\"${CMAKE_COMMAND}\";PIXELTRACK_GENERATOR=\"${CMAKE_GENERATOR}\"")
 
+pixeltrack_tests(library SOURCES library_test.cpp USES pixeltrack)
+
 # A program of its own, because it replaces operator new.
 pixeltrack_tests(memory SOURCES memory_test.cpp)

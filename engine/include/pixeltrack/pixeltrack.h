@@ -1,9 +1,11 @@
-// The pixeltrack library: raw CMS pixel data in, tracks and vertices out.
+// The pixeltrack library: raw CMS pixel data or hits in, tracks and vertices out.
 #pragma once
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <string>
 
@@ -14,12 +16,18 @@
 
 namespace pixeltrack {
 
+/// Reconstructs events in this process, with one set of conditions and one preset. Any number of threads may share a
+/// `Reconstructor`, and on a device their events share batches. If a device has a fault, its events go to the other
+/// back ends that were named, or get the status `kFailed` if there are none.
 class PIXELTRACK_API Reconstructor {
  public:
   struct Options {
     std::filesystem::path data;         ///< the folder with the conditions
     std::filesystem::path config = {};  ///< a settings file; empty for the defaults
-    std::string backend = {};           ///< empty for the one in the settings
+    std::string backend = {};           ///< such as "cpu" or "cuda,cpu"; empty for the settings' `runtime.backend`
+    /// Is told the cause when a fault takes a back end out of use for good. It is called on a thread of the library,
+    /// and must not throw or call the `Reconstructor`.
+    std::function<void(const std::string& cause)> on_fault = {};
   };
 
   /// Loads the conditions and the settings, or throws `Error`.
@@ -28,14 +36,21 @@ class PIXELTRACK_API Reconstructor {
   Reconstructor& operator=(Reconstructor&&) noexcept;
   ~Reconstructor();
 
-  /// Reconstructs one event. Any number of threads may call this at once. Trouble with the event is in
-  /// `result.status`, and is never thrown.
+  /// Reconstructs one event. Trouble with the event is in `result.status`, and is never thrown. If cpu is the only back
+  /// end, the calling thread does the work.
   void reconstruct(const Event& event, Result& result) const;
 
   /// The same, but gives up with the status `kExpired` once `deadline` has passed or `stop` is requested. The cpu back
   /// end notices that within a fraction of a second, and the others when their device is next free.
   void reconstruct_until(const Event& event, Result& result, std::chrono::steady_clock::time_point deadline,
                          const std::stop_token& stop = {}) const;
+
+  /// Reconstructs several events at once, in batches on a device and in parallel on cpu, and returns when each has its
+  /// entry in `results`. The last two arguments are those of `reconstruct_until`. Throws `Error` if the spans differ in
+  /// length.
+  void reconstruct_all(std::span<const Event> events, std::span<Result> results,
+                       std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max(),
+                       const std::stop_token& stop = {}) const;
 
  private:
   struct State;
