@@ -1,7 +1,7 @@
 # From the top of the checkout:
 #
-#   docker build -f deploy/Dockerfile -t pixeltrack:0.1.0 .
-#   docker build -f deploy/Dockerfile -t pixeltrack:0.1.0-cuda --build-arg BACKEND=cuda .
+#   docker build -f deploy/Dockerfile -t pixeltrack:0.2.0 .
+#   docker build -f deploy/Dockerfile -t pixeltrack:0.2.0-cuda --build-arg BACKEND=cuda .
 ARG BACKEND=cpu
 
 FROM debian:12-slim AS tools-cpu

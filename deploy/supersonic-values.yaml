@@ -4,7 +4,7 @@
 #
 # Clients ask its Envoy, on port 8001, for the model `pixeltrack`.
 triton:
-  image: pixeltrack:0.1.0
+  image: pixeltrack:0.2.0
   # Not through the chart's shell, which would not pass SIGTERM on.
   command: [pixeltrack-server]
   args:

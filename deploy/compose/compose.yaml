@@ -6,7 +6,7 @@
 name: pixeltrack
 
 x-pixeltrack: &pixeltrack
-  image: pixeltrack:0.1.0
+  image: pixeltrack:0.2.0
   pull_policy: never
   read_only: true
   cap_drop: [ALL]

@@ -29,7 +29,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: pixeltrack}
       containers:
         - name: server
-          image: pixeltrack:0.1.0
+          image: pixeltrack:0.2.0
           args:
             - --config=/etc/pixeltrack/server.toml
             - --listen=0.0.0.0:50051

@@ -3,7 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base]
 images:
-  - {name: pixeltrack, newTag: 0.1.0-cuda}
+  - {name: pixeltrack, newTag: 0.2.0-cuda}
 patches:
   - target: {kind: Deployment}
     patch: |
