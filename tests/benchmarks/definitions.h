@@ -10,14 +10,14 @@ namespace pixeltrack::bench {
 
 enum class Scope {
   kHost,      ///< needs no back end
-  kBackends,  ///< every one that is available
-  kDevices,   ///< those of them that have a `Device`, which is all but cpu
+  kBackends,  ///< runs on every back end that is available
+  kDevices,   ///< runs on the available back ends that have a `Device`, which are all but cpu
 };
 
 struct Definition {
   const char* name;
   Scope scope;
-  const char* measures;  ///< for the docs
+  const char* measures;  ///< its description in docs/benchmarks.md
   void (*run)(benchmark::State& state, const std::string& backend);
 };
 

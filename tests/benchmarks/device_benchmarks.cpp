@@ -1,4 +1,4 @@
-// What a runtime charges for its basic operations.
+// Benchmarks of the basic operations of a device's runtime: launching kernels, copying and allocating.
 #include <cstring>
 
 #include "backends/modules.h"
@@ -32,7 +32,7 @@ struct OpenDevice {
   Allocator pinned;
 };
 
-/// The first kernel, on an event without words.
+/// Launches the pipeline's first kernel on an event without words, so the time is that of the launch alone.
 template <int Launches>
 void launch(benchmark::State& state, const std::string& backend) {
   OpenDevice open(backend);

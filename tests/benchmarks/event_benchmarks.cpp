@@ -1,10 +1,11 @@
-// What an event costs: in each stage, and on its way to and from the wire.
+// Benchmarks of the time that an event takes in each stage, and to encode and decode its request and its reply.
 #include "backends/registry.h"
 #include "data/nominal_detector.h"
 #include "data/simulator.h"
 #include "pixeltrack/error.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "proto/messages.h"
+#include "server/codec.h"
 #include "tests/benchmarks/definitions.h"
 
 namespace pixeltrack::bench {
@@ -15,7 +16,7 @@ const Conditions& conditions() {
   return nominal;
 }
 
-/// At pile-up 50. One event alone would teach the processor its branches.
+/// Events at pile-up 50. There are several because the processor would learn the branches of a single event.
 const std::vector<RawEvent>& sample() {
   static const std::vector<RawEvent> events = [] {
     const sim::Simulator simulator(conditions(), {});
@@ -26,7 +27,7 @@ const std::vector<RawEvent>& sample() {
   return events;
 }
 
-/// One worker, and a batch for it.
+/// One worker of a back end, with a batch of events that it reconstructs again at each `run`.
 class Reconstruction {
  public:
   Reconstruction(const std::string& name, std::span<const RawEvent> raw) : results_(raw.size()) {
@@ -87,14 +88,19 @@ void write_request(benchmark::State& state, const std::string& /*backend*/) {
 }
 
 void read_request(benchmark::State& state, const std::string& /*backend*/) {
-  v1::ReconstructRequest request;
-  encode_request({}, {.fragments = sample().front().fragments()}, request);
-  const std::string bytes = request.SerializeAsString();
-  std::vector<Fragment> fragments;
-  for ([[maybe_unused]] auto round : state) {
-    request.ParseFromString(bytes);
-    decode_request(request, fragments);
+  v1::ReconstructRequest message;
+  encode_request({}, {.fragments = sample().front().fragments()}, message);
+  const std::string bytes = message.SerializeAsString();
+  // gRPC hands a message over in pieces, and the codec copies each fragment that lies across two of them. The size here
+  // is the default for a frame of HTTP/2.
+  constexpr std::size_t kPieceBytes = 16 << 10;
+  std::vector<Piece> pieces;
+  for (Piece rest = std::as_bytes(std::span(bytes)); !rest.empty(); rest = rest.subspan(pieces.back().size())) {
+    pieces.push_back(rest.first(std::min(kPieceBytes, rest.size())));
   }
+  Request request;
+  for ([[maybe_unused]] auto round : state) native_codec().decode(PieceReader(pieces), request);
+  if (request.event.fragments.size() != sample().front().fragments().size()) throw Error("the codec lost fragments");
 }
 
 Result typical_result() {
@@ -103,12 +109,8 @@ Result typical_result() {
 
 void write_reply(benchmark::State& state, const std::string& /*backend*/) {
   const Result result = typical_result();
-  v1::ReconstructReply reply;
-  std::string bytes;
-  for ([[maybe_unused]] auto round : state) {
-    encode_reply(1, result, reply);
-    reply.SerializeToString(&bytes);
-  }
+  const Request request = {};
+  for ([[maybe_unused]] auto round : state) native_codec().encode(request, {result, nullptr});
 }
 
 void read_reply(benchmark::State& state, const std::string& /*backend*/) {
@@ -130,9 +132,10 @@ std::vector<Definition> event_benchmarks() {
       {"batch", Scope::kBackends, "eight simulated events at pile-up 50, on one worker", batch},
       {"stages", Scope::kBackends, "the same, with a counter of µs per event for each stage or kernel", stages},
       {"write_request", Scope::kHost, "from one of those events to the bytes of its request", write_request},
-      {"read_request", Scope::kHost, "the way back, through protobuf's parser", read_request},
-      {"write_reply", Scope::kHost, "from its result to the bytes of its reply", write_reply},
-      {"read_reply", Scope::kHost, "the way back", read_reply}};
+      {"read_request", Scope::kHost, "from those bytes, in pieces of 16 KiB, to the event, by the server's codec",
+       read_request},
+      {"write_reply", Scope::kHost, "from its result to the bytes of its reply, by the server's codec", write_reply},
+      {"read_reply", Scope::kHost, "from those bytes to the result, as a client reads them", read_reply}};
 }
 
 }  // namespace pixeltrack::bench

@@ -1,4 +1,5 @@
-// Takes Google Benchmark's flags, or `--markdown` for the list in docs/benchmarks.md.
+// Runs each micro-benchmark on the back ends that it applies to. The program takes Google Benchmark's flags, or
+// `--markdown` to print the list in docs/benchmarks.md.
 #include <array>
 #include <iostream>
 #include <string_view>
@@ -25,7 +26,7 @@ void print_list() {
 }
 
 void add([[maybe_unused]] const Definition& definition, [[maybe_unused]] const std::string& backend) {
-#ifndef __clang_analyzer__  // It sees a leak in the library's header, where no NOLINT reaches.
+#ifndef __clang_analyzer__  // The analyzer reports a leak inside Google Benchmark's header, beyond any NOLINT.
   benchmark::RegisterBenchmark((definition.name + ("/" + backend)).c_str(), definition.run, backend)
       ->UseRealTime()
       ->Unit(benchmark::kMicrosecond);
@@ -35,7 +36,7 @@ void add([[maybe_unused]] const Definition& definition, [[maybe_unused]] const s
 void add_all() {
   std::vector<std::string> available;
   for (const std::string name : kBackendNames) {
-    // That one is slow on purpose.
+    // The `checked` back end is slow on purpose.
     if (name != "checked" && !find_devices(name).devices.empty()) available.push_back(name);
   }
   for (const Definition& definition : all_definitions()) {
