@@ -24,7 +24,7 @@ set_target_properties(pixeltrack_client_shared PROPERTIES
 
 pixeltrack_library(client
   SOURCES commands.cpp event_source.cpp inquiry.cpp latencies.cpp progress_bar.cpp replay.cpp
-  USES pixeltrack_sender nlohmann_json::nlohmann_json)
+  USES pixeltrack_hit_files pixeltrack_sender nlohmann_json::nlohmann_json)
 
 pixeltrack_program(client SOURCES main.cpp USES pixeltrack_client pixeltrack_program)
 

@@ -40,7 +40,7 @@ ReplaySummary replay_with_progress(Client::Options servers, const ReplayOptions&
     complain(notice);
   };
   const auto show_progress = [&](std::uint64_t answered, double part) { bar.show(answered, part); };
-  return replay(servers, options, {.progress = show_progress, .trouble = list_trouble});
+  return replay(servers, options, {.progress = show_progress, .trouble = list_trouble, .warning = complain});
 }
 
 std::vector<std::string> failures_of(const ReplaySummary& summary, bool validation) {
@@ -149,6 +149,10 @@ void print_info(const v1::GetInfoReply& info) {
       "presets: {}\n",
       info.version(), info.backend(), info.device(), info.threads(), info.max_events_per_stream(),
       info.max_request_bytes(), fmt::join(info.presets(), ", "));
+  // A server of release 0.1 does not send these lists.
+  if (info.inputs().empty()) return;
+  fmt::print("inputs: {}\noptions: {}\ndetectors: {}\n", fmt::join(info.inputs(), ", "),
+             fmt::join(info.options(), ", "), fmt::join(info.detectors(), ", "));
 }
 
 /// Returns whether all have answered.

@@ -8,27 +8,49 @@
 
 namespace pixeltrack::client {
 
-EventSource::EventSource(std::filesystem::path file, std::optional<std::uint64_t> events)
-    : file_(std::move(file)), events_(events), reader_(file_) {
+EventSource::EventSource(EventFile file, std::optional<std::uint64_t> events, HitFileReader::Warn warn)
+    : file_(std::move(file)), events_(events), reader_(open(std::move(warn))) {
   std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(file_, error);
+  const std::uintmax_t size = std::filesystem::file_size(file_.path, error);
   if (!error) file_bytes_ = size;
 }
 
-const RawEvent* EventSource::next() {
+EventSource::Reader EventSource::open(HitFileReader::Warn warn) const {
+  if (file_.holds_hits) return HitFileReader(file_.path, std::move(warn));
+  return RawFileReader(file_.path);
+}
+
+bool EventSource::read() {
+  if (auto* const hits = std::get_if<HitFileReader>(&reader_)) {
+    if (!hits->read(event_)) return false;
+    bytes_given_ = hits->bytes_passed();
+  } else {
+    if (!std::get<RawFileReader>(reader_).read(event_.raw)) return false;
+    event_.number = given_on_this_pass_ + 1;
+    bytes_given_ += sizeof(std::uint32_t) * (1 + 2 * event_.raw.fragments().size()) + event_.raw.bytes().size();
+  }
+  return true;
+}
+
+const OwnedEvent* EventSource::next() {
   if (given_ == events_) return nullptr;
-  bool found = reader_.read(event_);
+  bool found = read();
   if (!found && given_ > 0) {
     if (!events_) {
       events_ = given_;
       return nullptr;
     }
-    reader_ = RawFileReader(file_);
-    found = reader_.read(event_);
+    reader_ = open(nullptr);  // the first pass has given the warnings
+    ++pass_;
+    given_on_this_pass_ = 0;
+    found = read();
   }
-  if (!found) throw Error(fmt::format("{}: it holds no events.", file_.string()));
+  if (!found) throw Error(fmt::format("{}: it holds no events.", file_.path.string()));
+  if (given_ == 0) first_number_ = event_.number;
+  if (pass_ == 0) last_number_ = event_.number;
+  event_.number = number_on_pass(event_.number, pass_, first_number_, last_number_);
   ++given_;
-  bytes_given_ += sizeof(std::uint32_t) * (1 + 2 * event_.fragments().size()) + event_.bytes().size();
+  ++given_on_this_pass_;
   return &event_;
 }
 
@@ -40,7 +62,7 @@ std::uint64_t EventSource::expected() const {
 }
 
 std::uint64_t count_events(const std::filesystem::path& file, std::uint64_t most) {
-  EventSource source(file, std::nullopt);
+  EventSource source({file}, std::nullopt);
   while (source.given() < most && source.next() != nullptr) {
   }
   return source.given();

@@ -1,39 +1,57 @@
-// The events of a replay, read from a raw.bin one at a time.
+// The events of a replay, read one at a time from a raw.bin or from a file of hits.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <variant>
 
+#include "engine/formats/hit_file.h"
+#include "engine/formats/owned_event.h"
 #include "pixeltrack/raw_file.h"
 
 namespace pixeltrack::client {
+
+struct EventFile {
+  std::filesystem::path path;
+  bool holds_hits = false;
+};
 
 /// Throws `Error` if the file is missing, empty or cut short.
 class EventSource {
  public:
   /// Gives `events` events, going round the file as often as that takes; or, without a number, each event once.
-  EventSource(std::filesystem::path file, std::optional<std::uint64_t> events);
+  EventSource(EventFile file, std::optional<std::uint64_t> events, HitFileReader::Warn warn = nullptr);
 
-  /// The next event, valid until the next call; or null after the last.
-  const RawEvent* next();
+  /// The next event, valid until the next call; or null after the last. The events' numbers rise, also across passes.
+  const OwnedEvent* next();
 
   /// How many events it has given.
   std::uint64_t given() const { return given_; }
-  /// How many it will give in all. Without a number of events, that is estimated from the size of the file.
+  /// How many events it will give in all. Without a number of events, that is estimated from the size of the file.
   std::uint64_t expected() const;
 
  private:
-  std::filesystem::path file_;
+  using Reader = std::variant<RawFileReader, HitFileReader>;
+
+  Reader open(HitFileReader::Warn warn) const;
+  /// Reads `event_`, with the number that it has in the file, or returns false at the end of the file.
+  bool read();
+
+  EventFile file_;
   std::optional<std::uint64_t> events_;
-  RawFileReader reader_;
-  RawEvent event_;
+  Reader reader_;
+  OwnedEvent event_;
   std::uint64_t given_ = 0;
+  std::uint64_t given_on_this_pass_ = 0;
+  std::uint64_t pass_ = 0;
+  std::uint64_t first_number_ = 0;  ///< in the file
+  std::uint64_t last_number_ = 0;
   std::uint64_t file_bytes_ = 0;  ///< 0 if unknown, as for a pipe
   std::uint64_t bytes_given_ = 0;
 };
 
-/// The number of events in the file, but no more than `most`.
+/// The number of events in a raw.bin, but no more than `most`.
 std::uint64_t count_events(const std::filesystem::path& file, std::uint64_t most);
 
 }  // namespace pixeltrack::client

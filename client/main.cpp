@@ -118,11 +118,15 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   app.require_subcommand(1);
 
   CLI::App& replay = add_command(app, "replay", "Send the events of a data set to the servers", flags.servers);
-  replay.add_option("--data", flags.replay.data, "Folder with raw.bin")->type_name("DIR")->required();
+  replay.add_option("--data", flags.replay.data, "Folder with raw.bin")->type_name("DIR");
   add_load_flags(replay, flags.servers, flags.replay);
   add_event_flags(replay, flags.replay.request);
   replay.add_option("--output", flags.replay.output, "Write the result tables to this folder")->type_name("DIR");
   replay.add_flag("--validation", flags.replay.validation, "Check the results against the count files of the data set");
+  // The file's positions are already measured from a beam spot, and the count files are about raw data.
+  replay.add_option("--hits", flags.replay.hits, "A hits.csv to send in place of the raw data")
+      ->type_name("FILE")
+      ->excludes("--beam-spot", "--validation");
   replay.add_flag("--json", flags.json, "Print the summary as JSON");
 
   CLI::App& status = add_command(app, "status", "Say how each server is doing; exit 0 if all are ready", flags.servers);
@@ -133,6 +137,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
 
   return pixeltrack::run_program(app, argc, argv, [&] {
     pixeltrack::exit_if_memory_is_used_up(pixeltrack::threads_of_grpc());
+    if (replay.parsed() && replay.count("--data") + replay.count("--hits") == 0) {
+      throw CLI::RequiredError("--hits or --data");
+    }
     if (replay.parsed()) return run_replay(flags.servers, flags.replay, flags.json);
     return status.parsed() ? run_status(flags.servers, flags.json) : run_info(flags.servers, flags.settings);
   });

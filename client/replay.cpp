@@ -21,14 +21,18 @@ namespace {
 /// The tables keep results until all earlier ones have come, which takes long if a server hangs.
 constexpr std::uint64_t kMaxEarlyResults = 256;
 
+/// An event's *place* counts the events that were sent, from 1. Its *number* is what users know it by, and differs from
+/// the place only in a file of hits.
 class Replay {
  public:
   Replay(const Client::Options& servers, const ReplayOptions& options, const ReplayObserver& observer)
       : options_(options),
         observer_(observer),
         events_(options.duration ? options.events.value_or(UINT64_MAX) : options.events),
-        source_(options.data / kRawFileName, events_),
+        source_(options.hits.empty() ? EventFile{options.data / kRawFileName} : EventFile{options.hits, true}, events_,
+                observer.warning),
         client_(servers) {
+    expect_to_be_spared(options.hits, options.output);
     if (options.validation) {
       distinct_events_ = count_events(options.data / kRawFileName, events_.value_or(UINT64_MAX));
       validator_.emplace(options.data, distinct_events_);
@@ -86,22 +90,22 @@ class Replay {
   }
 
   /// From the start. Without a rate every event is due at once.
-  Seconds due(std::uint64_t number) const {
-    return Seconds(options_.rate ? static_cast<double>(number - 1) / *options_.rate : 0);
+  Seconds due(std::uint64_t place) const {
+    return Seconds(options_.rate ? static_cast<double>(place - 1) / *options_.rate : 0);
   }
 
   /// Returns false if no more events are to go.
   bool wait_for_turn() {
-    const std::uint64_t number = summary_.sent + 1;
+    const std::uint64_t place = summary_.sent + 1;
     const Seconds end(options_.duration.value_or(INFINITY));
-    if (due(number) >= end) return false;
+    if (due(place) >= end) return false;
 
     std::unique_lock lock(mutex_);
     const auto stopped = [this] { return !summary_.failures.empty(); };
-    if (options_.rate) changed_.wait_until(lock, start_ + std::chrono::ceil<Clock::duration>(due(number)), stopped);
+    if (options_.rate) changed_.wait_until(lock, start_ + std::chrono::ceil<Clock::duration>(due(place)), stopped);
     changed_.wait(lock, [&] {
       return stopped() || !tables_ || awaited_.empty() ||
-             number - *awaited_.begin() - awaited_.size() < kMaxEarlyResults;
+             place - *awaited_.begin() - awaited_.size() < kMaxEarlyResults;
     });
     if (stopped()) return false;
     if (Clock::now() - start_ >= end) {
@@ -109,57 +113,62 @@ class Replay {
       summary_.unsent = std::clamp(scheduled, summary_.sent, events_.value_or(UINT64_MAX)) - summary_.sent;
       return false;
     }
-    awaited_.insert(number);
-    last_admitted_ = number;
+    if (tables_) tables_->set_number(place, next_event_->number);
+    awaited_.insert(place);
+    last_admitted_ = place;
     return true;
   }
 
   void submit() {
     Client::Request request = options_.request;
-    request.event_number = ++summary_.sent;
-    request.event.fragments = next_event_->fragments();
+    const std::uint64_t place = ++summary_.sent;
+    const Event input = next_event_->view();
+    request.event_number = next_event_->number;
+    request.event.fragments = input.fragments;
+    request.event.hits = input.hits;
     if (tables_) request.event.products = ResultTables::kProducts;
     // The budget of a late event has been running since it was due, as its latency has.
-    if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(summary_.sent);
-    client_.submit(request, [this, number = summary_.sent, expected = source_.expected()](const Client::Reply& reply) {
-      note_failure([&] { receive(number, reply); });
+    if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(place);
+    client_.submit(request, [this, place, number = request.event_number,
+                             expected = source_.expected()](const Client::Reply& reply) {
+      note_failure([&] { receive(place, number, reply); });
       show_progress(expected);
       const std::lock_guard lock(mutex_);
-      awaited_.erase(number);
+      awaited_.erase(place);
       if (tables_) changed_.notify_one();
     });
   }
 
-  void receive(std::uint64_t number, const Client::Reply& reply) {
+  void receive(std::uint64_t place, std::uint64_t number, const Client::Reply& reply) {
     const Result& result = reply.result;
     ++summary_.by_status[result.status];
     if (reply.attempts > 1) ++summary_.resent;
     if (reply.failure == Client::Failure::kNoServer) {
       stop(result.message);
-      if (tables_) tables_->add(number, result);
+      if (tables_) tables_->add(place, result);
       return;
     }
 
     ++summary_.answered;
     if (!reply.server.empty()) ++summary_.by_server[reply.server];
     if (!reply.conditions.empty()) ++summary_.by_conditions[{reply.conditions, reply.conditions_hash}];
-    summary_.latencies.add(options_.rate ? reply.finished - start_ - due(number) : reply.finished - reply.submitted);
+    summary_.latencies.add(options_.rate ? reply.finished - start_ - due(place) : reply.finished - reply.submitted);
     if (result.status == Status::kOk) {
       ++summary_.ok;
       summary_.tracks += result.counts.tracks;
       summary_.vertices += result.counts.vertices;
       summary_.faults += result.counts.errors;
-      validate(number, result);
+      validate(place, result);
     } else {
       observer_.trouble(number, fmt::format("no result ({}): {}", name(result.status), result.message));
     }
-    if (tables_) tables_->add(number, result);
+    if (tables_) tables_->add(place, result);
   }
 
-  void validate(std::uint64_t number, const Result& result) {
+  void validate(std::uint64_t place, const Result& result) {
     if (!validator_) return;
-    if (const auto gap = validator_->check((number - 1) % distinct_events_, result)) {
-      observer_.trouble(number, *gap);
+    if (const auto gap = validator_->check((place - 1) % distinct_events_, result)) {
+      observer_.trouble(place, *gap);
     } else {
       ++summary_.validated;
     }
@@ -175,7 +184,7 @@ class Replay {
   const ReplayObserver& observer_;
   std::optional<std::uint64_t> events_;
   EventSource source_;
-  const RawEvent* next_event_ = nullptr;
+  const OwnedEvent* next_event_ = nullptr;
   std::uint64_t distinct_events_ = 0;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
@@ -186,7 +195,7 @@ class Replay {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::set<std::uint64_t> awaited_;
-  std::uint64_t last_admitted_ = 0;  ///< the number of the last event that was allowed to go
+  std::uint64_t last_admitted_ = 0;  ///< the place of the last event that was allowed to go
   std::optional<OnInterruption> on_interruption_;
   Client client_;  ///< last, so that no callback outlives what it uses
 };

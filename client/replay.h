@@ -17,20 +17,23 @@ namespace pixeltrack::client {
 
 struct ReplayOptions {
   std::filesystem::path data;
+  std::filesystem::path hits;           ///< a CSV file, in place of the raw.bin in `data`
   std::optional<std::uint64_t> events;  ///< without this and a duration, each event of the file once
   std::optional<double> duration;       ///< seconds
   std::optional<double> rate;           ///< events/s; by default, as fast as the window allows
-  Client::Request request = {.event = {}, .run = 1, .lumisection = 1};  ///< all but the fragments and the number
+  Client::Request request = {.event = {}, .run = 1, .lumisection = 1};  ///< all but the event's input and number
   std::filesystem::path output;                                         ///< for the result tables; empty for none
   bool validation = false;
 };
 
-/// Called one at a time, on a thread of the client.
+/// `progress` and `trouble` are called one at a time, on a thread of the client.
 struct ReplayObserver {
   /// `part` goes from 0 to 1.
   std::function<void(std::uint64_t answered, double part)> progress;
-  /// An event has no result, or fails validation. Events are numbered from 1.
+  /// An event has no result, or fails validation.
   std::function<void(std::uint64_t event, const std::string& cause)> trouble;
+  /// The file is usable, but doubtful. This is called on the thread of `replay`.
+  std::function<void(const std::string& text)> warning = nullptr;
 };
 
 struct ReplaySummary {

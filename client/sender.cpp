@@ -6,7 +6,9 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/model/owned_hits.h"
 #include "engine/model/results.h"
+#include "proto/confirmation.h"
 #include "proto/messages.h"
 
 namespace pixeltrack::client {
@@ -37,7 +39,7 @@ Client::Options checked(const Client::Options& options) {
 
 bool fits_a_message(const Event& event) {
   constexpr std::size_t kBytesPerRow = 8;
-  std::size_t bytes = 0;
+  std::size_t bytes = event.hits ? bytes_of_columns(*event.hits) : 0;
   for (const Fragment& fragment : event.fragments) bytes += kBytesPerRow + fragment.bytes.size();
   return bytes <= kMaxRequestBytes;
 }
@@ -49,6 +51,10 @@ void decode(const Job& job, Client::Reply& reply) {
     refuse(reply.result, Status::kFailed, fmt::format("the reply is inconsistent: {}", error.what()));
   }
   reply.failure = job.progress.failure;
+  if (const std::optional<std::string> cause = why_unconfirmed(what_is_asked(job.request), job.reply)) {
+    refuse(reply.result, Status::kFailed, *cause);
+    reply.failure = Failure::kUnconfirmed;
+  }
   reply.conditions = job.reply.conditions();
   reply.conditions_hash = job.reply.conditions_hash();
   reply.server = job.progress.server;

@@ -36,6 +36,13 @@ if(PIXELTRACK_PROGRAMS)
   find_package(CLI11 CONFIG REQUIRED)
   pixeltrack_library(program SOURCES settings/program.cpp USES pixeltrack_formats CLI11::CLI11)
 
+  # Only the programs read files of hits, so the public library does without libcsv.
+  find_path(LIBCSV_INCLUDE_DIR csv.h REQUIRED)
+  find_library(LIBCSV_LIBRARY csv REQUIRED)
+  pixeltrack_library(hit_files SOURCES formats/csv_reader.cpp formats/hit_file.cpp USES pixeltrack_formats)
+  target_include_directories(pixeltrack_hit_files SYSTEM PRIVATE ${LIBCSV_INCLUDE_DIR})
+  target_link_libraries(pixeltrack_hit_files PRIVATE ${LIBCSV_LIBRARY})
+
   # It hashes conditions with OpenSSL, so the public library does without it.
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   pixeltrack_library(catalogue

@@ -39,15 +39,20 @@ constexpr Wire to_wire(Value value) {
   }
 }
 
+/// This stands apart from `from_wire`, so that the compiler inlines that function into the loops over rows.
+[[noreturn]] inline void fail_as_out_of_range(const ColumnName& name, std::int64_t wire) {
+  throw Error(fmt::format("{}.{} holds {}, which is out of range", name.table, name.column, wire));
+}
+
 /// Throws `Error` if `Value` is too narrow for the number.
 template <class Value, class Wire>
-Value from_wire(Wire wire, ColumnName name) {
+Value from_wire(Wire wire, const ColumnName& name) {
   if constexpr (std::is_same_v<Value, Wire>) {
     return wire;
   } else {
     const auto value = static_cast<Value>(std::is_enum_v<Value> ? wire - 1 : wire);
-    if (to_wire<Wire>(value) == wire) return value;
-    throw Error(fmt::format("{}.{} holds {}, which is out of range", name.table, name.column, wire));
+    if (to_wire<Wire>(value) != wire) fail_as_out_of_range(name, wire);
+    return value;
   }
 }
 

@@ -12,6 +12,22 @@ namespace {
 static_assert(to_wire<int>(Status::kOk) == v1::STATUS_OK && to_wire<int>(kStatuses.back()) == v1::Status_MAX);
 static_assert(kFaultTypes == v1::FaultType_MAX && to_wire<int>(Quality::kBad) == v1::Quality_MAX);
 
+void encode_hits(const HitInput& hits, v1::HitInput& message) {
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    column.write(message).Assign(column.value(hits).begin(), column.value(hits).end());
+  });
+  message.set_from_beam_spot(hits.from_beam_spot);
+}
+
+HitInput decode_hits(const v1::HitInput& message) {
+  HitInput hits;
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    column.value(hits) = {column.read(message).data(), static_cast<std::size_t>(column.read(message).size())};
+  });
+  hits.from_beam_spot = message.from_beam_spot();
+  return hits;
+}
+
 void encode_counts(const Counts& counts, v1::Counts& message) {
   columns::for_each(columns::kCounts.all(), [&](const auto& column) { column.write(message, column.value(counts)); });
 }
@@ -57,6 +73,12 @@ void encode_request(const EventLabel& label, const Event& event, v1::Reconstruct
   products.set_pixels(event.products.pixels);
   products.set_rejected_tracks(event.products.rejected_tracks);
 
+  if (event.hits) {
+    encode_hits(*event.hits, *request.mutable_hits());
+  } else {
+    request.clear_hits();
+  }
+
   v1::Fragments& table = *request.mutable_fragments();
   table.Clear();
   for (const Fragment& fragment : event.fragments) {
@@ -89,6 +111,7 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, st
   if (request.has_beam_spot()) {
     event.beam_spot = BeamSpot{request.beam_spot().x(), request.beam_spot().y(), request.beam_spot().z()};
   }
+  if (request.has_hits()) event.hits = decode_hits(request.hits());
   return event;
 }
 

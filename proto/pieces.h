@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/model/assert.h"
+
 namespace pixeltrack {
 
 using Piece = std::span<const std::byte>;
@@ -24,6 +26,7 @@ class PieceReader {
 
   /// The next bytes that lie together: at least one, and at most `size`.
   Piece next(std::size_t size) {
+    PIXELTRACK_ASSERT(size > 0 && size <= left_);
     for (; current_.empty(); later_ = later_.subspan(1)) current_ = later_.front();
     const Piece run = current_.first(std::min(size, current_.size()));
     current_ = current_.subspan(run.size());
@@ -46,6 +49,15 @@ class PieceReader {
       std::ranges::copy(run, out.begin());
       out = out.subspan(run.size());
     }
+  }
+
+  /// Appends all that is left to `numbers`, in the host's byte order. `left()` must be a multiple of a number's size.
+  template <class Number>
+  void append_to(std::vector<Number>& numbers) {
+    PIXELTRACK_ASSERT(left_ % sizeof(Number) == 0);
+    const std::size_t before = numbers.size();
+    numbers.resize(before + left_ / sizeof(Number));
+    copy_to(std::as_writable_bytes(std::span(numbers).subspan(before)));
   }
 
   /// The next `size` bytes: in place if they lie together, and else in a new entry of `copies`.

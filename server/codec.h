@@ -8,8 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "engine/model/owned_hits.h"
 #include "engine/model/settings.h"
 #include "pixeltrack/error.h"
+#include "proto/confirmation.h"
 #include "proto/messages.h"
 #include "proto/pieces.h"
 
@@ -33,9 +35,11 @@ struct Request {
   EventLabel label;
   std::optional<std::string> preset;  ///< once it has been read
   std::uint64_t time_budget_us = 0;   ///< 0 for none
-  Event event;                        ///< a view of the message and of the next two
+  Event event;                        ///< a view of the message and of the next three members
   std::vector<Fragment> fragments;
   Copies copies;
+  OwnedHits hits;  ///< always a copy, since a message's columns are not aligned
+  Asked asked;     ///< what a native reply confirms
 
   /// What only KServe's responses depend on.
   struct {

@@ -38,6 +38,7 @@ class Dispatcher::EventJob final : public Job {
     bytes = dispatcher_.held_bytes(message_);
     request_.label = {};
     request_.preset.reset();
+    request_.asked = {};
     preset_.reset();
     dispatcher_.metrics_.event_accepted(message_.size());
     try {
@@ -96,6 +97,8 @@ class Dispatcher::EventJob final : public Job {
       return refused(Status::kTooBusy, fmt::format("the request is too large: server.max_request_bytes is {}", limit));
     }
     event = request_.event;
+    // Hits have been copied out of the message. Letting it go keeps the event within the bytes that it is counted as.
+    if (event.hits && event.fragments.empty()) message_ = {};
     const std::chrono::microseconds budget(std::min(request_.time_budget_us, kMaxTimeBudgetUs));
     deadline = budget.count() > 0 ? accepted_ + budget : Clock::time_point::max();
     return true;
@@ -106,7 +109,7 @@ class Dispatcher::EventJob final : public Job {
   bool choose_setup(const Catalogue& catalogue) {
     if (!preset_) return refused(Status::kInvalid, "the server offers no such preset; GetInfo lists them");
     setup = catalogue.find(*preset_, time());
-    return setup || refused(Status::kNoConditions, no_conditions_message(time()));
+    return setup || refused(Status::kNoConditions, catalogue.why_not_found(*preset_, time()));
   }
 
   /// Counts the reply before it is built, and gives the bytes that were granted for it. If it cannot be built, the
@@ -125,22 +128,22 @@ class Dispatcher::EventJob final : public Job {
   }
 
   std::optional<Reply> answer() {
-    const auto* selection = static_cast<const NamedSetup*>(setup.get());
+    const auto* named = static_cast<const NamedSetup*>(setup.get());
     std::optional<Reply> reply;
     try {
-      if (result.status == Status::kOk && selection != nullptr) watch_charges(*selection);
-      reply = encode(selection);
+      if (result.status == Status::kOk && named != nullptr) watch_charges(*named);
+      reply = encode(named);
     } catch (const std::bad_alloc&) {
       result.status = Status::kFailed;
     }
     Metrics& metrics = dispatcher_.metrics_;
-    if (selection != nullptr) metrics.event_waited(waited);
+    if (named != nullptr) metrics.event_waited(waited);
     metrics.event_answered(backend, result, reply ? reply->size : 0, Clock::now() - accepted_);
     return reply;
   }
 
-  Reply encode(const NamedSetup* selection) {
-    const Verdict verdict = {result, selection != nullptr ? &selection->conditions : nullptr};
+  Reply encode(const NamedSetup* named) {
+    const Verdict verdict = {result, named != nullptr ? &named->conditions : nullptr};
     try {
       return codec_->encode(request_, verdict);
     } catch (const Error& error) {
@@ -151,11 +154,12 @@ class Dispatcher::EventJob final : public Job {
     return codec_->encode(request_, verdict);
   }
 
-  void watch_charges(const NamedSetup& selection) const {
-    const std::optional<std::string> warning = selection.charge_watch->check(event.fragments);
+  void watch_charges(const NamedSetup& named) const {
+    if (!named.charge_watch || event.hits) return;
+    const std::optional<std::string> warning = named.charge_watch->check(event.fragments);
     if (!warning) return;
-    log(Level::kWarning, fmt::format("with the conditions `{}` and the preset `{}`, {}", selection.conditions.name,
-                                     selection.preset.name, *warning));
+    log(Level::kWarning, fmt::format("with the conditions `{}` and the preset `{}`, {}", named.conditions.name,
+                                     named.preset.name, *warning));
   }
 
   /// Logs and saves an event that has no result or was slow. One that merely ran out of time or was cancelled says

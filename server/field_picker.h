@@ -1,5 +1,5 @@
-// Protobuf's parser would copy the field that holds an event, which is nearly all of a request. So the codecs pick that
-// field out, and the parser gets the others.
+// Picks fields out of a serialised protobuf message. Protobuf's parser would copy the field that holds an event, which
+// is nearly all of a request. So the codecs pick that field out, and the parser gets only the other fields.
 #pragma once
 
 #include <fmt/core.h>
@@ -14,6 +14,12 @@
 namespace pixeltrack {
 
 enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+struct WireField {
+  std::uint64_t number;
+  WireType type;
+  PieceReader content;  ///< empty for a varint
+};
 
 /// Each method throws `Error`.
 struct FieldPicker {
@@ -34,6 +40,16 @@ struct FieldPicker {
   /// Hands the content of each delimited field `number` to `take`, and appends all other fields to `others`.
   template <class Take>
   void pick(PieceReader message, std::uint64_t number, std::string& others, const Take& take) const {
+    offer(message, others, [&](const WireField& field) {
+      if (field.type != kDelimited || field.number != number) return false;
+      take(field.content);
+      return true;
+    });
+  }
+
+  /// Shows each field to `take`, and appends the fields for which that returns false to `others`.
+  template <class Take>
+  void offer(PieceReader message, std::string& others, const Take& take) const {
     while (message.left() > 0) {
       PieceReader field = message;
       const std::uint64_t tag = read_varint(message);
@@ -42,11 +58,7 @@ struct FieldPicker {
       std::uint64_t size = type == kFixed64 ? 8 : type == kFixed32 ? 4 : read_varint(message);
       if (type == kVarint) size = 0;
       expect_to_parse(size <= message.left());
-      const PieceReader content = message.split(size);
-      if (type == kDelimited && tag / 8 == number) {
-        take(content);
-        continue;
-      }
+      if (take(WireField{tag / 8, static_cast<WireType>(type), message.split(size)})) continue;
       const std::size_t start = others.size();
       const std::size_t end = start + field.left() - message.left();
       if (end > max_other_bytes) {
@@ -57,10 +69,10 @@ struct FieldPicker {
     }
   }
 
-  // For errors.
+  // Errors quote these two names.
   std::string_view request_name;
   std::string_view picked_name;
-  std::size_t max_other_bytes;  ///< parsed fields take several times their bytes
+  std::size_t max_other_bytes;  ///< limited, since parsed fields take several times their bytes in memory
 };
 
 }  // namespace pixeltrack

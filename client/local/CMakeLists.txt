@@ -3,5 +3,5 @@ pixeltrack_library(tuning
   USES pixeltrack_backends pixeltrack_catalogue pixeltrack_formats pixeltrack_runtime)
 
 pixeltrack_program(standalone
-  SOURCES histograms.cpp main.cpp standalone.cpp tune_command.cpp
-  USES pixeltrack_backends pixeltrack_catalogue pixeltrack_program pixeltrack_tuning)
+  SOURCES histograms.cpp input_events.cpp main.cpp standalone.cpp tune_command.cpp
+  USES pixeltrack_backends pixeltrack_catalogue pixeltrack_hit_files pixeltrack_program pixeltrack_tuning)

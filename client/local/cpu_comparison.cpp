@@ -49,8 +49,8 @@ std::optional<std::string> first_difference(const Result& result, const Result& 
   return std::nullopt;
 }
 
-std::vector<Result> results_on_cpu(std::span<const RawEvent> events, Products products,
-                                   const StandaloneOptions& options, Settings settings) {
+std::vector<Result> results_on_cpu(std::span<const Event> events, Products products, const StandaloneOptions& options,
+                                   Settings settings) {
   settings.runtime.backend = "cpu";
   const Backends backends = open_backends(settings);
   Scheduler scheduler(backends, {});

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/local/standalone.h"
-#include "pixeltrack/raw_file.h"
+#include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack {
@@ -16,7 +16,7 @@ namespace pixeltrack {
 std::optional<std::string> first_difference(const Result& result, const Result& expected);
 
 /// Reconstructs each event once on the cpu back end.
-std::vector<Result> results_on_cpu(std::span<const RawEvent> events, Products products,
-                                   const StandaloneOptions& options, Settings settings);
+std::vector<Result> results_on_cpu(std::span<const Event> events, Products products, const StandaloneOptions& options,
+                                   Settings settings);
 
 }  // namespace pixeltrack

@@ -9,7 +9,7 @@ namespace {
 
 class EventLoop {
  public:
-  EventLoop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan, const ResultSink& sink)
+  EventLoop(Scheduler& scheduler, std::span<const Event> events, const LoopPlan& plan, const ResultSink& sink)
       : scheduler_(scheduler), events_(events), plan_(plan), sink_(sink) {}
 
   std::uint64_t run() {
@@ -45,7 +45,9 @@ class EventLoop {
         error_ = std::current_exception();
       }
       if (error_ || started_ == plan_.events || (now - start_ >= plan_.duration && may_stop())) return;
-      stream.event = {events_[started_ % events_.size()].fragments(), plan_.beam_spot, plan_.products};
+      stream.event = events_[started_ % events_.size()];
+      stream.event.beam_spot = plan_.beam_spot;
+      stream.event.products = plan_.products;
       stream.number = ++started_;
       stream.submitted = Job::Clock::now();
     }
@@ -58,7 +60,7 @@ class EventLoop {
   }
 
   Scheduler& scheduler_;
-  std::span<const RawEvent> events_;
+  std::span<const Event> events_;
   const LoopPlan& plan_;
   const ResultSink& sink_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
@@ -70,7 +72,7 @@ class EventLoop {
 
 }  // namespace
 
-std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan,
+std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const Event> events, const LoopPlan& plan,
                              const ResultSink& sink) {
   return EventLoop(scheduler, events, plan, sink).run();
 }

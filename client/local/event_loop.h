@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "engine/runtime/scheduler.h"
-#include "pixeltrack/raw_file.h"
+#include "pixeltrack/event.h"
 
 namespace pixeltrack {
 
@@ -31,7 +31,7 @@ struct LoopPlan {
 using ResultSink = std::function<void(std::uint64_t, const Result&)>;
 
 /// Returns how many events ran. An exception from `sink` stops the loop, and is thrown again here.
-std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const RawEvent> events, const LoopPlan& plan,
+std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const Event> events, const LoopPlan& plan,
                              const ResultSink& sink);
 
 }  // namespace pixeltrack

@@ -38,7 +38,7 @@ void add_run_flags(CLI::App& app, StandaloneOptions& options) {
   app.add_flag("--profile", options.profile, "Print the time of each stage; timing them slows the run");
 }
 
-/// What a request to a server would say.
+/// The flags for what a request to a server would say.
 void add_request_flags(CLI::App& app, StandaloneOptions& options) {
   app.add_option("--conditions", options.conditions,
                  "A folder of conditions (default: the set that the settings list for --run, else --data)");
@@ -53,6 +53,10 @@ void add_request_flags(CLI::App& app, StandaloneOptions& options) {
       ->type_name("X,Y,Z");
   app.add_option("--replay", options.replay, "The folder of an event that a server has saved")
       ->excludes("--data", "--run", "--lumisection", "--preset", "--beam-spot", "--config");
+  // The file's positions are already measured from a beam spot, and the count files are about raw data.
+  app.add_option("--hits", options.hits, "A hits.csv to reconstruct; --data then gives only the conditions")
+      ->type_name("FILE")
+      ->excludes("--replay", "--beam-spot", "--validation");
 }
 
 void add_tuning_flags(CLI::App& app, TuneOptions& tuning) {

@@ -11,6 +11,7 @@
 #include "client/local/cpu_comparison.h"
 #include "client/local/event_loop.h"
 #include "client/local/histograms.h"
+#include "client/local/input_events.h"
 #include "engine/catalogue/catalogue.h"
 #include "engine/formats/event_files.h"
 #include "engine/formats/result_tables.h"
@@ -36,8 +37,9 @@ class EmptyBackend : public Backend {
 /// Does with each result what the flags ask for.
 class Outputs {
  public:
-  Outputs(const StandaloneOptions& options, const Settings& settings, std::span<const RawEvent> events)
-      : events_in_use_(events.size()), compares_(options.compare_with_cpu) {
+  Outputs(const StandaloneOptions& options, const Settings& settings, const InputEvents& input)
+      : input_(input), compares_(options.compare_with_cpu) {
+    const std::span<const Event> events = input.views();
     if (options.validation) validator_.emplace(options.data, events.size());
     if (!options.output.empty()) {
       tables_.emplace(options.output);
@@ -61,18 +63,24 @@ class Outputs {
     return wanted;
   }
 
-  void add(std::uint64_t event, const Result& result) {
-    if (tables_) tables_->add(event, result);
+  /// `place` counts the events of the run from 1.
+  void add(std::uint64_t place, const Result& result) {
+    const std::uint64_t event = input_.number_at(place);
+    const std::size_t index_in_file = (place - 1) % input_.views().size();
+    if (tables_) {
+      tables_->set_number(place, event);
+      tables_->add(place, result);
+    }
     if (result.status != Status::kOk) {
       complain(event, fmt::format("has no result ({}): {}", name(result.status), result.message));
       return;
     }
     if (histograms_) histograms_->fill(result);
-    if (const auto part = compares_ ? first_difference(result, on_cpu_[(event - 1) % events_in_use_]) : std::nullopt) {
+    if (const auto part = compares_ ? first_difference(result, on_cpu_[index_in_file]) : std::nullopt) {
       return complain(event, "differs from the cpu back end's in " + *part);
     }
     if (!validator_) return;
-    if (const auto gap = validator_->check((event - 1) % events_in_use_, result)) {
+    if (const auto gap = validator_->check(index_in_file, result)) {
       complain(event, "fails the validation: " + *gap);
     }
   }
@@ -96,7 +104,7 @@ class Outputs {
     if (++failures_ <= kMostListed) fmt::print(stderr, "event {} {}\n", event, complaint);
   }
 
-  std::uint64_t events_in_use_;
+  const InputEvents& input_;
   bool compares_;
   std::vector<Result> on_cpu_;
   std::optional<Validator> validator_;
@@ -107,9 +115,9 @@ class Outputs {
 };
 
 /// Speaks of the first such event only.
-void warn_of_wrong_charges(const ChargeWatch& watch, std::span<const RawEvent> events) {
+void warn_of_wrong_charges(const ChargeWatch& watch, std::span<const Event> events) {
   for (std::size_t i = 0; i < events.size(); ++i) {
-    if (const std::optional<std::string> warning = watch.check(events[i].fragments())) {
+    if (const std::optional<std::string> warning = watch.check(events[i].fragments)) {
       fmt::print(stderr, "warning: in event {}, {}.\n", i + 1, *warning);
       return;
     }
@@ -149,11 +157,11 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
     backends.clear();
     backends.push_back(std::make_unique<EmptyBackend>());
   }
-  const std::shared_ptr<const NamedSetup> selection = Catalogue(backends, settings).find(0, options.time);
-  const std::vector<RawEvent> events =
-      read_events(options.data, options.max_events >= 0 ? options.max_events : UINT64_MAX);
-  warn_of_wrong_charges(*selection->charge_watch, events);
-  Outputs outputs(options, settings, events);
+  const std::shared_ptr<const NamedSetup> setup = Catalogue(backends, settings).find(0, options.time);
+  const InputEvents input(options, options.max_events >= 0 ? options.max_events : UINT64_MAX);
+  const std::span<const Event> events = input.views();
+  if (setup->charge_watch && options.hits.empty()) warn_of_wrong_charges(*setup->charge_watch, events);
+  Outputs outputs(options, settings, input);
 
   std::atomic<bool> faulted = false;
   const auto report_fault = [&](const std::string& cause) {
@@ -167,9 +175,9 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
                    .in_flight = options.streams > 0 ? options.streams : scheduler.capacity(),
                    .products = outputs.products(options.products),
                    .beam_spot = options.beam_spot,
-                   .setup = selection};
+                   .setup = setup};
   for (const auto& backend : backends) fmt::print("Back end {}\n", describe(*backend));
-  fmt::print("Conditions {} with the hash {}\n", selection->conditions.name, selection->conditions.hash);
+  fmt::print("Conditions {} with the hash {}\n", setup->conditions.name, setup->conditions.hash);
   fmt::print("{} threads, {} concurrent events, {} events in memory\n", scheduler.threads(), plan.in_flight,
              events.size());
   std::fflush(stdout);
@@ -187,7 +195,7 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
   const auto start = std::chrono::steady_clock::now();
   const double cpu_start = cpu_seconds();
   const std::uint64_t done = run_event_loop(
-      scheduler, events, plan, [&](std::uint64_t event, const Result& result) { outputs.add(event, result); });
+      scheduler, events, plan, [&](std::uint64_t place, const Result& result) { outputs.add(place, result); });
   const double cpu = cpu_seconds() - cpu_start;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 

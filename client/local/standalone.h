@@ -13,6 +13,7 @@ namespace pixeltrack {
 
 struct StandaloneOptions {
   std::filesystem::path data;
+  std::filesystem::path hits;        ///< a CSV file, in place of the raw.bin in `data`
   std::filesystem::path conditions;  ///< in place of those of the settings or of `data`
   std::filesystem::path replay;
   std::string preset;

@@ -36,7 +36,7 @@ ResultSink comparing_with(const std::vector<Result>& expected) {
 
 }  // namespace
 
-Trials::Trials(Opener open, std::span<const RawEvent> events, const Settings& reference)
+Trials::Trials(Opener open, std::span<const Event> events, const Settings& reference)
     : open_(std::move(open)), events_(events) {
   const Backends backends = open_(reference);
   Scheduler scheduler(backends, scheduler_options(reference));

@@ -10,7 +10,7 @@
 
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
-#include "pixeltrack/raw_file.h"
+#include "pixeltrack/event.h"
 
 namespace pixeltrack {
 
@@ -34,7 +34,7 @@ class Trials {
   using Opener = std::function<Backends(const Settings&)>;
 
   /// Takes the results of `reference` as the right ones. Throws `Error` if it cannot run. `events` must outlive this.
-  Trials(Opener open, std::span<const RawEvent> events, const Settings& reference);
+  Trials(Opener open, std::span<const Event> events, const Settings& reference);
 
   /// Checks every product of every event, and then times the candidate for about `duration`, checking those results
   /// too.
@@ -42,7 +42,7 @@ class Trials {
 
  private:
   Opener open_;
-  std::span<const RawEvent> events_;
+  std::span<const Event> events_;
   std::vector<Result> with_everything_;
   std::vector<Result> as_served_;  ///< without the optional products
 };

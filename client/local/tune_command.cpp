@@ -7,9 +7,9 @@
 #include <functional>
 
 #include "backends/registry.h"
+#include "client/local/input_events.h"
 #include "client/local/tuner.h"
 #include "engine/formats/conditions_files.h"
-#include "engine/formats/event_files.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/settings/settings_file.h"
 
@@ -51,8 +51,8 @@ void run_tuning(const TuneOptions& tuning, const StandaloneOptions& options, con
   const auto started = std::chrono::steady_clock::now();
   expect_writable(tuning.file);
   const Conditions conditions = read_conditions(narrowed.conditions.front().folder);
-  const std::vector<RawEvent> events =
-      read_events(options.data, options.max_events >= 0 ? options.max_events : kUsualSample);
+  const InputEvents input(options, options.max_events >= 0 ? options.max_events : kUsualSample);
+  const std::span<const Event> events = input.views();
   const auto open = [&](const Settings& settings) { return make_backends(conditions, settings); };
   const auto print = [](const std::string& line) {
     fmt::print("{}\n", line);

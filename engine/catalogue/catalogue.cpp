@@ -60,6 +60,21 @@ bool reconstruct_alike(const Preset& a, const Preset& b) {
   return as_text(a) == as_text(b);
 }
 
+/// The places of the presets that can be used with the detector. Throws `Error` if there is none.
+std::vector<std::size_t> presets_for(const Detector& detector, const std::vector<Preset>& presets) {
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < presets.size(); ++i) {
+    if (kPhase1Name == detector.name) places.push_back(i);
+  }
+  if (!places.empty()) return places;
+  throw Error(fmt::format("they describe the detector `{}`, which no preset names in `reconstruction.detector`.",
+                          detector.name));
+}
+
+std::string no_conditions_message(RunTime time) {
+  return fmt::format("no set of conditions covers run {}, lumisection {}", time.run, time.lumisection);
+}
+
 /// `sets` are in order of time. Gives their end if none covers it.
 template <class Sets>
 auto find_covering(const Sets& sets, RunTime time) {
@@ -80,26 +95,30 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
     throw Error("there are no conditions: give --data, or list `[[conditions]]` in the settings.");
   const bool reusable = previous != nullptr && std::equal(presets_.begin(), presets_.end(), previous->presets_.begin(),
                                                           previous->presets_.end(), reconstruct_alike);
-  std::vector<ReconstructionSettings> reconstructions;
-  reconstructions.reserve(presets_.size());
-  for (const Preset& preset : presets_) reconstructions.push_back(preset.reconstruction);
-
   std::map<std::string, std::shared_ptr<const ChipGains>> gains_by_hash;
   for (const ConditionsSource& source : in_order_of_time(settings.conditions)) {
     try {
       const HashedConditions read = read_and_hash(source);
+      const std::vector<std::size_t> suitable = presets_for(read.conditions.detector, presets_);
+      std::vector<ReconstructionSettings> reconstructions;
+      reconstructions.reserve(suitable.size());
+      for (const std::size_t preset : suitable) reconstructions.push_back(presets_[preset].reconstruction);
       std::vector<Setup> setups = setups_with_hash(read.hash);
       if (setups.empty() && reusable) setups = previous->setups_with_hash(read.hash);
       if (setups.empty()) setups = prepare_setups(backends, read.conditions, reconstructions);
       std::shared_ptr<const ChipGains>& gains = gains_by_hash[read.hash];
-      if (!gains) gains = make_chip_gains(read.conditions);
+      if (!gains && read.conditions.readout) gains = make_chip_gains(read.conditions);
 
-      ConditionsSet& set = sets_.emplace_back(ConditionsSet{source, describe_coverage(source)});
+      ConditionsSet& set = sets_.emplace_back(ConditionsSet{
+          source, describe_coverage(source), read.conditions.detector.name, read.conditions.readout.has_value()});
       set.hash = read.hash;
-      auto& of_set = setups_.emplace_back();
-      for (std::size_t i = 0; i < presets_.size(); ++i) {
-        const auto watch = std::make_shared<ChargeWatch>(gains, applied_to(read.conditions, reconstructions[i]));
-        of_set.push_back(std::make_shared<NamedSetup>(NamedSetup{setups[i], set, presets_[i], watch}));
+      auto& of_set = setups_.emplace_back(presets_.size());
+      for (std::size_t i = 0; i < suitable.size(); ++i) {
+        NamedSetup setup = {setups[i], set, presets_[suitable[i]]};
+        if (gains) {
+          setup.charge_watch = std::make_shared<ChargeWatch>(gains, applied_to(read.conditions, reconstructions[i]));
+        }
+        of_set[suitable[i]] = std::make_shared<NamedSetup>(std::move(setup));
       }
     } catch (const std::exception& error) {
       throw Error(fmt::format("the conditions `{}` cannot be used: {}", source.name, cause_of(error)));
@@ -116,16 +135,21 @@ std::shared_ptr<const NamedSetup> Catalogue::find(std::size_t preset, RunTime ti
   return set == sets_.end() ? nullptr : setups_[set - sets_.begin()].at(preset);
 }
 
+std::string Catalogue::why_not_found(std::size_t preset, RunTime time) const {
+  const auto set = find_covering(sets_, time);
+  if (set == sets_.end()) return no_conditions_message(time);
+  return fmt::format("{} for the detector `{}` of the preset `{}`; the set `{}` describes `{}`",
+                     no_conditions_message(time), kPhase1Name, presets_.at(preset).name, set->name, set->detector);
+}
+
 std::vector<Setup> Catalogue::setups_with_hash(const std::string& hash) const {
   std::vector<Setup> setups;
   const auto set = std::find_if(sets_.begin(), sets_.end(), [&](const ConditionsSet& s) { return s.hash == hash; });
   if (set == sets_.end()) return setups;
-  for (const auto& setup : setups_[set - sets_.begin()]) setups.push_back({setup->on_backend});
+  for (const auto& setup : setups_[set - sets_.begin()]) {
+    if (setup) setups.push_back({setup->on_backend});
+  }
   return setups;
-}
-
-std::string no_conditions_message(RunTime time) {
-  return fmt::format("no set of conditions covers run {}, lumisection {}", time.run, time.lumisection);
 }
 
 ConditionsSource covering_every_run(const std::filesystem::path& folder) {

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "engine/formats/event_files.h"
+#include "engine/formats/owned_event.h"
 #include "engine/formats/saved_event.h"
 #include "engine/model/results.h"
 #include "engine/settings/settings_file.h"
@@ -20,10 +21,11 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kUnfinished = ".unfinished-";
 
-std::size_t raw_file_bytes(std::span<const Fragment> fragments) {
+/// The size of the event's raw.bin and hits.bin.
+std::size_t input_bytes(const Event& event) {
   std::size_t bytes = sizeof(std::uint32_t);
-  for (const Fragment& fragment : fragments) bytes += 2 * sizeof(std::uint32_t) + fragment.bytes.size();
-  return bytes;
+  for (const Fragment& fragment : event.fragments) bytes += 2 * sizeof(std::uint32_t) + fragment.bytes.size();
+  return bytes + (event.hits ? saved_hits_bytes(*event.hits) : 0);
 }
 
 std::int64_t bytes_in(const fs::path& folder) {
@@ -62,7 +64,7 @@ void write_durably(const fs::path& path, Write write) {
 }  // namespace
 
 struct EventSaver::Waiting {
-  RawEvent raw;
+  OwnedEvent input;
   SavedEvent description;
   ConditionsSource conditions;
   ReconstructionSettings reconstruction;
@@ -91,14 +93,16 @@ void EventSaver::save(const Event& event, const Result& result, const NamedSetup
     if (waiting_.size() >= kMostWaitingEvents || waiting_bytes_ >= kMostWaitingBytes) {
       throw Error("events fail faster than they can be written");
     }
-    auto copy = std::make_unique<Waiting>(Waiting{{},
-                                                  {time, event.beam_spot, event.products, std::to_string(event_number),
-                                                   setup.preset.name, std::string(name(result.status)), result.message},
-                                                  static_cast<const ConditionsSource&>(setup.conditions),
-                                                  setup.preset.reconstruction});
-    for (const Fragment& fragment : event.fragments) copy->raw.add(fragment.fed, fragment.bytes);
+    auto copy = std::make_unique<Waiting>(
+        Waiting{{},
+                {time, event.beam_spot, event.products, std::to_string(event_number), setup.preset.name,
+                 std::string(name(result.status)), result.message, event.hits.has_value()},
+                static_cast<const ConditionsSource&>(setup.conditions),
+                setup.preset.reconstruction});
+    for (const Fragment& fragment : event.fragments) copy->input.raw.add(fragment.fed, fragment.bytes);
+    if (event.hits) copy->input.hits = OwnedHits::copy_of(*event.hits);
     waiting_.push_back(std::move(copy));
-    waiting_bytes_ += raw_file_bytes(event.fragments);
+    waiting_bytes_ += input_bytes(event);
     changed_.notify_one();
   } catch (const std::exception& error) {
     if (options_.on_outcome) options_.on_outcome(false, cause_of(error));
@@ -112,7 +116,7 @@ void EventSaver::write_until_stopped() {
     if (waiting_.empty()) return;
     const std::unique_ptr<Waiting> event = std::move(waiting_.front());
     waiting_.pop_front();
-    waiting_bytes_ -= raw_file_bytes(event->raw.fragments());
+    waiting_bytes_ -= input_bytes(event->input.view());
     lock.unlock();
 
     bool saved = false;
@@ -128,13 +132,13 @@ void EventSaver::write_until_stopped() {
 }
 
 fs::path EventSaver::write(const Waiting& event) {
+  const Event input = event.input.view();
   Settings settings = settings_;
   settings.reconstruction = event.reconstruction;
   settings.conditions = {event.conditions};
   const std::string settings_text = format_settings(settings);
   const std::string event_text = format_saved_event(event.description);
-  const auto bytes =
-      static_cast<std::int64_t>(raw_file_bytes(event.raw.fragments()) + settings_text.size() + event_text.size());
+  const auto bytes = static_cast<std::int64_t>(input_bytes(input) + settings_text.size() + event_text.size());
   fs::create_directories(options_.folder);
   if (!has_room(bytes)) {
     throw Error(fmt::format("{} holds {} bytes, and {} more would exceed its cap of {}", options_.folder.string(),
@@ -147,7 +151,10 @@ fs::path EventSaver::write(const Waiting& event) {
                   event.description.event, std::random_device()());
   const fs::path unfinished = options_.folder / (std::string(kUnfinished) + name);
   try {
-    write_durably(unfinished / kRawFileName, [&](OutputFile& file) { write_event(file, event.raw.fragments()); });
+    write_durably(unfinished / kRawFileName, [&](OutputFile& file) { write_event(file, input.fragments); });
+    if (input.hits) {
+      write_durably(unfinished / kSavedHitsFile, [&](OutputFile& file) { write_saved_hits(file, *input.hits); });
+    }
     write_durably(unfinished / kSavedSettingsFile, [&](OutputFile& file) { file.write_text(settings_text); });
     write_durably(unfinished / kSavedEventFile, [&](OutputFile& file) { file.write_text(event_text); });
     fs::rename(unfinished, options_.folder / name);

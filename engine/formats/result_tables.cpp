@@ -18,7 +18,7 @@
 namespace pixeltrack {
 namespace {
 
-constexpr std::array kTableNames = {"events.csv", "hits.csv", "tracks.csv", "vertices.csv"};
+constexpr std::array kTableNames = {"events.csv", kHitTableName, "tracks.csv", "vertices.csv"};
 
 /// No number and no name of an enumeration's value is longer, with its separator.
 constexpr std::size_t kMostLettersInACell = 32;
@@ -114,21 +114,26 @@ ResultTables::ResultTables(std::filesystem::path folder) : folder_(std::move(fol
                 header(kFirstTrackColumns, columns::kTracks.added), header("event,vertex", columns::kVertices.all())});
 }
 
-void ResultTables::add(std::uint64_t event, const Result& result) {
+void ResultTables::set_number(std::uint64_t place, std::uint64_t number) {
+  const std::lock_guard lock(mutex_);
+  if (!files_.empty()) numbers_[place] = number;
+}
+
+void ResultTables::add(std::uint64_t place, const Result& result) {
   const std::lock_guard lock(mutex_);
   if (files_.empty()) return;
-  if (event != next_event_) {
-    early_.emplace(event, result);
+  if (place != next_place_) {
+    early_.emplace(place, result);
     return;
   }
-  write(event, result);
-  while (const auto kept = early_.extract(next_event_)) write(kept.key(), kept.mapped());
+  write(place, result);
+  while (const auto kept = early_.extract(next_place_)) write(kept.key(), kept.mapped());
 }
 
 void ResultTables::close() {
   const std::lock_guard lock(mutex_);
   if (files_.empty()) return;
-  for (const auto& [event, result] : early_) write(event, result);
+  for (const auto& [place, result] : early_) write(place, result);
   for (OutputFile& file : std::exchange(files_, {})) file.close();
   std::filesystem::remove(folder_ / kIncompleteFileName);
 }
@@ -138,17 +143,19 @@ void ResultTables::abandon(std::string_view cause, std::uint64_t last_sent) {
   if (files_.empty()) return;
   Result failed;
   failed.status = Status::kFailed;
-  while (next_event_ <= last_sent) {
-    const auto kept = early_.extract(next_event_);
-    write(next_event_, kept ? kept.mapped() : failed);
+  while (next_place_ <= last_sent) {
+    const auto kept = early_.extract(next_place_);
+    write(next_place_, kept ? kept.mapped() : failed);
   }
   end_as_incomplete(cause);
 }
 
-void ResultTables::write(std::uint64_t event, const Result& result) {
+void ResultTables::write(std::uint64_t place, const Result& result) {
+  const auto numbered = numbers_.extract(place);
+  const std::uint64_t event = numbered ? numbered.mapped() : place;
   append_whole({event_row(event, result), numbered_rows(event, columns::kHits, result.hits),
                 track_rows(event, result.tracks), numbered_rows(event, columns::kVertices, result.vertices)});
-  next_event_ = event + 1;
+  next_place_ = place + 1;
 }
 
 void ResultTables::append_whole(const Rows& rows) {

@@ -16,6 +16,8 @@
 
 namespace pixeltrack {
 
+inline constexpr const char* kHitTableName = "hits.csv";
+
 /// Stands beside the tables from before they are begun until they are complete. It says why they are not.
 inline constexpr const char* kIncompleteFileName = "incomplete.txt";
 
@@ -30,13 +32,18 @@ class ResultTables {
 
   explicit ResultTables(std::filesystem::path folder);
 
-  /// Events are numbered from 1. A result that comes early is kept until those before it have come.
-  void add(std::uint64_t event, const Result& result);
+  /// Gives the event at `place` another number in the tables than its place. Call it before that event is added.
+  void set_number(std::uint64_t place, std::uint64_t number);
+
+  /// `place` is the event's place in the input, from 1. A result that comes early is kept until those before it have
+  /// come.
+  void add(std::uint64_t place, const Result& result);
 
   /// Writes what is still kept, even if earlier events never came, and declares the tables complete.
   void close();
 
-  /// Ends the tables as incomplete. Each event up to `last_sent` gets a row, as `failed` if its result has not come.
+  /// Ends the tables as incomplete. Each event up to the place `last_sent` gets a row, as `failed` if its result has
+  /// not come.
   void abandon(std::string_view cause, std::uint64_t last_sent = 0);
 
  private:
@@ -44,7 +51,7 @@ class ResultTables {
   using Rows = std::array<std::string, 4>;
 
   // These need the mutex.
-  void write(std::uint64_t event, const Result& result);
+  void write(std::uint64_t place, const Result& result);
   void append_whole(const Rows& rows);
   void end_as_incomplete(std::string_view cause);
 
@@ -52,8 +59,9 @@ class ResultTables {
   std::mutex mutex_;
   std::vector<OutputFile> files_;                   ///< in the order of `Rows`; none once the tables have ended
   std::array<std::uintmax_t, 4> whole_bytes_ = {};  ///< of each file, up to the last event that is in all four
-  std::uint64_t next_event_ = 1;
-  std::map<std::uint64_t, Result> early_;
+  std::uint64_t next_place_ = 1;
+  std::map<std::uint64_t, Result> early_;           ///< by place
+  std::map<std::uint64_t, std::uint64_t> numbers_;  ///< by place, from `set_number` until the event is written
 };
 
 }  // namespace pixeltrack

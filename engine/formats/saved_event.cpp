@@ -12,7 +12,9 @@
 namespace pixeltrack {
 namespace {
 
-/// The fields of a `SavedEvent` whose types a file does not have.
+constexpr std::uint32_t kSavedHitsVersion = 1;
+
+/// Those fields of a `SavedEvent` that need another type in a TOML file.
 struct FileFields {
   std::int64_t run = 0;
   std::int64_t lumisection = 0;
@@ -29,20 +31,23 @@ std::vector<SettingKey> event_keys(SavedEvent& saved, FileFields& fields) {
           {"beam_spot", &fields.beam_spot},
           {"products.hits", &saved.products.hits},
           {"products.pixels", &saved.products.pixels},
-          {"products.rejected_tracks", &saved.products.rejected_tracks}};
+          {"products.rejected_tracks", &saved.products.rejected_tracks},
+          {"has_hits", &saved.has_hits}};
 }
 
 }  // namespace
 
 std::string format_saved_event(SavedEvent saved) {
-  // It may quote a client, whose bytes need not be UTF-8.
+  // The message may quote a client, whose bytes need not be UTF-8.
   std::replace_if(
       saved.message.begin(), saved.message.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   FileFields fields = {saved.time.run, saved.time.lumisection};
   if (saved.beam_spot)
     fields.beam_spot = fmt::format("{},{},{}", saved.beam_spot->x, saved.beam_spot->y, saved.beam_spot->z);
-  return "# To reconstruct it again: pixeltrack-standalone --replay THIS_FOLDER\n" +
-         format_keys(event_keys(saved, fields));
+  std::vector<SettingKey> keys = event_keys(saved, fields);
+  // Release 0.1 refuses the last key. So it replays raw data, and does not take an event of hits for an empty event.
+  if (!saved.has_hits) keys.pop_back();
+  return "# To reconstruct it again: pixeltrack-standalone --replay THIS_FOLDER\n" + format_keys(keys);
 }
 
 SavedEvent read_saved_event(const std::filesystem::path& folder) {
@@ -55,6 +60,35 @@ SavedEvent read_saved_event(const std::filesystem::path& folder) {
   if (!saved.beam_spot && !fields.beam_spot.empty())
     throw Error(file.string() + ": `beam_spot` must be \"X,Y,Z\", or empty.");
   return saved;
+}
+
+void write_saved_hits(OutputFile& file, const HitInput& hits) {
+  file.write(kSavedHitsVersion);
+  file.write<std::uint32_t>(hits.from_beam_spot ? 1 : 0);
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    file.write(static_cast<std::uint32_t>(column.value(hits).size()));
+    file.write_array(column.value(hits));
+  });
+}
+
+std::size_t saved_hits_bytes(const HitInput& hits) {
+  constexpr std::size_t kColumns = std::tuple_size_v<decltype(columns::kHitInput)>;
+  static_assert(kColumns == 7, "another column needs another version of hits.bin");
+  return (2 + kColumns) * sizeof(std::uint32_t) + bytes_of_columns(hits);
+}
+
+OwnedHits read_saved_hits(const std::filesystem::path& folder) {
+  InputFile file(folder / kSavedHitsFile);
+  if (const auto version = file.read<std::uint32_t>("the version"); version != kSavedHitsVersion) {
+    file.fail(fmt::format("it has version {}, but this release reads only version {}.", version, kSavedHitsVersion));
+  }
+  OwnedHits hits = {.from_beam_spot = file.read<std::uint32_t>("the header") != 0};
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    const std::string what = fmt::format("the column `{}`", column.name);
+    file.read_into(column.value(hits), file.read<std::uint32_t>(what), what);
+  });
+  file.expect_end();
+  return hits;
 }
 
 std::optional<BeamSpot> parse_beam_spot(std::string_view text) {

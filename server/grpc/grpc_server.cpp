@@ -45,6 +45,13 @@ v1::GetInfoReply describe(const Settings& settings, const Backends& backends, co
   info.set_max_request_bytes(settings.server.max_request_bytes);
   info.set_settings(format_settings(settings));
   for (const Preset& preset : catalogue.presets()) info.add_presets(preset.name);
+  if (std::ranges::any_of(catalogue.sets(), &ConditionsSet::has_readout)) info.add_inputs(kRawInput);
+  info.add_inputs(kHitInput);
+  list_options(info);
+  for (const ConditionsSet& set : catalogue.sets()) {
+    if (std::count(info.detectors().begin(), info.detectors().end(), set.detector) == 0)
+      info.add_detectors(set.detector);
+  }
   return info;
 }
 

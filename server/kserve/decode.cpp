@@ -122,7 +122,7 @@ void read_inputs(const ModelInferRequest& fields, const Contents& contents, Requ
     throw Error(
         fmt::format("the request has {} inputs but {} raw_input_contents", fields.inputs_size(), contents.count));
   }
-  const auto bytes_of = [&](Input input) -> std::optional<PieceReader> {
+  const auto bytes_of = [&](std::size_t input) -> std::optional<PieceReader> {
     const std::optional<int> position = positions[input];
     if (!position) return std::nullopt;
     check_size(fields.inputs(*position), inputs()[input], contents.first[*position].left());
@@ -130,9 +130,20 @@ void read_inputs(const ModelInferRequest& fields, const Contents& contents, Requ
   };
   if (const auto bytes = bytes_of(kEventId)) request.label = read_event_id(*bytes);
   if (auto bytes = bytes_of(kBeamSpot)) request.event.beam_spot = read_value<BeamSpot>(*bytes);
+  std::optional<PieceReader> from_beam_spot = bytes_of(kFromBeamSpot);
+  request.hits.from_beam_spot = from_beam_spot && read_value<std::uint8_t>(*from_beam_spot) != 0;
+  bool has_hits = false;
+  // A column that is left out stays empty. The engine refuses that, unless the column is optional.
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    if (auto bytes = bytes_of(kFromBeamSpot + column.number)) {
+      bytes->append_to(column.value(request.hits));
+      has_hits = true;
+    }
+  });
+  if (has_hits) request.event.hits = request.hits.view();
   const std::optional<PieceReader> raw = bytes_of(kRaw);
-  if (!raw) throw Error("the input `raw` is missing");
-  read_raw(*raw, request);
+  if (!raw && !has_hits) throw Error("the input `raw` is missing");
+  if (raw) read_raw(*raw, request);
 }
 
 void choose_outputs(const ModelInferRequest& fields, const Models& models, Request& request) {
@@ -168,6 +179,7 @@ void InferCodec::decode(PieceReader message, Request& request) const {
   request.event = {};
   request.fragments.clear();
   request.copies.clear();
+  request.hits.clear();
   request.kserve = {};
 
   std::string head;

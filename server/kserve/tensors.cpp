@@ -115,6 +115,18 @@ std::vector<Output> make_outputs() {
   return list;
 }
 
+std::array<Tensor, kInputs> make_inputs() {
+  std::array<Tensor, kInputs> list = {tensor<std::uint8_t>("raw", kAny),
+                                      tensor<std::uint64_t>("event_id", 3, {&KserveSettings::list_event_id}),
+                                      tensor<float>("beam_spot", 3, {&KserveSettings::list_beam_spot}),
+                                      tensor<bool>("input_hit_from_beam_spot", 1, kNeverListed)};
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    list.at(kFromBeamSpot + column.number) =
+        tensor<columns::WireOf<decltype(column)>>("input_hit_" + std::string(column.name), kAny, kNeverListed);
+  });
+  return list;
+}
+
 }  // namespace
 
 std::string Tensor::datatype() const {
@@ -122,9 +134,7 @@ std::string Tensor::datatype() const {
 }
 
 const std::array<Tensor, kInputs>& inputs() {
-  static const std::array list = {tensor<std::uint8_t>("raw", kAny),
-                                  tensor<std::uint64_t>("event_id", 3, {&KserveSettings::list_event_id}),
-                                  tensor<float>("beam_spot", 3, {&KserveSettings::list_beam_spot})};
+  static const std::array list = make_inputs();
   return list;
 }
 

@@ -46,8 +46,9 @@ struct Output : Tensor {
   std::function<void(const Verdict&, std::byte*)> write;
 };
 
-/// Places in `inputs()`. All but the first are optional.
-enum Input { kRaw, kEventId, kBeamSpot, kInputs };
+/// Places in `inputs()`. A column of hits is at `kFromBeamSpot` plus its field's number in `columns::kHitInput`.
+enum Input { kRaw, kEventId, kBeamSpot, kFromBeamSpot };
+inline constexpr std::size_t kInputs = kFromBeamSpot + 1 + std::tuple_size_v<decltype(columns::kHitInput)>;
 
 const std::array<Tensor, kInputs>& inputs();
 const std::vector<Output>& outputs();

@@ -92,7 +92,8 @@ TEST_F(Tuning, OneLuckyTrialDoesNotWin) {
 }
 
 TEST_F(Tuning, ACandidateWithWrongOutputIsRejectedHoweverFast) {
-  const std::array events = {simulate({.pileup = 0, .hard_collision = false, .gun = {.muons = 5}})};
+  const RawEvent raw = simulate({.pileup = 0, .hard_collision = false, .gun = {.muons = 5}});
+  const std::array events = {Event{raw.fragments()}};
   Conditions slightly_off = nominal();
   slightly_off.beam_spot.x += 1e-5F;
   const auto open = [&](const Settings& settings) {
@@ -115,7 +116,8 @@ TEST_F(Tuning, ACandidateWithWrongOutputIsRejectedHoweverFast) {
 }
 
 TEST_F(Tuning, KernelsWithTeamSizesOfTheirOwnAreTimedAndGiveTheSameOutput) {
-  const std::array events = {simulate({.pileup = 1})};
+  const RawEvent raw = simulate({.pileup = 1});
+  const std::array events = {Event{raw.fragments()}};
   const Trials trials([](const Settings& settings) { return make_backends(nominal(), settings); }, events,
                       cpu_settings());
   start.runtime.streams = start.runtime.batch_size = 1;

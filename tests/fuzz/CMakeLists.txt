@@ -1,5 +1,5 @@
 add_executable(fuzzer entry.cpp files_target.cpp pipeline_target.cpp requests_target.cpp)
-target_link_libraries(fuzzer PRIVATE pixeltrack_test_support pixeltrack_server)
+target_link_libraries(fuzzer PRIVATE pixeltrack_hit_files pixeltrack_test_support pixeltrack_server)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 set_target_properties(fuzzer PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 

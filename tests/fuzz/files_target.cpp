@@ -8,6 +8,7 @@
 
 #include "engine/formats/conditions_files.h"
 #include "engine/formats/event_files.h"
+#include "engine/formats/hit_file.h"
 #include "engine/formats/saved_event.h"
 #include "engine/settings/settings_file.h"
 #include "tests/fuzz/target.h"
@@ -30,6 +31,13 @@ class FilesTarget : public Target {
     }
     write_expected_counts(folder_.path(), std::array{test::Engine()(event_).counts});
     test::write_file(folder_ / kSavedEventFile, format_saved_event({}));
+    test::write_file(folder_ / "hits.csv",
+                     "event,hit,module,x,y,z,var_x,var_y\n1,1,7,3,0,1,1e-6,1e-6\n1,0,99,7,0,2,1e-6,1e-6\n");
+    {
+      OutputFile hits(folder_ / kSavedHitsFile);
+      write_saved_hits(hits, OwnedHits{.module = {7}, .x = {3}}.view());
+      hits.close();
+    }
     test::write_file(folder_ / "preset.toml", "reconstruction.quadruplets = true\n");
     test::write_file(folder_ / kSavedSettingsFile, format_settings({}) + R"(
       [[conditions]]
@@ -89,6 +97,11 @@ class FilesTarget : public Target {
     const std::string name = file.filename();
     if (name == kRawFileName) {
       read_events(folder_.path());
+    } else if (name == "hits.csv") {
+      HitFileReader reader(file);
+      for (OwnedEvent event; reader.read(event);) require(!event.hits->module.empty(), "an event must have rows");
+    } else if (name == kSavedHitsFile) {
+      read_saved_hits(folder_.path());
     } else if (name == kSavedEventFile) {
       read_saved_event(folder_.path());
     } else if (name.ends_with(".toml")) {

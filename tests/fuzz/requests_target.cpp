@@ -8,6 +8,7 @@
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "server/dispatcher.h"
 #include "server/kserve/infer_codec.h"
+#include "server/kserve/tensors.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
@@ -51,17 +52,25 @@ Settings served_settings(const std::filesystem::path& folder) {
 
 enum Protocol : std::uint8_t { kNative, kInferUnary, kInferStream, kProtocols };
 
-std::string native_request(const RawEvent& raw) {
+OwnedHits hits_of(const RawEvent& raw) {
+  OwnedHits hits = {.from_beam_spot = true};
+  for (const Hit& hit : test::Engine()(raw).hits) {
+    columns::for_each(columns::kHitInput, [&](const auto& column) { column.value(hits).push_back(column.value(hit)); });
+  }
+  return hits;
+}
+
+std::string native_request(const Event& input) {
   v1::ReconstructRequest request;
-  encode_request({1, 2, 3, 4}, {raw.fragments(), BeamSpot(), test::kEverything}, request);
+  encode_request({1, 2, 3, 4}, {input.fragments, BeamSpot(), test::kEverything, input.hits}, request);
   request.set_preset("other");
   request.set_time_budget_us(60'000'000);
   return request.SerializeAsString();
 }
 
-std::string infer_request(const RawEvent& raw, std::initializer_list<const char*> outputs) {
-  std::string event = bytes_of<std::uint32_t>(raw.fragments().size());
-  for (const auto& [fed, bytes] : raw.fragments()) {
+std::string infer_request(const Event& given, std::initializer_list<const char*> outputs) {
+  std::string event = bytes_of<std::uint32_t>(given.fragments.size());
+  for (const auto& [fed, bytes] : given.fragments) {
     event += bytes_of(fed) + bytes_of<std::uint32_t>(bytes.size());
     event.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   }
@@ -78,7 +87,17 @@ std::string infer_request(const RawEvent& raw, std::initializer_list<const char*
   };
   add_input("event_id", "UINT64", 3, bytes_of(std::array<std::uint64_t, 3>{2, 3, 4}));
   add_input("beam_spot", "FP32", 3, bytes_of(BeamSpot()));
-  add_input("raw", "UINT8", event.size(), event);
+  if (given.hits) {
+    add_input("input_hit_from_beam_spot", "BOOL", 1, bytes_of(given.hits->from_beam_spot));
+    columns::for_each(columns::kHitInput, [&](const auto& column) {
+      const kserve::Tensor& tensor = kserve::inputs()[kserve::kFromBeamSpot + column.number];
+      const auto values = column.value(*given.hits);
+      add_input(tensor.name.c_str(), tensor.datatype().c_str(), values.size(),
+                {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+    });
+  } else {
+    add_input("raw", "UINT8", event.size(), event);
+  }
   for (const char* name : outputs) request.add_outputs()->set_name(name);
   return request.SerializeAsString();
 }
@@ -94,7 +113,9 @@ void check_reply(const Reply& reply, Protocol protocol) {
   constexpr int kInternal = 13;
   if (protocol == kNative) {
     Result result;
-    decode_reply(parse<v1::ReconstructReply>(reply), result);
+    const auto message = parse<v1::ReconstructReply>(reply);
+    decode_reply(message, result);
+    require(result.status != Status::kOk || !message.input().empty(), "a result must confirm its input");
     require(result.status != Status::kFailed, result.message);
   } else if (protocol == kInferStream) {
     const auto response = parse<inference::ModelStreamInferResponse>(reply);
@@ -118,9 +139,12 @@ class RequestsTarget : public Target {
     // Changes to its requests fall on the other fields.
     events.emplace_back();
     for (const RawEvent& raw : events) {
-      add(kNative, native_request(raw));
-      add(kInferUnary, infer_request(raw, {}));
-      add(kInferStream, infer_request(raw, {"pixel_adc", "hit_x", "rejected_track_chi2"}));
+      const OwnedHits hits = hits_of(raw);
+      for (const Event& event : {Event{raw.fragments()}, Event{.fragments = {}, .hits = hits.view()}}) {
+        add(kNative, native_request(event));
+        add(kInferUnary, infer_request(event, {}));
+        add(kInferStream, infer_request(event, {"pixel_adc", "hit_x", "rejected_track_chi2"}));
+      }
     }
     return inputs;
   }

@@ -60,6 +60,25 @@ TEST(NativeCodec, ReadsARequestInPiecesOfAnySize) {
   for (std::size_t size = 1; size <= bytes.size(); ++size) EXPECT_EQ(read_by_codec(bytes, size), bytes) << size;
 }
 
+TEST(NativeCodec, ReadsHitsInPiecesOfAnySizeAndInEveryFormThatProtobufDoes) {
+  using namespace std::string_literals;
+  const OwnedHits hits = {{1, 2}, {3, 4}, {5, 6}, {7, 8}, {9, 10}, {11, 12}, {-13, 14}, true};
+  const std::string bytes = canonical({1, 2, 3, 4}, {.fragments = {}, .hits = hits.view()});
+  for (std::size_t size = 1; size <= bytes.size(); ++size) EXPECT_EQ(read_by_codec(bytes, size), bytes) << size;
+
+  const std::string no_hits = "\x52\0"s;
+  const std::string another_packed_module = "\x52\x06\x0a\x04\x09\0\0\0"s;
+  const std::string another_single_module = "\x52\x05\x0d\x08\0\0\0"s;
+  const std::string unknown_field = "\x52\x03\xa0\x06\x01"s;
+  for (const std::string& request : {no_hits, bytes + another_single_module + another_packed_module + unknown_field}) {
+    ASSERT_TRUE(read_by_protobuf(request));
+    EXPECT_EQ(read_by_codec(request, 3), read_by_protobuf(request));
+    EXPECT_NE(read_by_codec(request, 3), read_by_codec("", 1));
+  }
+  const std::string three_bytes_of_a_module = "\x52\x05\x0a\x03\x09\0\0"s;
+  EXPECT_FALSE(read_by_protobuf(three_bytes_of_a_module) || read_by_codec(three_bytes_of_a_module, 3));
+}
+
 TEST(NativeCodec, CopiesOnlyFragmentsThatLieAcrossPieces) {
   const std::string bytes = small_request();
   Request request;

@@ -118,5 +118,19 @@ TEST(Columns, TheCountsAreSpeltAlikeInCppProtobufAndPython) {
             spell_stored(counts, [](const auto& column) { return std::string(column.name) + ": int"; }));
 }
 
+TEST(Columns, HitsAsInputAreSpeltAlikeInCppProtobufAndPython) {
+  const auto followed_by = [](Spellings columns, const std::string& flag) {
+    columns.push_back(flag);
+    return columns;
+  };
+  const Spellings names = followed_by(spell_stored(columns::kHitInput, kSpellName), "from_beam_spot");
+  EXPECT_EQ(members_of_struct("event.h", "HitInput"), names);
+  EXPECT_EQ(fields_of_message("HitInput"),
+            followed_by(spell_stored(columns::kHitInput, kSpellPackedField), "bool from_beam_spot = 8"));
+  Spellings in_python = fields_of_dataclass("_event.py", "HitInput");
+  for (std::string& field : in_python) field.erase(field.find(':'));
+  EXPECT_EQ(in_python, names);
+}
+
 }  // namespace
 }  // namespace pixeltrack::test

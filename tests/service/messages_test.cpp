@@ -11,6 +11,7 @@
 #include "engine/model/results.h"
 #include "pixeltrack/raw_file.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
+#include "proto/confirmation.h"
 
 namespace pixeltrack {
 namespace {
@@ -187,6 +188,26 @@ TEST(Messages, AReplyWithAnImpossibleValueIsRefused) {
     Result result;
     EXPECT_THAT([&] { decode_reply(reply, result); }, ThrowsMessage<Error>(HasSubstr(cause)));
   }
+}
+
+TEST(Messages, AReplyMustConfirmTheInputAndEachOption) {
+  v1::ReconstructRequest request;
+  encode_request({}, {.fragments = {}, .products = {.pixels = true}}, request);
+  const Asked raw = what_is_asked(request);
+  request.mutable_hits()->set_from_beam_spot(true);
+  const Asked hits = what_is_asked(request);
+
+  v1::ReconstructReply reply;
+  reply.set_status(v1::STATUS_OK);
+  EXPECT_EQ(why_unconfirmed(raw, reply), std::nullopt) << "from release 0.1";
+  EXPECT_THAT(why_unconfirmed(hits, reply), testing::Optional(HasSubstr("the input `hits`")));
+
+  confirm(hits, reply);
+  EXPECT_EQ(reply.input(), "hits");
+  EXPECT_THAT(reply.options(), testing::ElementsAre("products.pixels", "hits.from_beam_spot"));
+  EXPECT_EQ(why_unconfirmed(hits, reply), std::nullopt);
+  reply.mutable_options()->RemoveLast();
+  EXPECT_THAT(why_unconfirmed(hits, reply), testing::Optional(HasSubstr("the option `hits.from_beam_spot`")));
 }
 
 TEST(Messages, AStatusFromALaterReleaseMeansNoResult) {

@@ -63,9 +63,10 @@ class PIXELTRACK_API Client {
   /// Why the client itself gave an event the status `kFailed`.
   enum class Failure : std::uint8_t {
     kNone,
-    kNoServer,  ///< none took it within `outage_timeout`, or all refuse the certificate or the token
-    kDeadly,    ///< it was in flight at three deaths of servers, the last time alone; do not send it again
-    kClosed,    ///< the client was destroyed
+    kNoServer,     ///< none took it within `outage_timeout`, or all refuse the certificate or the token
+    kDeadly,       ///< it was in flight at three deaths of servers, the last time alone; do not send it again
+    kClosed,       ///< the client was destroyed
+    kUnconfirmed,  ///< the server did not confirm the event's input or an option, as an older release does with hits
   };
 
   struct Reply {

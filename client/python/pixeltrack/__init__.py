@@ -1,4 +1,4 @@
-"""A client for the pixeltrack service: raw CMS pixel data in, tracks and vertices out, as NumPy columns.
+"""A client for the pixeltrack service: raw CMS pixel data or hits in, tracks and vertices out, as NumPy columns.
 
 Lengths are in cm, momenta in GeV and charges in electrons. Positions in a result are relative to the beam spot.
 The names below are the whole public interface.
@@ -8,7 +8,7 @@ from importlib.metadata import version as _version
 
 from ._client import Client, ServerInfo, Tls
 from ._errors import CallError, Error, EventError
-from ._event import Event
+from ._event import Event, HitInput
 from ._raw_file import read_raw
 from ._result import Counts, Faults, Hits, Pixels, Result, Tracks, Vertices
 from ._root_file import write_root
@@ -22,6 +22,7 @@ __all__ = [
     "Event",
     "EventError",
     "Faults",
+    "HitInput",
     "Hits",
     "Pixels",
     "Result",

@@ -14,7 +14,7 @@ import grpc
 
 from ._errors import Error, EventError, StrPath, file_errors
 from ._event import Event
-from ._messages import MESSAGES, SERVICE, decode_reply, encode_request
+from ._messages import MESSAGES, SERVICE, decode_reply, encode_request, options_of
 from ._result import Result
 from ._stream import Stream, call_error
 
@@ -46,6 +46,11 @@ class ServerInfo:
     """The first is the default."""
     settings: str = field(repr=False)
     """Every setting in force, as a TOML settings file."""
+    inputs: tuple[str, ...] = ()
+    """What an event may be: "raw" and "hits". A server of release 0.1 leaves this and the next two fields empty."""
+    options: tuple[str, ...] = ()
+    """The optional fields of a request that the server applies."""
+    detectors: tuple[str, ...] = ()
 
 
 class Client:
@@ -81,7 +86,7 @@ class Client:
     def info(self) -> ServerInfo:
         reply = self._call("GetInfo", MESSAGES["GetInfoRequest"]())
         values = {field.name: getattr(reply, field.name) for field in fields(ServerInfo)}
-        values["presets"] = tuple(reply.presets)
+        values.update({name: tuple(values[name]) for name in ("presets", "inputs", "options", "detectors")})
         return ServerInfo(**values)
 
     def reconstruct(
@@ -100,7 +105,8 @@ class Client:
         expires. The last three ask for more than the good tracks and the vertices.
         """
         options = _request_options(preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks)
-        outcome = decode_reply(event, self._call("Reconstruct", encode_request(event, 1, options)))
+        request = encode_request(event, 1, options)
+        outcome = decode_reply(event, options_of(request), self._call("Reconstruct", request))
         if isinstance(outcome, EventError):
             raise outcome
         return outcome

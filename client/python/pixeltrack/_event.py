@@ -4,12 +4,55 @@ import operator
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# The columns of `HitInput`, and their types on the wire.
+HIT_COLUMNS = {"module": "<u4", "x": "<f4", "y": "<f4", "z": "<f4", "var_x": "<f4", "var_y": "<f4", "size_y": "<i4"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HitInput:
+    """Hits that were found elsewhere, as columns of equal length. A hit's number in the result is its row.
+
+    The columns are copied into NumPy arrays. It is the server that checks whether the hits make sense.
+    """
+
+    module: ArrayLike
+    """As the detector's description numbers its modules."""
+    x: ArrayLike
+    y: ArrayLike
+    z: ArrayLike
+    var_x: ArrayLike
+    """In square cm, along the module's axes."""
+    var_y: ArrayLike
+    size_y: ArrayLike = ()
+    """The cluster's length in eighths of a pixel. Without it, the cuts on cluster shape are off."""
+    from_beam_spot: bool = False
+    """True if the positions are already measured from the beam spot, as those of an earlier result are."""
+
+    def __post_init__(self) -> None:
+        for name, wire_type in HIT_COLUMNS.items():
+            object.__setattr__(self, name, _as_column(name, getattr(self, name), np.dtype(wire_type)))
+
+
+def _as_column(name: str, values: ArrayLike, wire_type: np.dtype[np.generic]) -> NDArray[np.generic]:
+    """Refuses values that NumPy's conversion would silently change into other integers."""
+    given = np.asarray(values)
+    if given.ndim != 1 or (given.size > 0 and given.dtype.kind not in "iuf"):
+        raise ValueError(f"the hits' {name} must be a one-dimensional array of numbers.")
+    with np.errstate(invalid="ignore", over="ignore"):
+        column = given.astype(wire_type)
+    if wire_type.kind != "f" and (changed := given[column != given]).size > 0:
+        raise ValueError(f"the hits' {name} holds {changed[0]}, which is no whole number of type {wire_type.name}.")
+    return column
+
 
 @dataclass(frozen=True)
 class Event:
-    """The raw data of one event, and the experiment's name for it."""
+    """The raw data or the hits of one event, and the experiment's name for it."""
 
-    fragments: Sequence[tuple[int, bytes]] = field(repr=False)
+    fragments: Sequence[tuple[int, bytes]] = field(default=(), repr=False)
     """For each front-end driver (FED), its id and what it sent, headers and trailers included."""
     _: KW_ONLY
     run: int = 1
@@ -17,6 +60,8 @@ class Event:
     number: int = 1
     beam_spot: tuple[float, float, float] | None = None
     """x, y and z in the detector's frame. It replaces the beam spot of the server's conditions."""
+    hits: HitInput | None = field(default=None, repr=False)
+    """In place of fragments."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fragments", tuple(self.fragments))  # an iterator would be used up by the check
@@ -24,5 +69,7 @@ class Event:
         for name, value, bits in numbers + [("FED id", fed, 32) for fed, _ in self.fragments]:
             if not 0 <= operator.index(value) < 2**bits:
                 raise ValueError(f"the {name} is {value}, but must be from 0 to {2**bits - 1}.")
+        if not isinstance(self.hits, HitInput | None):
+            raise ValueError("the hits must be a HitInput; for those of an earlier result, use result.hits.as_input().")
         if self.beam_spot is not None and len(self.beam_spot) != 3:
             raise ValueError(f"the beam spot is {self.beam_spot}, but must be x, y and z.")

@@ -1,6 +1,7 @@
 """Converts between this package's types and the messages of proto/pixeltrack/v1/reconstruction.proto."""
 
 from dataclasses import fields
+from functools import reduce
 from importlib import resources
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from numpy.typing import NDArray
 
 from ._errors import EventError
-from ._event import Event
+from ._event import HIT_COLUMNS, Event
 from ._result import MAX_TRACK_HITS, Counts, Faults, Hits, Pixels, Result, Table, Tracks, Vertices
 
 _Field = descriptor_pb2.FieldDescriptorProto
@@ -21,6 +22,17 @@ _NUMPY_TYPES = {
     _Field.TYPE_BOOL: "?",
 }
 _T = TypeVar("_T", bound=Table)
+
+# The paths of a request's optional fields, which a reply confirms. Release 0.1 applies the first list unconfirmed.
+_FIRST_OPTIONS = (
+    "beam_spot",
+    "products.hits",
+    "products.pixels",
+    "products.rejected_tracks",
+    "time_budget_us",
+    "preset",
+)
+_LATER_OPTIONS = ("hits.from_beam_spot",)
 
 
 def _load_api() -> tuple[Any, dict[tuple[str, str], str]]:
@@ -75,7 +87,31 @@ def encode_request(event: Event, request_id: int, options: dict[str, Any]) -> An
     if event.beam_spot is not None:
         request.beam_spot.SetInParent()  # the origin is a beam spot too
         request.beam_spot.x, request.beam_spot.y, request.beam_spot.z = map(float, event.beam_spot)
+    if event.hits is not None:
+        for name in HIT_COLUMNS:
+            getattr(request.hits, name).append(getattr(event.hits, name).tobytes())
+        request.hits.from_beam_spot = bool(event.hits.from_beam_spot)
     return request
+
+
+def options_of(request: Any) -> list[str]:
+    """The paths of the optional fields that the request sets."""
+
+    def is_set(path: str) -> bool:
+        *parents, name = path.split(".")
+        return any(field.name == name for field, _ in reduce(getattr, parents, request).ListFields())
+
+    return [path for path in _FIRST_OPTIONS + _LATER_OPTIONS if is_set(path)]
+
+
+def _unconfirmed(event: Event, options: list[str], reply: Any, status: str) -> str | None:
+    """Names the input or an option that the server has passed over, as it does with any field that it does not know."""
+    asked = "raw" if event.hits is None else "hits"
+    # A server that does not know an input refuses a large request of it as invalid, with a misleading message.
+    if status in ("ok", "invalid") and (reply.input or "raw") != asked:
+        return f"input `{asked}`"
+    applied = reply.options if reply.input else _FIRST_OPTIONS
+    return next((f"option `{path}`" for path in options if status == "ok" and path not in applied), None)
 
 
 def _columns(table: type[Table], message: Any) -> dict[str, NDArray[Any]]:
@@ -122,6 +158,10 @@ def decode_result(event: Event, reply: Any) -> Result:
     )
 
 
-def decode_reply(event: Event, reply: Any) -> Result | EventError:
+def decode_reply(event: Event, options: list[str], reply: Any) -> Result | EventError:
+    """`options` are those of the request, as `options_of` gives them."""
     status = str(_named(reply.status, _STATUSES))
+    if missing := _unconfirmed(event, options, reply, status):
+        message = f"the server did not confirm the {missing}; it is probably of an older release."
+        return EventError(event, "failed", message)
     return decode_result(event, reply) if status == "ok" else EventError(event, status, reply.message)

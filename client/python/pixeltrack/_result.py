@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
+from ._event import HIT_COLUMNS, HitInput
+
 MAX_TRACK_HITS = 5
 
 
@@ -96,7 +98,7 @@ class Vertices(Table):
 
 @dataclass(frozen=True, eq=False)
 class Hits(Table):
-    """Sorted by module, then by the column and row of the first pixel."""
+    """Sorted by module, then by the column and row of the first pixel. Hits that were the input keep their order."""
 
     module: NDArray[np.uint32]
     x_local: NDArray[np.float32]
@@ -112,6 +114,10 @@ class Hits(Table):
     size_x: NDArray[np.int32]
     """In eighths of a pixel; negative if the cluster touches the module's border."""
     size_y: NDArray[np.int32]
+
+    def as_input(self) -> HitInput:
+        """These hits, for an `Event` that gives the same tracks and vertices again."""
+        return HitInput(**{name: getattr(self, name) for name in HIT_COLUMNS}, from_beam_spot=True)
 
 
 @dataclass(frozen=True, eq=False)

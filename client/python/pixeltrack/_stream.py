@@ -10,7 +10,7 @@ import grpc
 
 from ._errors import CallError, EventError
 from ._event import Event
-from ._messages import decode_reply, encode_request
+from ._messages import decode_reply, encode_request, options_of
 from ._result import Result
 
 
@@ -26,7 +26,7 @@ class Stream:
         self._timeout = timeout
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()  # replies, then one CallError
-        self._owed: deque[tuple[int, Event]] = deque()  # to the caller, with their ids
+        self._owed: deque[tuple[int, Event, list[str]]] = deque()  # to the caller, with their ids and options
         self._replies: dict[int, Any] = {}  # by id; None until it has come
         self._failure: CallError | None = None
         self._call = start_call(iter(self._requests.get, None))
@@ -40,8 +40,9 @@ class Stream:
             source_error = None
             try:
                 for request_id, event in enumerate(events, 1):
-                    self._requests.put(encode_request(event, request_id, options))
-                    self._owed.append((request_id, event))
+                    request = encode_request(event, request_id, options)
+                    self._owed.append((request_id, event, options_of(request)))
+                    self._requests.put(request)
                     self._replies[request_id] = None
                     if len(self._owed) == in_flight:
                         yield self._oldest()
@@ -68,11 +69,11 @@ class Stream:
         self._arrivals.put(end)
 
     def _oldest(self) -> Result | EventError:
-        request_id, event = self._owed.popleft()
+        request_id, event, asked = self._owed.popleft()
         while self._replies[request_id] is None and not self._failure:
             self._failure = self._await_reply()
         reply = self._replies.pop(request_id)
-        return EventError(event, "lost", str(self._failure)) if reply is None else decode_reply(event, reply)
+        return EventError(event, "lost", str(self._failure)) if reply is None else decode_reply(event, asked, reply)
 
     def _await_reply(self) -> CallError | None:
         try:

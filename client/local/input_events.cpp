@@ -1,0 +1,44 @@
+#include "client/local/input_events.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "engine/formats/event_files.h"
+#include "engine/formats/hit_file.h"
+#include "engine/formats/saved_event.h"
+
+namespace pixeltrack {
+namespace {
+
+std::vector<OwnedEvent> read_hit_events(const std::filesystem::path& file, std::uint64_t most) {
+  HitFileReader reader(file, [](const std::string& warning) { fmt::print(stderr, "warning: {}\n", warning); });
+  std::vector<OwnedEvent> events;
+  // `event` is copied rather than moved, so that each copy takes just the memory that it needs.
+  for (OwnedEvent event; events.size() < most && reader.read(event);) events.push_back(event);
+  if (events.empty() && most > 0) throw Error(fmt::format("{}: it holds no events.", file.string()));
+  return events;
+}
+
+}  // namespace
+
+InputEvents::InputEvents(const StandaloneOptions& options, std::uint64_t most) {
+  if (options.hits.empty()) {
+    for (RawEvent& raw : read_events(options.data, most)) events_.push_back({events_.size() + 1, std::move(raw)});
+  } else {
+    expect_to_be_spared(options.hits, options.output);
+    events_ = read_hit_events(options.hits, most);
+  }
+  if (!options.replay.empty() && !events_.empty() && read_saved_event(options.replay).has_hits) {
+    events_.front().hits = read_saved_hits(options.replay);
+  }
+  for (const OwnedEvent& event : events_) views_.push_back(event.view());
+}
+
+std::uint64_t InputEvents::number_at(std::uint64_t place) const {
+  const std::uint64_t index = place - 1;
+  return number_on_pass(events_[index % events_.size()].number, index / events_.size(), events_.front().number,
+                        events_.back().number);
+}
+
+}  // namespace pixeltrack

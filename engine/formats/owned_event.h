@@ -1,0 +1,36 @@
+// An event as the programs keep it in memory, whether it is raw data or hits.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "engine/model/owned_hits.h"
+#include "pixeltrack/error.h"
+#include "pixeltrack/raw_file.h"
+
+namespace pixeltrack {
+
+struct OwnedEvent {
+  /// The view has no beam spot, and asks for no optional product.
+  Event view() const {
+    Event event = {.fragments = raw.fragments()};
+    if (hits) event.hits = hits->view();
+    return event;
+  }
+
+  std::uint64_t number = 0;  ///< the number that a file of hits gives it, or else its place in the file, from 1
+  RawEvent raw = {};
+  std::optional<OwnedHits> hits = std::nullopt;
+};
+
+/// The number that the result tables give an event when a program goes round a file whose numbers rise from `first` to
+/// `last`. Pass 0 keeps the file's numbers, and each later pass counts on from the pass before.
+inline std::uint64_t number_on_pass(std::uint64_t number, std::uint64_t pass, std::uint64_t first, std::uint64_t last) {
+  if (pass == 0) return number;
+  if (last - first >= (UINT64_MAX - number) / pass) {
+    throw Error("the events' numbers are too large to go round the file again: they would exceed 64 bits.");
+  }
+  return number + pass * (last - first + 1);
+}
+
+}  // namespace pixeltrack
