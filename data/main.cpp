@@ -55,7 +55,12 @@ Conditions load_conditions(const Options& options) {
                     "Give another for --output.",
                     options.output));
   }
-  return read_conditions(options.conditions);
+  Conditions conditions = read_conditions(options.conditions);
+  if (!conditions.readout) {
+    throw Error(fmt::format("{}: these conditions have no readout, so no raw data can be simulated for them.",
+                            options.conditions));
+  }
+  return conditions;
 }
 
 /// Simulates events 1 to `events` on all cores, and hands them to `take` one at a time.

@@ -3,7 +3,7 @@ find_package(TBB CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 
 # The physics is headers only.
-pixeltrack_library(model SOURCES model/results.cpp)
+pixeltrack_library(model SOURCES model/results.cpp phase1/readout.cpp)
 
 pixeltrack_library(system
   SOURCES system/binary_file.cpp system/file_stamps.cpp system/interruption.cpp system/memory_cap.cpp
@@ -16,12 +16,14 @@ pixeltrack_library(settings
 target_link_libraries(pixeltrack_settings PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(formats
-  SOURCES formats/calibration_file.cpp formats/event_files.cpp formats/raw_file.cpp formats/read_conditions.cpp
+  SOURCES formats/calibration_file.cpp formats/detector_file.cpp formats/event_files.cpp formats/raw_file.cpp formats/read_conditions.cpp
           formats/result_tables.cpp formats/saved_event.cpp formats/write_conditions.cpp
   USES pixeltrack_settings)
+target_link_libraries(pixeltrack_formats PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime
-  SOURCES runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp runtime/detector_tables.cpp
+  SOURCES runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp runtime/hit_input.cpp
+          runtime/readout_tables.cpp runtime/tracking_tables.cpp
           runtime/limits.cpp runtime/payloads.cpp runtime/pinning.cpp runtime/scheduler.cpp runtime/stage_times.cpp
           runtime/task_runner.cpp runtime/warm_up.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)

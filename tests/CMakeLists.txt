@@ -4,7 +4,7 @@ add_compile_options(${PIXELTRACK_NOT_FUZZED} ${PIXELTRACK_LIGHTER_CHECKS})
 add_compile_definitions(PIXELTRACK_SANITIZE="${PIXELTRACK_SANITIZE}")
 
 pixeltrack_library(test_support
-  SOURCES support/engine.cpp support/files.cpp support/process.cpp
+  SOURCES support/engine.cpp support/files.cpp support/process.cpp support/toy_detector.cpp
   USES pixeltrack_backends pixeltrack_formats pixeltrack_simulation GTest::gmock)
 target_compile_definitions(pixeltrack_test_support PRIVATE
   PIXELTRACK_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PIXELTRACK_BINARY_DIR="${PROJECT_BINARY_DIR}")

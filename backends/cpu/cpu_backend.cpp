@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <deque>
+#include <optional>
 
 #include "backends/cpu/context.h"
+#include "backends/cpu/raw/readout_tables.h"
+#include "engine/runtime/hit_input.h"
 #include "engine/runtime/limits.h"
+#include "engine/runtime/tracking_tables.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack::cpu {
@@ -45,8 +48,8 @@ InstructionSet choose_instruction_set(const std::string& name) {
                           fmt::join(supported_instruction_sets(), ", ")));
 }
 
-/// Of all arenas of a back end. Memory is live while it holds tables or an event. A hit is an event that needed no
-/// more.
+/// Sums over all arenas of a back end. Memory is live while it holds tables or an event. As in a cache, `hits` counts
+/// the events that needed no new memory, and `misses` the others.
 struct ArenaCounts {
   std::atomic<std::int64_t> live_bytes = 0;
   std::atomic<std::int64_t> cached_bytes = 0;
@@ -55,33 +58,44 @@ struct ArenaCounts {
 };
 
 struct CpuPrepared : Prepared {
-  template <class... Arguments>
-  explicit CpuPrepared(const Arguments&... arguments) : tables(arguments...) {}
-
   Tables tables;
 };
 
-/// One set of conditions with each preset. The first owns the arrays.
-class PreparedSet {
+/// Owns one set of conditions, and its `Prepared` for each preset.
+class Resident {
  public:
-  PreparedSet(const Conditions& conditions, std::span<const ReconstructionSettings> presets, const Limits& limits,
-              ArenaCounts& counts)
-      : counts_(counts) {
-    const Tables& owner = each_.emplace_back(conditions, applied_to(conditions, presets.front()), limits).tables;
-    for (const ReconstructionSettings& preset : presets.subspan(1)) {
-      each_.emplace_back(owner, applied_to(conditions, preset));
+  Resident(const Conditions& conditions, std::span<const ReconstructionSettings> presets, const Limits& limits,
+           ArenaCounts& counts)
+      : counts_(counts),
+        detector_(conditions.detector),
+        modules_(make_module_rows(detector_)),
+        presets_(presets.size()) {
+    if (conditions.readout) readout_.emplace(*conditions.readout);
+    for (std::size_t i = 0; i < presets.size(); ++i) {
+      const ReconstructionSettings settings = applied_to(conditions, presets[i]);
+      Tables& tables = presets_[i].tables;
+      tables.settings = settings;
+      tables.limits = limits;
+      tables.beam_spot = conditions.beam_spot;
+      tables.detector = &detector_;
+      tables.modules = modules_.data();
+      tables.readout = readout_ ? &*readout_ : nullptr;
+      make_cut_tables(detector_, settings, tables.cuts);
     }
     counts_.live_bytes += bytes();
   }
-  ~PreparedSet() { counts_.live_bytes -= bytes(); }
+  ~Resident() { counts_.live_bytes -= bytes(); }
 
-  const Prepared* of_preset(std::size_t index) const { return &each_[index]; }
+  const Prepared* of_preset(std::size_t index) const { return &presets_[index]; }
 
  private:
-  std::int64_t bytes() const { return static_cast<std::int64_t>(each_.front().tables.memory.mapped_bytes()); }
+  std::int64_t bytes() const { return static_cast<std::int64_t>(readout_ ? readout_->memory.mapped_bytes() : 0); }
 
   ArenaCounts& counts_;
-  std::deque<CpuPrepared> each_;
+  Detector detector_;
+  std::vector<ModuleRow<float>> modules_;
+  std::optional<ReadoutTables> readout_;
+  std::vector<CpuPrepared> presets_;
 };
 
 class CpuWorker : public Worker {
@@ -121,6 +135,7 @@ class CpuWorker : public Worker {
       try {
         Stopwatch stopwatch(times_);
         Checkpoints checkpoints(work.cancellation);
+        check_input(*work.event, *tables.detector, tables.readout != nullptr, tables.limits);
         pipeline_({tables, arena_, scratch_, stopwatch, checkpoints, work.max_reply_bytes}, *work.event, *work.result);
         in_use.count_hit_or_miss();
         arena_.reset();
@@ -129,6 +144,8 @@ class CpuWorker : public Worker {
         in_use.count_hit_or_miss();
         release_memory(*work.result);
         refuse(*work.result, Status::kTooBusy, cause.what());
+      } catch (const InvalidEvent& cause) {
+        refuse(*work.result, Status::kInvalid, cause.what());
       } catch (const Cancelled&) {
         release_memory(*work.result);
         refuse_as_cancelled(*work.result);
@@ -168,7 +185,7 @@ class CpuBackend final : public Backend {
   std::string device() const override { return describe_device(instruction_set_.name); }
 
   PreparedList prepare(const Conditions& conditions, std::span<const ReconstructionSettings> presets) const override {
-    const auto set = std::make_shared<PreparedSet>(conditions, presets, limits_, counts_);
+    const auto set = std::make_shared<Resident>(conditions, presets, limits_, counts_);
     PreparedList prepared;
     for (std::size_t i = 0; i < presets.size(); ++i) prepared.emplace_back(set, set->of_preset(i));
     return prepared;

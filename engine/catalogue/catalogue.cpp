@@ -64,7 +64,7 @@ bool reconstruct_alike(const Preset& a, const Preset& b) {
 std::vector<std::size_t> presets_for(const Detector& detector, const std::vector<Preset>& presets) {
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < presets.size(); ++i) {
-    if (kPhase1Name == detector.name) places.push_back(i);
+    if (presets[i].reconstruction.detector == detector.name) places.push_back(i);
   }
   if (!places.empty()) return places;
   throw Error(fmt::format("they describe the detector `{}`, which no preset names in `reconstruction.detector`.",
@@ -139,7 +139,7 @@ std::string Catalogue::why_not_found(std::size_t preset, RunTime time) const {
   const auto set = find_covering(sets_, time);
   if (set == sets_.end()) return no_conditions_message(time);
   return fmt::format("{} for the detector `{}` of the preset `{}`; the set `{}` describes `{}`",
-                     no_conditions_message(time), kPhase1Name, presets_.at(preset).name, set->name, set->detector);
+                     no_conditions_message(time), presets_.at(preset).reconstruction.detector, presets_.at(preset).name, set->name, set->detector);
 }
 
 std::vector<Setup> Catalogue::setups_with_hash(const std::string& hash) const {

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <new>
 
+#include "engine/kernels/raw/records.h"
+#include "engine/model/results.h"
+#include "engine/physics/azimuth_bins.h"
+
 namespace pixeltrack {
 namespace {
 
@@ -22,8 +26,8 @@ class EventLayout {
   EventLayout(const EventPlan& plan, BatchLayout& layout)
       : plan_(plan), input_(layout.input), zeroed_(layout.zeroed), scratch_(layout.scratch) {}
 
-  EventView view(Tally* tally) {
-    return {plan_.beam_spot, plan_.products.rejected_tracks, tally, pixels(), hits(), graph(), crowds(), tracks(),
+  EventView view(Tally* tally, Span<Int> faults) {
+    return {plan_.beam_spot, plan_.products.rejected_tracks, tally, pixels(faults), hits(), graph(), crowds(), tracks(),
             vertices()};
   }
 
@@ -32,9 +36,10 @@ class EventLayout {
   /// About a third full, which keeps a search for what is missing to two probes.
   IndexSet index_set(int items) { return {zeroed_.take<Int>(3 * items + 1)}; }
 
-  PixelArrays pixels() {
+  PixelArrays pixels(Span<Int> faults) {
     const int words = plan_.words;
     const int tiles = (words + kTilePixels - 1) / kTilePixels;
+    const int clusters = plan_.input_hits > 0 ? 0 : plan_.hits;
     const int listed = plan_.products.pixels ? words : 0;
     return {.fed_start = input_.take<Int>(kMaxFeds),
             .words = input_.take<Int>(words),
@@ -46,21 +51,23 @@ class EventLayout {
             .tile_first_hit = zeroed_.take<Int>(tiles),
             .tile_memory = scratch_.take<Int>(kTileWordsPerPixel * words),
             .grouped = scratch_.take<DecodedPixel>(words),
+            .faults = faults,
+            .clusters = scratch_.take<Cluster>(clusters),
+            .extents = scratch_.take<ClusterExtents>(clusters),
             .cluster = scratch_.take<Int>(listed),
             .output = scratch_.take<Pixel>(listed)};
   }
 
   HitArrays hits() {
     const int count = plan_.hits;
-    return {.clusters = scratch_.take<Cluster>(count),
-            .extents = scratch_.take<ClusterExtents>(count),
+    return {.input = input_.take<InputHit>(plan_.input_hits),
             .points = scratch_.take<Point>(count),
             .variances = scratch_.take<XY<float>>(count),
-            .bin_start = zeroed_.take<Int>(AzimuthBins::kKeys + 1),
+            .bin_start = zeroed_.take<Int>(AzimuthBins::first_key(plan_.layers) + 1),
             .place_in_bin = scratch_.take<Int>(count),
             .sorted = scratch_.take<SortedHit>(count),
             .first_search = scratch_.take<Int>(count),
-            .output = scratch_.take<Hit>(plan_.products.hits ? count : 0)};
+            .output = scratch_.take<Hit>(plan_.products.hits && plan_.input_hits == 0 ? count : 0)};
   }
 
   GraphArrays graph() {
@@ -86,7 +93,8 @@ class EventLayout {
 
   TrackArrays tracks() {
     const int count = plan_.ntuplets;
-    return {.ntuplets = scratch_.take<Aligned<Ntuplet>>(count),
+    return {.ntuplets = scratch_.take<Ntuplet>(count),
+            .steps = scratch_.take<Step>(Track::kMaxHits * count),
             .open_paths = scratch_.take<Int>(count),
             .to_fit = {scratch_.take<Int>(count), scratch_.take<Int>(count), scratch_.take<Int>(count)},
             .fits = scratch_.take<Aligned<TrackFit<float>>>(count),
@@ -120,14 +128,18 @@ class EventLayout {
 
 }  // namespace
 
-EventPlan plan_event(int words, const Limits& limits, float scale) {
+EventPlan plan_event(int words, int input_hits, const Limits& limits, float scale) {
   const auto room = [&](double estimate, std::int64_t limit) {
     return static_cast<int>(std::min(scale * estimate, static_cast<double>(limit)));
   };
   // A hit has about four words. True links grow with the words, and chance ones with their cube.
-  const double w = words;
+  const double w = words + 4. * input_hits;
   const double links = std::min(2048 + w / 6 + 2.5e-11 * w * w * w, kMostOrdinaryLinks);
-  return {words, room(256 + w / 3, limits.hits), room(links, limits.links), room(links, limits.ntuplets)};
+  return {.words = words,
+          .input_hits = input_hits,
+          .hits = input_hits > 0 ? input_hits : room(256 + w / 3, limits.hits),
+          .links = room(links, limits.links),
+          .ntuplets = room(links, limits.ntuplets)};
 }
 
 bool is_outsized(const EventPlan& plan) {
@@ -140,6 +152,8 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
   batch.events = layout.input.take<EventView>(count);
   batch.output_sizes = layout.zeroed.take<OutputSizes>(1).data;
   const Span<Tally> tallies = layout.zeroed.take<Tally>(count);
+  constexpr int kFaultCounts = kMaxFeds * kFaultTypes;
+  const Span<Int> faults = layout.zeroed.take<Int>(count * kFaultCounts);
   layout.summary_bytes = layout.zeroed.bytes();
 
   layout.events.clear();
@@ -147,10 +161,18 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
   std::int64_t tracks = 0;
   for (int i = 0; i < count; ++i) {
     const EventPlan& plan = plans[i];
-    layout.events.push_back(EventLayout(plan, layout).view(tallies.data == nullptr ? nullptr : &tallies[i]));
+    const bool only_measures = tallies.data == nullptr;
+    layout.events.push_back(EventLayout(plan, layout)
+                                .view(only_measures ? nullptr : &tallies[i],
+                                      {only_measures ? nullptr : &faults[i * kFaultCounts], kFaultCounts}));
     const auto likely = [](int room) { return (room + kRoomPerLikelyLink - 1) / kRoomPerLikelyLink; };
-    const std::array<int, kKindsOfItems> items = {1,         plan.words,         plan.products.pixels ? plan.words : 0,
-                                                  plan.hits, likely(plan.links), likely(plan.ntuplets)};
+    const std::array<int, kKindsOfItems> items = {1,
+                                                  plan.words,
+                                                  plan.products.pixels ? plan.words : 0,
+                                                  plan.input_hits,
+                                                  plan.hits,
+                                                  likely(plan.links),
+                                                  likely(plan.ntuplets)};
     for (int kind = 0; kind < kKindsOfItems; ++kind)
       layout.most_items[kind] = std::max(layout.most_items[kind], items[kind]);
     tracks += plan.ntuplets;

@@ -41,6 +41,8 @@ class Slab {
 /// The room that one event gets.
 struct EventPlan {
   int words = 0;
+  int input_hits = 0;  ///< of an event that came as hits, and then it has no words
+  int layers = 0;
   int hits = 0;
   int links = 0;
   int ntuplets = 0;
@@ -49,7 +51,7 @@ struct EventPlan {
 };
 
 /// Enough for nearly every collision of this size, and never more than the limits allow.
-EventPlan plan_event(int words, const Limits& limits, float scale);
+EventPlan plan_event(int words, int input_hits, const Limits& limits, float scale);
 
 /// True if it has more room than any collision needs.
 bool is_outsized(const EventPlan& plan);

@@ -6,27 +6,50 @@
 
 #include "engine/device/batch_layout.h"
 #include "engine/device/device_worker.h"
-#include "engine/runtime/detector_tables.h"
+#include "engine/kernels/raw/records.h"
+#include "engine/runtime/readout_tables.h"
+#include "engine/runtime/tracking_tables.h"
 #include "engine/runtime/warm_up.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
 
+/// Where a set of conditions and its presets lie in one block.
 struct ConstantsLayout {
-  ConstantsLayout(std::byte* base, std::size_t presets)
-      : slab(base), constants(slab.take<kernels::Constants>(static_cast<int>(presets))) {}
+  ConstantsLayout(std::byte* base, const Conditions& conditions, std::size_t presets)
+      : slab(base),
+        constants(slab.take<kernels::Constants>(static_cast<int>(presets))),
+        modules(slab.take<kernels::Aligned<ModuleRow<float>>>(conditions.detector.module_count())) {
+    if (!conditions.readout) return;
+    readout = slab.take<kernels::ReadoutConstants>(1).data;
+    cabling = slab.take<CablingSlot>(kPaddedCablingSlots);
+    gains = slab.take<GainCodes>(kModules * kGainsPerModule);
+    sensors = slab.take<Sensor<float>>(kModules);
+  }
 
   Slab slab;
   kernels::Span<kernels::Constants> constants;
-  kernels::Span<CablingSlot> cabling = slab.take<CablingSlot>(kPaddedCablingSlots);
-  kernels::Span<GainCodes> gains = slab.take<GainCodes>(kModules * kGainsPerModule);
-  kernels::Span<Sensor<float>> sensors = slab.take<Sensor<float>>(kModules);
+  kernels::Span<kernels::Aligned<ModuleRow<float>>> modules;
+  kernels::ReadoutConstants* readout = nullptr;
+  kernels::Span<CablingSlot> cabling;
+  kernels::Span<GainCodes> gains;
+  kernels::Span<Sensor<float>> sensors;
 };
+
+/// Writes the readout's tables to `here`, on the host, with pointers into their copy `there`, on the device.
+void stage_readout(const Readout& readout, const ConstantsLayout& here, const ConstantsLayout& there) {
+  const std::vector<CablingSlot> cabling = padded_cabling(readout);
+  std::copy(cabling.begin(), cabling.end(), here.cabling.data);
+  std::copy(readout.gains.begin(), readout.gains.end(), here.gains.data);
+  fill_sensors(readout, here.sensors.data);
+  *here.readout = {readout.gain_scale, readout.sensors, there.cabling, there.gains, there.sensors};
+}
 
 /// One set of conditions on the device, with each preset.
 struct Resident {
   std::unique_ptr<Queue> queue;  ///< its own, since any thread may upload it and any may free it
+  Detector detector;
   Allocator::Block memory = {nullptr, {}};
   std::vector<DevicePrepared> presets = {};
 };
@@ -65,33 +88,31 @@ class DeviceBackend final : public Backend {
   std::vector<MemoryUse> memory_use() const override { return {memory_.use(), pinned_.use()}; }
 
   PreparedList prepare(const Conditions& conditions, std::span<const ReconstructionSettings> presets) const override {
-    const auto resident = std::make_shared<Resident>(Resident{device_->make_queue()});
+    const auto resident = std::make_shared<Resident>(Resident{device_->make_queue(), conditions.detector});
     Queue& queue = *resident->queue;
-    const std::size_t bytes = ConstantsLayout(nullptr, presets.size()).slab.bytes();
+    const std::size_t bytes = ConstantsLayout(nullptr, conditions, presets.size()).slab.bytes();
     resident->memory = memory_.allocate_uncached(bytes, queue);
     const Allocator::Block staging = pinned_.allocate_uncached(bytes, queue);
-    const ConstantsLayout there(resident->memory.get(), presets.size());
-    const ConstantsLayout here(staging.get(), presets.size());
+    const ConstantsLayout there(resident->memory.get(), conditions, presets.size());
+    const ConstantsLayout here(staging.get(), conditions, presets.size());
 
-    const std::vector<CablingSlot> cabling = padded_cabling(conditions);
-    std::copy(cabling.begin(), cabling.end(), here.cabling.data);
-    std::copy(conditions.readout->gains.begin(), conditions.readout->gains.end(), here.gains.data);
-    fill_sensors(conditions, here.sensors.data);
+    if (conditions.readout) stage_readout(*conditions.readout, here, there);
+    const std::vector<ModuleRow<float>> modules = make_module_rows(conditions.detector);
+    for (int i = 0; i < here.modules.size; ++i) here.modules[i] = {modules[i]};
     resident->presets.resize(presets.size());
     PreparedList prepared;
     for (int i = 0; i < here.constants.size; ++i) {
       const ReconstructionSettings settings = applied_to(conditions, presets[i]);
-      here.constants[i] = {settings,
-                           settings_.limits,
-                           conditions.readout->gain_scale,
-                           conditions.readout->sensors,
-                           make_pair_table(settings),
-                           kernels::make_neighbour_table(settings),
-                           there.cabling,
-                           there.gains,
-                           there.sensors};
+      kernels::Constants& constants = here.constants[i];
+      constants.settings = settings;
+      constants.limits = settings_.limits;
+      constants.readout = there.readout;
+      constants.modules = there.modules;
+      make_cut_tables(conditions.detector, settings, constants.cuts);
       DevicePrepared& preset = resident->presets[i];
-      preset.feds = make_fed_set(conditions.readout->feds);
+      preset.detector = &resident->detector;
+      preset.has_readout = conditions.readout.has_value();
+      if (conditions.readout) preset.feds = make_fed_set(conditions.readout->feds);
       preset.beam_spot = conditions.beam_spot;
       preset.settings = settings;
       preset.constants = there.constants.data + i;

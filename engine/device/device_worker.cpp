@@ -12,6 +12,7 @@
 #include "engine/device/batch_layout.h"
 #include "engine/device/queue_stopwatch.h"
 #include "engine/kernels/pipeline.h"
+#include "engine/runtime/hit_input.h"
 #include "engine/runtime/limits.h"
 
 namespace pixeltrack {
@@ -45,7 +46,9 @@ struct Pending {
 bool are_ordinary(std::span<Pending* const> events) {
   // The warm-up's event has fewer, and any collision has more.
   constexpr int kFewestWords = 32;
-  const auto has_collision = [](const Pending* event) { return event->plan.words >= kFewestWords; };
+  const auto has_collision = [](const Pending* event) {
+    return event->plan.words + event->plan.input_hits >= kFewestWords;
+  };
   const auto is_exception = [](const Pending* event) {
     return event->work.result->status != Status::kOk || is_outsized(event->plan);
   };
@@ -102,10 +105,11 @@ class BatchRun {
   }
 
  private:
-  /// Where an event's optional output lands on the host.
+  /// Where an event's output, besides its tracks and vertices, lands on the host.
   struct Extras {
     const Hit* hits;
     const Pixel* pixels;
+    const std::int32_t* faults;
   };
 
   void lap(std::string_view stage) { stopwatch_.lap(stage); }
@@ -144,6 +148,9 @@ class BatchRun {
         if (payload.words > 0) std::memcpy(words + packed, payload.bytes, payload.words * sizeof(std::int32_t));
         packed += static_cast<int>(payload.words);
       }
+      if (const std::optional<HitInput>& hits = events_[i]->work.event->hits) {
+        copy_input_hits(*hits, plans_[i].beam_spot, input.mirror(layout_.events[i].hits.input.data, staging_));
+      }
     }
   }
 
@@ -155,9 +162,10 @@ class BatchRun {
         if (!context_.launches_every_kernel && !kernels::is_needed<Kernel>(prepared_.settings)) return;
         const int team_size = team_size_of<Kernel>(context_.settings.runtime);
         const int items = layout_.most_items[static_cast<int>(Kernel::kItems)];
-        if (items == 0) return;
+        if (items == 0 && !context_.launches_every_kernel) return;
         const int chunk = kernels::chunk_size<Kernel>(team_size);
-        queue_.launch({index, std::min((items + chunk - 1) / chunk, kMostTeamsPerEvent), team_size, layout_.batch});
+        queue_.launch(
+            {index, std::clamp((items + chunk - 1) / chunk, 1, kMostTeamsPerEvent), team_size, layout_.batch});
         launched_.push_back(Kernel::kName);
         lap(Kernel::kName);
       });
@@ -185,7 +193,8 @@ class BatchRun {
       for (std::size_t i = 0; i < events_.size(); ++i) {
         const EventView& view = layout_.events[i];
         extras[i] = {fetch(slab, view.hits.output.data, std::min(tally(i).hits, view.hits.output.size)),
-                     fetch(slab, view.pixels.output.data, view.pixels.output.size)};
+                     fetch(slab, view.pixels.output.data, view.pixels.output.size),
+                     layout_.zeroed.mirror(view.pixels.faults.data, summary_)};
       }
       return slab.bytes();
     };
@@ -236,7 +245,7 @@ class BatchRun {
     return false;
   }
 
-  static void report(Pending& event, const Tally& counts, const Track* tracks, const Vertex* vertices, Extras extras) {
+  void report(Pending& event, const Tally& counts, const Track* tracks, const Vertex* vertices, Extras extras) const {
     Result& result = *event.work.result;
     const Products& wanted = event.plan.products;
     reset(result);
@@ -247,7 +256,7 @@ class BatchRun {
     result.counts.tracks = counts.good_tracks;
     result.counts.vertices = counts.vertices;
     FaultCounts faults = event.frame_faults;
-    for (int i = 0; i < kMaxFeds * kFaultTypes; ++i) faults[i / kFaultTypes][i % kFaultTypes] += counts.faults[i];
+    for (int i = 0; i < kMaxFeds * kFaultTypes; ++i) faults[i / kFaultTypes][i % kFaultTypes] += extras.faults[i];
     report_faults(faults, result);
 
     result.tracks.assign(tracks, tracks + counts.good_tracks + counts.rejected_tracks);
@@ -255,7 +264,11 @@ class BatchRun {
     // No n-tuplet begins with all the hits of another, so what follows the last hit decides nothing.
     const auto by_hits = [](const Track& a, const Track& b) { return a.hits < b.hits; };
     if (wanted.rejected_tracks) std::sort(result.tracks.begin(), result.tracks.end(), by_hits);
-    if (wanted.hits) result.hits.assign(extras.hits, extras.hits + counts.hits);
+    if (event.work.event->hits) {
+      report_input_hits(*event.work.event, *prepared_.detector, event.plan.beam_spot, result);
+    } else if (wanted.hits) {
+      result.hits.assign(extras.hits, extras.hits + counts.hits);
+    }
     if (wanted.pixels) {
       std::copy_if(extras.pixels, extras.pixels + event.plan.words, std::back_inserter(result.pixels),
                    [](const Pixel& pixel) { return pixel.charge > 0; });
@@ -292,27 +305,40 @@ class DeviceWorker : public Worker {
     const Prepared* const chosen = batch.front().prepared != nullptr ? batch.front().prepared : context_.own;
     if (chosen == nullptr) return refuse_for_lack_of_conditions(batch);
     const auto& prepared = static_cast<const DevicePrepared&>(*chosen);
-    const Settings& settings = context_.settings;
     pending_.clear();
     pending_.reserve(batch.size());
     std::vector<Pending*> events;
     for (const Work& work : batch) {
       Pending& event = pending_.emplace_back(Pending{work});
-      event.payloads = find_payloads(work.event->fragments, prepared.feds, event.frame_faults);
-      if (event.payloads.words > settings.limits.words) {
-        refuse(*work.result, Status::kTooBusy, too_busy_message(Limit::kWords, settings.limits));
-        continue;
+      try {
+        plan(prepared, event);
+        events.push_back(&event);
+      } catch (const TooBusy& cause) {
+        refuse(*work.result, Status::kTooBusy, cause.what());
+      } catch (const InvalidEvent& cause) {
+        refuse(*work.result, Status::kInvalid, cause.what());
       }
-      event.plan = plan_event(static_cast<int>(event.payloads.words), settings.limits, settings.checks.capacity_scale);
-      event.plan.products = work.event->products;
-      event.plan.beam_spot = work.event->beam_spot.value_or(prepared.beam_spot);
-      events.push_back(&event);
     }
     first_need_ = {};
     finish(prepared, events);
     if (!are_ordinary(events)) return;
     context_.reserved_memory.learn(first_need_.device_bytes, events.size());
     context_.reserved_pinned.learn(first_need_.pinned_bytes, events.size());
+  }
+
+  /// Checks the event's input, and decides how much room it gets at first. Throws `InvalidEvent` and `TooBusy`.
+  void plan(const DevicePrepared& prepared, Pending& pending) const {
+    const Settings& settings = context_.settings;
+    const Event& event = *pending.work.event;
+    check_input(event, *prepared.detector, prepared.has_readout, settings.limits);
+    pending.payloads = find_payloads(event.fragments, prepared.feds, pending.frame_faults);
+    check_limit(Limit::kWords, pending.payloads.words, settings.limits);
+    const int input_hits = event.hits ? static_cast<int>(event.hits->module.size()) : 0;
+    pending.plan = plan_event(static_cast<int>(pending.payloads.words), input_hits, settings.limits,
+                              settings.checks.capacity_scale);
+    pending.plan.layers = prepared.detector->layer_count();
+    pending.plan.products = event.products;
+    pending.plan.beam_spot = event.beam_spot.value_or(prepared.beam_spot);
   }
 
   static void drop_cancelled(std::vector<Pending*>& events) {

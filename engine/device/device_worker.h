@@ -9,10 +9,13 @@
 
 namespace pixeltrack {
 
+/// What the host keeps of a set of conditions and a preset that are on a device.
 struct DevicePrepared : Prepared {
+  const Detector* detector = nullptr;
+  bool has_readout = false;
   FedSet feds;
   BeamSpot beam_spot;
-  ReconstructionSettings settings;
+  MethodSettings settings;
   const kernels::Constants* constants = nullptr;  ///< on the device
 };
 

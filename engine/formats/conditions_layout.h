@@ -11,6 +11,7 @@ inline constexpr const char* kBeamSpotFile = "beamspot.bin";
 inline constexpr const char* kCablingFile = "cablingMap.bin";
 inline constexpr const char* kGainFile = "gain.bin";
 inline constexpr const char* kGeometryFile = "cpefast.bin";
+inline constexpr const char* kDetectorFile = "detector.toml";        ///< in place of all the others
 inline constexpr const char* kCalibrationFile = "calibration.toml";  ///< optional
 
 inline constexpr int kUnusedBeamSpotBytes = 8 * 4;

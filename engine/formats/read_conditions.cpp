@@ -7,6 +7,7 @@
 #include "engine/formats/calibration_file.h"
 #include "engine/formats/conditions_files.h"
 #include "engine/formats/conditions_layout.h"
+#include "engine/formats/detector_file.h"
 #include "engine/phase1/addresses.h"
 #include "engine/system/binary_file.h"
 
@@ -169,17 +170,7 @@ void read_geometry(InputFile file, Readout& readout) {
   file.expect_end();
 }
 
-}  // namespace
-
-void stamp_conditions(const std::filesystem::path& folder, FileStamps& stamps) {
-  for (const char* name : {kFedsFile, kBeamSpotFile, kCablingFile, kGainFile, kGeometryFile, kCalibrationFile}) {
-    stamps.add(folder / name);
-  }
-}
-
-Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
-  FileStamps stamps;
-  stamp_conditions(folder, stamps);
+Conditions read_phase1(const std::filesystem::path& folder, const ReadObserver& observer) {
   Readout readout;
   readout.feds = read_feds(InputFile(folder / kFedsFile, observer));
   const BeamSpot beam_spot = read_beam_spot(InputFile(folder / kBeamSpotFile, observer));
@@ -187,8 +178,40 @@ Conditions read_conditions(const std::filesystem::path& folder, const ReadObserv
   read_gains(InputFile(folder / kGainFile, observer), readout);
   read_geometry(InputFile(folder / kGeometryFile, observer), readout);
   readout.charge_scales = read_calibration(folder / kCalibrationFile, observer);
-  stamps.expect_unchanged();
   return make_phase1_conditions(std::move(readout), beam_spot);
+}
+
+/// A link that leads nowhere counts as a file, so that reading it names the cause.
+bool has_detector_file(const std::filesystem::path& folder) {
+  const auto holds = [&](const char* name) {
+    std::error_code ignored;
+    return std::filesystem::exists(std::filesystem::symlink_status(folder / name, ignored));
+  };
+  if (!holds(kDetectorFile)) return false;
+  for (const char* other : {kFedsFile, kBeamSpotFile, kCablingFile, kGainFile, kGeometryFile, kCalibrationFile}) {
+    if (!holds(other)) continue;
+    throw Error(fmt::format("{} holds both {} and {}. A set of conditions is either that description or CMS's files.",
+                            folder.string(), kDetectorFile, other));
+  }
+  return true;
+}
+
+}  // namespace
+
+void stamp_conditions(const std::filesystem::path& folder, FileStamps& stamps) {
+  for (const char* name :
+       {kFedsFile, kBeamSpotFile, kCablingFile, kGainFile, kGeometryFile, kCalibrationFile, kDetectorFile}) {
+    stamps.add(folder / name);
+  }
+}
+
+Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
+  FileStamps stamps;
+  stamp_conditions(folder, stamps);
+  Conditions conditions =
+      has_detector_file(folder) ? read_detector_file(folder / kDetectorFile, observer) : read_phase1(folder, observer);
+  stamps.expect_unchanged();
+  return conditions;
 }
 
 }  // namespace pixeltrack

@@ -1,6 +1,7 @@
 #include "engine/formats/calibration_file.h"
 #include "engine/formats/conditions_files.h"
 #include "engine/formats/conditions_layout.h"
+#include "engine/formats/detector_file.h"
 #include "engine/phase1/addresses.h"
 #include "engine/system/binary_file.h"
 
@@ -115,6 +116,8 @@ void write_geometry(OutputFile file, const SensorSizes& sensors, const std::vect
 }  // namespace
 
 void write_conditions(const std::filesystem::path& folder, const Conditions& conditions) {
+  if (!conditions.readout)
+    return write_detector_file(folder / kDetectorFile, conditions.detector, conditions.beam_spot);
   write_feds(OutputFile(folder / kFedsFile), conditions.readout->feds);
   write_beam_spot(OutputFile(folder / kBeamSpotFile), conditions.beam_spot);
   write_cabling(OutputFile(folder / kCablingFile), conditions.readout->cabling);

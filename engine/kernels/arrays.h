@@ -6,22 +6,18 @@
 
 #include "engine/kernels/containers.h"
 #include "engine/physics/link_cuts.h"
-#include "engine/physics/ntuplet.h"
+#include "engine/physics/selection.h"
 #include "engine/physics/vertex_fit.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack::kernels {
 
-inline constexpr int kTilePixels = 512;
-inline constexpr int kTileWordsPerPixel = 7;  ///< the working memory of `TileClustering`
+// These records belong to the front end for raw data, whose `raw/records.h` defines them.
+struct DecodedPixel;
+struct Cluster;
+struct ClusterExtents;
 
-struct alignas(8) DecodedPixel {
-  std::int32_t address;  ///< see `PixelPlace`
-  std::uint16_t charge;  ///< 0 if the pixel is unusable
-  std::uint8_t adc;
-  std::uint8_t fed;  ///< its index
-};
-
+/// The arrays of the front end for raw data.
 struct PixelArrays {
   Span<std::int32_t> fed_start;  ///< by FED index
   Span<std::int32_t> words;
@@ -33,21 +29,13 @@ struct PixelArrays {
   Span<std::int32_t> tile_first_hit;
   Span<std::int32_t> tile_memory;  ///< for tiles that are too large for a team's scratch memory
   Span<DecodedPixel> grouped;
+  Span<std::int32_t> faults;  ///< counts, by FED index and then by type
+  // The kept clusters, with their tiles in no particular order.
+  Span<Cluster> clusters;
+  Span<ClusterExtents> extents;
   // These two are empty unless pixels are wanted.
   Span<std::int32_t> cluster;  ///< of each of `grouped`; -1 if it has none that is kept
   Span<Pixel> output;          ///< a charge of 0 marks a place without a pixel
-};
-
-struct alignas(16) Cluster {
-  std::uint64_t charge;
-  std::int32_t tile;
-  std::uint16_t rank_in_tile;
-  std::uint16_t module;
-};
-
-struct alignas(16) ClusterExtents {
-  ClusterExtent<std::int32_t> rows;
-  ClusterExtent<std::int32_t> columns;
 };
 
 using Point = Aligned<SpacePoint<float>>;
@@ -62,10 +50,7 @@ struct alignas(16) SortedHit {
 };
 
 struct HitArrays {
-  // The kept clusters, with their tiles in no particular order.
-  Span<Cluster> clusters;
-  Span<ClusterExtents> extents;
-
+  Span<InputHit> input;             ///< empty unless the event came as hits
   Span<Point> points;               ///< by hit
   Span<XY<float>> variances;        ///< by hit
   Span<std::int32_t> bin_start;     ///< by layer and bin of azimuth, and then the total
@@ -75,7 +60,8 @@ struct HitArrays {
   Span<Hit> output;                 ///< empty unless wanted
 };
 
-/// Link i has two ends: 2 i is its inner doublet and 2 i + 1 its outer one. A doublet goes by one of its ends.
+/// Link i has two ends: 2 i is its inner doublet and 2 i + 1 its outer one. Several ends may be the same doublet, and
+/// one of them lends that doublet its number.
 struct GraphArrays {
   Span<std::array<std::int32_t, 3>> links;  ///< their hits
   IndexSet ends_by_hits;
@@ -85,7 +71,7 @@ struct GraphArrays {
   Span<bool> dead;
   Chains links_leaving;  ///< only those whose doublets both live
   Span<std::int32_t> links_leaving_count;
-  Span<std::int32_t> most_hits;  ///< of the n-tuplets that have it, if that is over 3
+  Span<std::int32_t> most_hits;  ///< see `is_contained`
 
   PIXELTRACK_HD int inner_hit(int end) const { return links[end >> 1][end & 1]; }
   PIXELTRACK_HD int outer_hit(int end) const { return links[end >> 1][(end & 1) + 1]; }
@@ -108,15 +94,21 @@ struct CrowdArrays {
 inline constexpr int kFewestFitHits = 3;
 inline constexpr int kFitSizes = Track::kMaxHits - kFewestFitHits + 1;
 
-/// No two good tracks share a doublet, so their first two hits are enough to order them.
+/// No two good tracks share a doublet, so `sort_key` is enough to order them.
 struct alignas(16) GoodTrack {
-  std::int64_t first_hits;
+  std::int64_t key;
   std::int32_t ntuplet;
+};
+
+/// The kernels store hits by their numbers in the result.
+struct OwnNumber {
+  PIXELTRACK_HD int operator()(int hit) const { return hit; }
 };
 
 /// By n-tuplet, unless noted.
 struct TrackArrays {
-  Span<Aligned<Ntuplet>> ntuplets;
+  Span<Ntuplet> ntuplets;
+  Span<Step> steps;                                  ///< the pool of all n-tuplets
   Span<std::int32_t> open_paths;                     ///< a list of the n-tuplets that are yet to get their fifth hits
   std::array<Span<std::int32_t>, kFitSizes> to_fit;  ///< lists of n-tuplets, by their number of fitted hits
   Span<Aligned<TrackFit<float>>> fits;
@@ -128,6 +120,12 @@ struct TrackArrays {
   Span<GoodTrack> good;  ///< a list, and room to sort it
   Span<GoodTrack> spare_good;
   Span<std::int32_t> in_order;  ///< a list of the good tracks as the result has them
+
+  PIXELTRACK_HD Path path(int ntuplet) const {
+    const Ntuplet own = ntuplets[ntuplet];
+    PIXELTRACK_ASSERT(own.first + own.hit_count <= steps.size);
+    return {&steps[own.first], own.hit_count};
+  }
 };
 
 /// By track that may join a vertex. Each spare array is room to sort the one before it.

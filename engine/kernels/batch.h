@@ -5,22 +5,19 @@
 #include <cstdint>
 
 #include "engine/kernels/arrays.h"
-#include "engine/kernels/tracking/neighbour_table.h"
-#include "engine/model/results.h"
+#include "pixeltrack/event.h"
 
 namespace pixeltrack::kernels {
 
-/// The conditions and settings, which all streams of a device share.
+struct ReadoutConstants;
+
+/// One set of conditions with one preset, which all streams of a device share.
 struct Constants {
-  ReconstructionSettings settings;
+  MethodSettings settings;
   Limits limits;
-  GainScale gain_scale;
-  SensorSizes sensor_sizes;
-  PairTable pairs;
-  NeighbourTable neighbours;
-  Span<CablingSlot> cabling;
-  Span<GainCodes> gains;
-  Span<Sensor<float>> sensors;
+  const ReadoutConstants* readout;  ///< null if the detector takes no raw data
+  Span<Aligned<ModuleRow<float>>> modules;
+  CutTables cuts;
 };
 
 /// An event's counts, which start at zero and come back to the host.
@@ -35,6 +32,7 @@ struct Tally {
   std::int32_t hits;
 
   // These pass from one kernel to another.
+  std::int64_t steps;      ///< taken from the n-tuplets' pool
   std::int32_t largest_z;  ///< the bits of a float without sign, which compare as an integer does
   std::int32_t searches;
   std::int32_t too_many_link_steps;
@@ -51,7 +49,6 @@ struct Tally {
   std::int32_t vertices;
   std::int32_t first_track;  ///< in the batch's output
   std::int32_t first_vertex;
-  std::array<std::int32_t, kMaxFeds * kFaultTypes> faults;
 };
 
 /// How much of the batch's output is in use. It starts at zero.
@@ -83,15 +80,15 @@ struct EventView {
 };
 
 /// What a kernel goes through in each event. The host sizes the launch by how many of those are likely.
-enum class Items : std::uint8_t { kEvents, kWords, kListedPixels, kHits, kLinks, kNtuplets };
-inline constexpr int kKindsOfItems = 6;
+enum class Items : std::uint8_t { kEvents, kWords, kListedPixels, kInputHits, kHits, kLinks, kNtuplets };
+inline constexpr int kKindsOfItems = 7;
 
 /// The argument of every kernel.
 struct Batch {
   const Constants* constants;
   Span<EventView> events;
   OutputSizes* output_sizes;
-  Span<Track> tracks;  ///< of each event the good ones in order, and then any rejected ones in none
+  Span<Track> tracks;  ///< each event's good tracks in order, and then any rejected ones in no order
   Span<Vertex> vertices;
 };
 

@@ -23,10 +23,10 @@ struct KernelList {
 };
 
 using Pipeline = KernelList<DecodeWords, PlanTiles, GroupPixels, FindClusters, NumberHits, MakeHits, ListPixels,
-                            BinHits, SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones, KillInCrowds,
-                            ChainLinks, FindNtuplets, ExtendNtuplets, ChooseFits, BrokenLineFit<3>, BrokenLineFit<4>,
-                            BrokenLineFit<5>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>, ClaimDoublets, ClaimHits,
-                            KeepTracks, NumberTracks, WriteTracks, FindVertices>;
+                            LoadHits, BinHits, SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones,
+                            KillInCrowds, ChainLinks, FindNtuplets, ExtendNtuplets, ChooseFits, BrokenLineFit<3>,
+                            BrokenLineFit<4>, BrokenLineFit<5>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>,
+                            ClaimDoublets, ClaimHits, KeepTracks, NumberTracks, WriteTracks, FindVertices>;
 
 /// Calls `visitor` with an object of the kernel's type.
 template <class Visit>
@@ -36,7 +36,7 @@ void visit_kernel(int index, Visit visitor) {
 
 /// A kernel that is not needed does nothing, so the host need not launch it.
 template <class Kernel>
-PIXELTRACK_HD bool is_needed(const ReconstructionSettings& settings) {
+PIXELTRACK_HD bool is_needed(const MethodSettings& settings) {
   if constexpr (requires { Kernel::is_needed(settings); }) {
     return Kernel::is_needed(settings);
   } else {

@@ -4,6 +4,10 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/model/detector.h"
 
 namespace pixeltrack {
 
@@ -28,20 +32,31 @@ struct ClusterSettings {
   float border_sigma_y = 0.0085F;
 };
 
-/// Where to look for doublets. Limits are inclusive.
+/// As good as no limit on a length, and small enough that no product in the reconstruction overflows.
+inline constexpr float kNoLimit = 1e6F;
+
+/// Two layers whose hits may form doublets. Limits are inclusive.
 struct LayerPair {
   std::int32_t inner = 0;
   std::int32_t outer = 0;
   std::int32_t max_delta_iphi = 0;
-  float min_z = 0;  ///< of the inner hit
-  float max_z = 0;
-  float max_delta_r = 0;
-  bool starts_triplets = false;  ///< in triplet mode
-  bool starts_quadruplets = false;
+  float min_z = -kNoLimit;  ///< of the inner hit
+  float max_z = kNoLimit;
+  float max_delta_r = kNoLimit;
+  bool starts_triplets = true;  ///< tracks may start with this pair in the default mode
+  bool starts_quadruplets = true;
   bool jump = false;  ///< passes over a layer, and is left out in quadruplet mode
   bool enabled = true;
 };
-inline constexpr int kLayerPairs = 19;
+
+/// One layer's own cuts. A negative value leaves the general setting in force.
+struct LayerSettings {
+  std::int32_t layer = 0;
+  float theta = -1;
+  float max_dca = -1;
+  std::int32_t max_size_difference = -1;
+  std::int32_t min_size = -1;
+};
 
 /// Sizes are in eighths of a pixel along local y.
 struct ShapeCuts {
@@ -57,28 +72,21 @@ struct DoubletSettings {
   float max_z0 = 12;
   float min_radius = 43.89F;  ///< of the track; 0.5 GeV in the default field
   ShapeCuts shape;
-  std::array<LayerPair, kLayerPairs> pairs = {{
-      {0, 1, 522, -20, 20, 20, true, true},
-      {0, 4, 730, 0, 30, 9, true, true},
-      {0, 7, 730, -30, 0, 9, true, true},
-      {1, 2, 522, -22, 22, 20, true},
-      {1, 4, 626, 10, 30, 7, true},
-      {1, 7, 626, -30, -10, 7, true},
-      {4, 5, 522, -70, 70, 5, true},
-      {7, 8, 522, -70, 70, 5, true},
-      {2, 3, 626, -22, 22, 20},
-      {2, 4, 626, 15, 30, 6},
-      {2, 7, 626, -30, -15, 6},
-      {5, 6, 522, -70, 70, 5},
-      {8, 9, 522, -70, 70, 5},
-      {0, 2, 522, -20, 20, 20, true, false, true},
-      {1, 3, 522, -22, 22, 20, true, false, true},
-      {0, 5, 522, 0, 30, 9, true, false, true},
-      {0, 8, 522, -30, 0, 9, true, false, true},
-      {4, 6, 522, -70, 70, 9, true, false, true},
-      {7, 9, 522, -70, 70, 9, true, false, true},
-  }};
 };
+
+/// The pairs of the default detector.
+inline constexpr std::array<LayerPair, 19> kPhase1Pairs = {{
+    {0, 1, 522, -20, 20, 20, true, true},        {0, 4, 730, 0, 30, 9, true, true},
+    {0, 7, 730, -30, 0, 9, true, true},          {1, 2, 522, -22, 22, 20, true, false},
+    {1, 4, 626, 10, 30, 7, true, false},         {1, 7, 626, -30, -10, 7, true, false},
+    {4, 5, 522, -70, 70, 5, true, false},        {7, 8, 522, -70, 70, 5, true, false},
+    {2, 3, 626, -22, 22, 20, false, false},      {2, 4, 626, 15, 30, 6, false, false},
+    {2, 7, 626, -30, -15, 6, false, false},      {5, 6, 522, -70, 70, 5, false, false},
+    {8, 9, 522, -70, 70, 5, false, false},       {0, 2, 522, -20, 20, 20, true, false, true},
+    {1, 3, 522, -22, 22, 20, true, false, true}, {0, 5, 522, 0, 30, 9, true, false, true},
+    {0, 8, 522, -30, 0, 9, true, false, true},   {4, 6, 522, -70, 70, 9, true, false, true},
+    {7, 9, 522, -70, 70, 9, true, false, true},
+}};
 
 struct LinkSettings {
   float min_pt = 0.9F;  ///< the kink in r-z may be theta / min_pt
@@ -138,8 +146,8 @@ struct VertexSettings {
   float split_min_separation = 4;  ///< in chi2
 };
 
-/// All that decides the result of an event. Plain data, so that it can be copied to a device.
-struct ReconstructionSettings {
+/// The settings that hold for the whole detector. They are plain data, so that they can be copied to a device.
+struct MethodSettings {
   bool quadruplets = false;
   bool ideal_conditions = true;
   float field = 0.0114256972711507F;  ///< GeV/cm: pT = field * radius
@@ -151,11 +159,19 @@ struct ReconstructionSettings {
   SelectionSettings selection;
   VertexSettings vertices;
 
-  constexpr bool uses(const LayerPair& pair) const { return pair.enabled && !(quadruplets && pair.jump); }
-  constexpr bool starts_tracks(const LayerPair& pair) const {
+  constexpr int min_hits() const { return quadruplets ? 4 : 3; }
+};
+
+/// All that a preset decides. `CutTables` holds the pairs and layers in the form that the back ends read.
+struct ReconstructionSettings : MethodSettings {
+  std::string detector = kPhase1Name;  ///< the conditions must describe a detector of this name
+  std::vector<LayerPair> pairs = {kPhase1Pairs.begin(), kPhase1Pairs.end()};
+  std::vector<LayerSettings> layers;
+
+  bool uses(const LayerPair& pair) const { return pair.enabled && !(quadruplets && pair.jump); }
+  bool starts_tracks(const LayerPair& pair) const {
     return quadruplets ? pair.starts_quadruplets : pair.starts_triplets;
   }
-  constexpr int min_hits() const { return quadruplets ? 4 : 3; }
 };
 
 /// An event over one of these gets the status `too_busy`. They bound its memory and its time.

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "engine/conditions/conditions.h"
+#include "engine/phase1/readout.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {

@@ -1,8 +1,8 @@
 // From ADC counts to electrons.
 #pragma once
 
-#include "engine/conditions/conditions.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/phase1/readout.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {

@@ -4,9 +4,10 @@
 
 #include <array>
 
-#include "engine/conditions/conditions.h"
 #include "engine/model/reconstruction_settings.h"
-#include "engine/physics/numbers.h"
+#include "engine/phase1/readout.h"
+#include "engine/physics/space_point.h"
+#include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack {
@@ -110,27 +111,6 @@ PIXELTRACK_HD LocalCoordinate<Real> local_coordinate(const ClusterExtent<Int>& c
           negate_if(at_border, size)};
 }
 
-/// An azimuth as a signed 16-bit number, 65536 to the turn. It is 8192 on the axis itself.
-template <class Real>
-PIXELTRACK_HD IntOf<Real> integer_azimuth(Real x, Real y) {
-  using Int = IntOf<Real>;
-  const Real sum = abs(x) + abs(y);
-  const Real t = negate_if(x < 0.F, select(sum > 0.F, (abs(x) - abs(y)) / sum, Real(0.F)));
-  const Real t2 = t * t;
-  const Real series =
-      t * (-10422.177734375F + t2 * (3349.97412109375F + t2 * (-1525.589599609375F + t2 * 406.64190673828125F)));
-  const Int angle = negate_if(y < 0.F, select(x < 0.F, Int(24576), Int(8192)) + truncate(series));
-  return wrap_to_16_bits(angle);
-}
-
-template <class Real>
-struct Position {
-  Real x;
-  Real y;
-  Real z;
-  Real r;  ///< from the z axis
-};
-
 template <class Real>
 struct MeasuredHit {
   LocalCoordinate<Real> local_x;
@@ -151,7 +131,20 @@ PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, cons
   for (int i = 0; i < 3; ++i) {
     p[i] = u.position * sensor.x.direction[i] + v.position * sensor.y.direction[i] + sensor.centre[i] - beam[i];
   }
-  return {u, v, {p[0], p[1], p[2], sqrt(square(p[0]) + square(p[1]))}, integer_azimuth(p[0], p[1])};
+  return {u, v, make_position(p[0], p[1], p[2]), integer_azimuth(p[0], p[1])};
+}
+
+/// CMS does not trust the sizes of real clusters on the odd ladders of layer 0. `Int` may be a SIMD pack.
+template <class Int>
+PIXELTRACK_HD auto has_unreliable_sizes(Int module) {
+  return module < kLayer0Modules && (module & kModulesPerLadder) > 0;
+}
+
+template <class Real, class Int>
+PIXELTRACK_HD SpacePoint<Real> make_space_point(const MeasuredHit<Real>& hit, Int layer, Int module,
+                                                bool ideal_conditions) {
+  const Int size = size_for_shape_cuts(hit.local_y.size, has_unreliable_sizes(module), ideal_conditions);
+  return {hit.position, hit.iphi, size, layer, module};
 }
 
 PIXELTRACK_HD Hit make_hit(const MeasuredHit<float>& hit, int module, std::uint64_t charge) {

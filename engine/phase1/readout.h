@@ -95,16 +95,6 @@ struct Readout {
 };
 
 /// The description that tracking needs of the detector whose modules the readout holds.
-inline Detector detector_of(const Readout& readout) {
-  Detector detector = {kPhase1Name, {}, {}};
-  for (int layer = 0; layer < kLayers; ++layer) detector.layers.push_back({layer < kBarrelLayers, kFirstModule[layer]});
-  for (int module = 0; module < kModules; ++module) {
-    const ModuleGeometry& geometry = readout.modules[module];
-    // CMS does not trust the sizes of real clusters on the odd ladders of layer 0.
-    const bool on_odd_ladder = module < kLayer0Modules && module / kModulesPerLadder % 2 == 1;
-    detector.modules.push_back({geometry.centre, geometry.x.direction, geometry.y.direction, on_odd_ladder});
-  }
-  return detector;
-}
+Detector detector_of(const Readout& readout);
 
 }  // namespace pixeltrack

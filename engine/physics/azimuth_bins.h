@@ -1,7 +1,6 @@
-// Where to look for a hit's partners.
+// Each layer's hits are sorted into bins of azimuth, so that a hit's partners are a range of a neighbouring layer.
 #pragma once
 
-#include "engine/phase1/constants.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {
@@ -11,14 +10,14 @@ struct AzimuthBins {
   static constexpr int kCount = 65536 >> kShift;
 
   /// Keys order hits by layer, and then by bin.
-  static constexpr int kKeys = kLayers * kCount;
   template <class Int>
   static PIXELTRACK_HD Int key(Int layer, Int iphi) {
     return ((layer << 16) + (iphi & 0xFFFF)) >> kShift;
   }
   static PIXELTRACK_HD int first_key(int layer) { return layer * kCount; }
 
-  /// The bins that hold all within `max_delta` of `iphi`. The end may lie in the next turn.
+  /// The bins that hold every azimuth within `max_delta` of `iphi`. The end may exceed `kCount`, and then counts on
+  /// into a second turn.
   template <class Int>
   struct Window {
     Int first;

@@ -11,7 +11,7 @@ namespace pixeltrack {
 /// The hits go from the inside out. N is 3, 4 or 5.
 template <FitMethod Method, int N, class Real>
 PIXELTRACK_HD TrackFit<Real> fit_track(const std::array<FitHit<Real>, std::size_t{N}>& hits,
-                                       const ReconstructionSettings& settings) {
+                                       const MethodSettings& settings) {
   if constexpr (Method == FitMethod::kRiemann) {
     return RiemannFitter<Real, N>(hits, settings).fit();
   } else {

@@ -1,5 +1,6 @@
-// Could two doublets that share a hit belong to one track? And are two that end at one hit the same track twice?
-// The method is the cellular automaton of Bocci et al., arXiv:2008.13461.
+// The cuts that decide whether two doublets that share a hit are linked: whether one track could have made all three
+// hits. Also the fishbone, which finds two doublets that are one track seen twice. The method is the cellular automaton
+// of Bocci et al., arXiv:2008.13461.
 #pragma once
 
 #include "engine/physics/circle.h"
@@ -7,11 +8,7 @@
 
 namespace pixeltrack {
 
-template <class Real>
-PIXELTRACK_HD Real link_theta(Mask<Real> middle_in_barrel, const LinkSettings& settings) {
-  return select(middle_in_barrel, Real(settings.barrel_theta), Real(settings.disk_theta));
-}
-
+/// True if the kink at b is at most about theta / min_pt. The kink is measured by the triangle's area.
 template <class Real>
 PIXELTRACK_HD Mask<Real> is_straight_in_rz(RZ<Real> a, RZ<Real> b, RZ<Real> c, Real theta, float min_pt) {
   const Real dr = abs(a.r - c.r);
@@ -20,26 +17,26 @@ PIXELTRACK_HD Mask<Real> is_straight_in_rz(RZ<Real> a, RZ<Real> b, RZ<Real> c, R
   return twice_area * (min_pt * sqrt(length2)) <= theta * length2 * dr;
 }
 
+/// Hits a, b and c are a link if they pass this test and `passes_other_link_cuts`. Most triples fail this one, and it
+/// reads the least of each hit, so the back ends run it first.
+///
+/// The circle through the hits must be wide enough, and must pass the beam within `max_dca`, which is that of a's
+/// layer.
 template <class Real>
 PIXELTRACK_HD Mask<Real> is_prompt_in_xy(const Position<Real>& a, const Position<Real>& b, const Position<Real>& c,
-                                         Mask<Real> a_in_layer0, const LinkSettings& settings) {
+                                         Real max_dca, const LinkSettings& settings) {
   const Circle<Real> circle = circle_through<Real>({a.x, a.y}, {b.x, b.y}, {c.x, c.y});
   const Real curvature = settings.two_sided_curvature ? abs(circle.curvature) : circle.curvature;
-  const Real max_dca = select(a_in_layer0, Real(settings.layer0_max_dca), Real(settings.max_dca));
   return curvature <= settings.max_curvature && passes_origin_within(circle, max_dca);
 }
 
+/// The hits must be straight in r-z, and both (a, b) and (b, c) must be doublets, with the cuts of their pairs.
 template <class Real>
-PIXELTRACK_HD Mask<Real> is_straight_in_rz(const SpacePoint<Real>& a, const SpacePoint<Real>& b,
-                                           const SpacePoint<Real>& c, const LinkSettings& settings) {
-  const Real theta = link_theta<Real>(b.layer < kBarrelLayers, settings);
-  return is_straight_in_rz(in_rz(a), in_rz(b), in_rz(c), theta, settings.min_pt);
-}
-
-/// For doublets (a, b) and (b, c).
-PIXELTRACK_HD bool is_link(const SpacePoint<float>& a, const SpacePoint<float>& b, const SpacePoint<float>& c,
-                           const LinkSettings& settings) {
-  return is_straight_in_rz(a, b, c, settings) && is_prompt_in_xy(a.at, b.at, c.at, a.layer == 0, settings);
+PIXELTRACK_HD Mask<Real> passes_other_link_cuts(const SpacePoint<Real>& a, const SpacePoint<Real>& b,
+                                                const SpacePoint<Real>& c, const PairCuts<Real>& inner_pair,
+                                                const PairCuts<Real>& outer_pair, const MethodSettings& settings) {
+  return is_straight_in_rz(in_rz(a), in_rz(b), in_rz(c), outer_pair.theta, settings.links.min_pt) &&
+         is_doublet(a, b, inner_pair, settings.doublets) && is_doublet(b, c, outer_pair, settings.doublets);
 }
 
 /// A hit is crowded if more doublets than this end at it. The fishbone does not compare all pairs of those.
@@ -68,7 +65,8 @@ PIXELTRACK_HD Mask<Real> are_parallel(const Bone<Real>& a, const Bone<Real>& b, 
   return square(a.x * b.x + a.y * b.y + a.z * b.z) >= settings.fishbone_cos2 * (a.length2 * b.length2);
 }
 
-/// Of two parallel doublets with inner hits on different modules, whether the first is the one to die.
+/// Of two parallel doublets with inner hits on different modules, the longer one dies. At equal length, the one whose
+/// inner hit has the higher number does. Returns true if that is the first of the two.
 PIXELTRACK_HD bool dies_in_fishbone(float length2, int inner_hit, float other_length2, int other_inner_hit) {
   return length2 > other_length2 || (length2 == other_length2 && inner_hit > other_inner_hit);
 }
@@ -77,12 +75,12 @@ PIXELTRACK_HD bool dies_in_fishbone(float length2, int inner_hit, float other_le
 struct alignas(8) Rib {
   Bone<float> bone;
   std::int32_t module;  ///< of the inner hit
-  std::int32_t order;   ///< any number that sorts as the inner hit's number does
+  std::int32_t hit;     ///< the inner hit's number
 
   /// For two doublets that end at one hit.
   PIXELTRACK_HD bool is_killed_by(const Rib& rival, const LinkSettings& settings) const {
     return module != rival.module && are_parallel(bone, rival.bone, settings) &&
-           dies_in_fishbone(bone.length2, order, rival.bone.length2, rival.order);
+           dies_in_fishbone(bone.length2, hit, rival.bone.length2, rival.hit);
   }
 };
 

@@ -1,48 +1,67 @@
-// A chain of linked doublets, and the track that it becomes in the result.
+// An n-tuplet is a chain of linked doublets, of any length. All of an event's n-tuplets share one pool of steps.
+//
+// A back end may keep its hits in any order. So the rules that depend on the hits' numbers in the result take a
+// function `number_of`, which gives that number for a hit of the back end's.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
-#include "engine/physics/doublet_cuts.h"
-#include "engine/physics/selection.h"
+#include "engine/physics/numbers.h"
 
 namespace pixeltrack {
 
-/// Doublets from the inside out, then -1.
-using Path = std::array<std::int32_t, Track::kMaxHits - 1>;
+/// A hit, and the doublet by which an n-tuplet reaches it.
+struct alignas(8) Step {
+  static constexpr std::int32_t kNoDoublet = -1;  ///< for an n-tuplet's first hit
 
-struct Ntuplet {
-  HitList hits;
-  Path doublets;
+  std::int32_t hit;
+  std::int32_t doublet;
+};
+
+/// Where an n-tuplet's steps lie in the pool.
+struct alignas(8) Ntuplet {
+  std::int32_t first;
   std::int32_t hit_count;
 };
 
-template <class Real>
-PIXELTRACK_HD FitHit<Real> make_fit_hit(const Position<Real>& at, XY<Real> local_variance, const Sensor<Real>& sensor) {
-  return {{at.x, at.y}, at.z, local_variance.x, local_variance.y, sensor.x.direction, sensor.y.direction};
+/// A view of an n-tuplet's steps, from the inside out.
+struct Path {
+  const Step* steps;
+  int hit_count;
+
+  PIXELTRACK_HD int hit(int i) const { return steps[i].hit; }
+  PIXELTRACK_HD int doublet_count() const { return hit_count - 1; }
+  /// It joins hits i and i + 1.
+  PIXELTRACK_HD int doublet(int i) const { return steps[i + 1].doublet; }
+};
+
+/// An n-tuplet that shares a doublet with a longer one is a duplicate, and is not fitted. `most_hits` is by doublet,
+/// and gives the length of the longest n-tuplet that has it, or anything up to 3 if that is a triplet.
+template <class Lengths>
+PIXELTRACK_HD bool is_contained(Path path, const Lengths& most_hits) {
+  int longest = 0;
+  for (int i = 0; i < path.doublet_count(); ++i) longest = max(longest, most_hits[path.doublet(i)]);
+  return longest > path.hit_count;
 }
 
-/// `fit` is null for an n-tuplet that was not fitted. Values that are not finite are left out, also because their
-/// bits differ from one device to another.
-PIXELTRACK_HD Track make_track(const Ntuplet& ntuplet, Quality quality, const TrackFit<float>* fit,
-                               const FitSettings& settings) {
-  Track track;
-  for (int i = 0; i < Track::kMaxHits; ++i) track.hits[i] = max(ntuplet.hits[i], 0);
-  track.hit_count = ntuplet.hit_count;
-  track.quality = quality;
-  track.fitted = fit != nullptr && (quality == Quality::kGood || is_finite(*fit));
-  if (!track.fitted) return track;
-  track.phi = fit->xy.phi;
-  track.tip = fit->xy.tip;
-  track.q_over_pt = fit->xy.q_over_pt;
-  track.cot_theta = fit->sz.cot_theta;
-  track.zip = fit->sz.zip;
-  const std::array<float, 6>& a = fit->xy.covariance;
-  const std::array<float, 3>& b = fit->sz.covariance;
-  track.covariance = {a[0], a[1], a[2], 0, 0, a[3], a[4], 0, 0, a[5], 0, 0, b[0], b[1], b[2]};
-  track.chi2 = chi2_per_ndof(*fit, min(ntuplet.hit_count, settings.max_hits));
-  return track;
+/// The order of tracks in a result, which is that of their lists of hits in a dictionary.
+template <class NumberOf>
+PIXELTRACK_HD bool comes_before(Path a, Path b, NumberOf number_of) {
+  for (int i = 0; i < min(a.hit_count, b.hit_count); ++i) {
+    if (a.hit(i) != b.hit(i)) return number_of(a.hit(i)) < number_of(b.hit(i));
+  }
+  return a.hit_count < b.hit_count;
+}
+
+/// `limits.hits` keeps the numbers of hits within this many bits.
+inline constexpr int kHitNumberBits = 20;
+
+/// The numbers of the first three hits, in one word. Where the keys of two paths differ, they sort as the paths do.
+template <class NumberOf>
+PIXELTRACK_HD std::int64_t sort_key(Path path, NumberOf number_of) {
+  std::int64_t key = 0;
+  for (int i = 0; i < 3; ++i) key = key << kHitNumberBits | number_of(path.hit(i));
+  return key;
 }
 
 }  // namespace pixeltrack

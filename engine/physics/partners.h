@@ -14,12 +14,10 @@
 
 namespace pixeltrack {
 
-enum Side : std::uint8_t { kInward, kOutward };
-
-/// Besides this, the inner hit of a doublet from the barrel to a disk must not be `is_too_short_for_disk`.
+/// Besides this, the inner hit must not be too short for its pair of layers; see `is_too_short`.
 template <class Real>
-PIXELTRACK_HD Mask<Real> are_partners(RZ<Real> inner, RZ<Real> outer, const PairCuts<Real>& cuts, Real max_z0) {
-  return all_of(is_in_z_range(inner.z, cuts), points_to_luminous_region(inner, outer, cuts.max_delta_r, max_z0));
+PIXELTRACK_HD Mask<Real> are_partners(RZ<Real> inner, RZ<Real> outer, const PairWindow<Real>& window, Real max_z0) {
+  return all_of(is_in_z_range(inner.z, window), points_to_luminous_region(inner, outer, window.max_delta_r, max_z0));
 }
 
 /// Slopes dz/dr, in units that suit 16-bit integers. The ends are yet to be truncated to those.
@@ -54,10 +52,10 @@ struct SlopeFilter {
   float e;
   float scale;  ///< from (s + c/dr)^2 to w in the intervals' units, with a little room for rounding
 
-  /// `largest_z` is that of all the event's hits, without sign.
-  static PIXELTRACK_HD SlopeFilter make(int middle_layer, float largest_z, const LinkSettings& settings) {
+  /// `theta` is that of the middle hit's layer. `largest_z` is the largest |z| of all the event's hits.
+  static PIXELTRACK_HD SlopeFilter make(float theta, float largest_z, const LinkSettings& settings) {
     constexpr float kTypicalLengthTimesDr = 40;  // cm^2; decides only how tight the intervals are
-    const float max_kink = link_theta<float>(middle_layer < kBarrelLayers, settings) / settings.min_pt;
+    const float max_kink = theta / settings.min_pt;
     const float c = max(max_kink, 1e-4F) * kTypicalLengthTimesDr;
     return {max_kink, c, 16 * __FLT_EPSILON__ * max(largest_z, 1.F),
             1.0005F * SlopeInterval<float>::kUnitsPerSlope / (2 * c)};

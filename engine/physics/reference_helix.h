@@ -33,7 +33,7 @@ struct ReferenceHelix {
   std::array<Real, N> path;            ///< along the helix, up to a constant
   std::array<Real, N - 1> scattering;  ///< variance of the angle gained between one hit and the next
 
-  PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings)
+  PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const MethodSettings& settings)
       : circle(circle_through(hits[0].xy, hits[N / 2].xy, hits[N - 1].xy)) {
     // The sign must be the circle's own. Other hits of a stiff track may bend the other way, and taking it from those
     // would reverse every arc length, and with them cot theta.

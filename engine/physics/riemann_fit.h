@@ -16,7 +16,7 @@ namespace pixeltrack {
 template <class Real, int N>
 class RiemannFitter {
  public:
-  PIXELTRACK_HD RiemannFitter(const std::array<FitHit<Real>, N>& hits, const ReconstructionSettings& settings)
+  PIXELTRACK_HD RiemannFitter(const std::array<FitHit<Real>, N>& hits, const MethodSettings& settings)
       : hits_(hits), field_(settings.field), helix_(hits, settings) {}
 
   PIXELTRACK_HD TrackFit<Real> fit() const { return {fit_transverse(), fit_longitudinal()}; }

@@ -1,10 +1,12 @@
-// Which fitted n-tuplets are good, and which of two that overlap is kept.
+// Which fitted n-tuplets are good, which of two that overlap is kept, and the tracks that they become in the result.
 #pragma once
 
 #include <array>
 #include <cstdint>
 
+#include "engine/model/assert.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/physics/ntuplet.h"
 #include "engine/physics/track_fit.h"
 #include "pixeltrack/result.h"
 
@@ -43,24 +45,48 @@ PIXELTRACK_HD Mask<Real> is_good(const TrackFit<Real>& fit, int fitted_hits, con
          abs(fit.sz.zip) < settings.max_zip && abs(fit.xy.tip) < cuts.max_tip && pt > cuts.min_pt;
 }
 
-/// An n-tuplet's hits from the inside out, then -1.
-using HitList = std::array<std::int32_t, Track::kMaxHits>;
-
-/// The order of tracks in a result.
-PIXELTRACK_HD bool comes_before(const HitList& a, const HitList& b) {
-  for (int i = 0; i < Track::kMaxHits; ++i) {
-    if (a[i] != b[i]) return a[i] < b[i];
-  }
-  return false;
+/// Of two tracks that overlap, the better one has the lower rank, which is the smaller |tip|. Floats that are not
+/// negative sort as their bits do.
+PIXELTRACK_HD std::int32_t rank_by_tip(float tip) {
+  return to_bits(abs(tip));
 }
 
-PIXELTRACK_HD bool is_better(float tip, const HitList& hits, float other_tip, const HitList& other_hits) {
-  return abs(tip) < abs(other_tip) || (abs(tip) == abs(other_tip) && comes_before(hits, other_hits));
+/// Equal tips are decided by the order of tracks in a result, so that the order of work never matters.
+template <class NumberOf>
+PIXELTRACK_HD bool is_better(float tip, Path path, float other_tip, Path other_path, NumberOf number_of) {
+  if (rank_by_tip(tip) != rank_by_tip(other_tip)) return rank_by_tip(tip) < rank_by_tip(other_tip);
+  return comes_before(path, other_path, number_of);
 }
 
-/// Whether a track loses at one of its hits, where the longest good track has `most_hits`.
+/// A track loses at a hit that a longer track has too. Where the longest is a triplet, only the best triplet stays.
+/// `most_hits` is the length of the longest good track at that hit.
 PIXELTRACK_HD bool loses_at_hit(int hit_count, int most_hits, bool is_best_there) {
   return hit_count < most_hits || (most_hits == 3 && !is_best_there);
+}
+
+/// `fit` is null for an n-tuplet that was not fitted. Values that are not finite are left out, also because their
+/// bits differ from one device to another.
+template <class NumberOf>
+PIXELTRACK_HD Track make_track(Path path, NumberOf number_of, Quality quality, const TrackFit<float>* fit,
+                               const FitSettings& settings) {
+  Track track;
+  PIXELTRACK_ASSERT(path.hit_count <= Track::kMaxHits);
+  PIXELTRACK_UNROLL
+  for (int i = 0; i < Track::kMaxHits; ++i) track.hits[i] = i < path.hit_count ? number_of(path.hit(i)) : 0;
+  track.hit_count = path.hit_count;
+  track.quality = quality;
+  track.fitted = fit != nullptr && (quality == Quality::kGood || is_finite(*fit));
+  if (!track.fitted) return track;
+  track.phi = fit->xy.phi;
+  track.tip = fit->xy.tip;
+  track.q_over_pt = fit->xy.q_over_pt;
+  track.cot_theta = fit->sz.cot_theta;
+  track.zip = fit->sz.zip;
+  const std::array<float, 6>& a = fit->xy.covariance;
+  const std::array<float, 3>& b = fit->sz.covariance;
+  track.covariance = {a[0], a[1], a[2], 0, 0, a[3], a[4], 0, 0, a[5], 0, 0, b[0], b[1], b[2]};
+  track.chi2 = chi2_per_ndof(*fit, min(path.hit_count, settings.max_hits));
+  return track;
 }
 
 }  // namespace pixeltrack

@@ -5,6 +5,7 @@
 
 #include "engine/physics/circle.h"
 #include "engine/physics/functions.h"
+#include "engine/physics/space_point.h"
 
 namespace pixeltrack {
 
@@ -22,7 +23,13 @@ struct FitHit {
   std::array<Real, 3> y_axis;
 };
 
-/// Of the hit's product with the vector (xy, z).
+template <class Real>
+PIXELTRACK_HD FitHit<Real> make_fit_hit(const Position<Real>& at, Real var_x, Real var_y,
+                                        const ModuleRow<Real>& module) {
+  return {{at.x, at.y}, at.z, var_x, var_y, module.x_axis, module.y_axis};
+}
+
+/// The variance of the scalar product of the hit's position with the vector (xy, z).
 template <class Real>
 PIXELTRACK_HD Real variance_along(const FitHit<Real>& hit, XY<Real> xy, Real z) {
   return hit.var_x * square(xy.x * hit.x_axis[0] + xy.y * hit.x_axis[1] + z * hit.x_axis[2]) +

@@ -1,25 +1,25 @@
 // How much work the search for links is, by counts that are the same on every back end. `partners.h` has the terms.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
-#include "engine/model/reconstruction_settings.h"
-#include "engine/phase1/constants.h"
 #include "engine/physics/azimuth_bins.h"
+#include "engine/physics/cut_tables.h"
 
 namespace pixeltrack {
 
 inline constexpr int kSectors = 128;
 inline constexpr int kSectorWidth = 65536 / kSectors;  ///< in units of iphi
 
-/// Hits by layer and sector of azimuth.
-using SectorCounts = std::array<std::array<std::int32_t, kSectors>, kLayers>;
-
-/// From where a layer's bins of azimuth start.
-PIXELTRACK_HD int hits_in_sector(const std::int32_t* bin_start, int sector) {
-  constexpr int kBins = AzimuthBins::kCount / kSectors;
-  return bin_start[(sector + 1) * kBins] - bin_start[sector * kBins];
+/// A layer's hits in the sectors from `first` to `last`, which may lie in the turns before and after. `bin_start` is by
+/// `AzimuthBins::key`.
+PIXELTRACK_HD int hits_in_sectors(const std::int32_t* bin_start, int layer, int first, int last) {
+  constexpr int kBinsPerSector = AzimuthBins::kCount / kSectors;
+  const std::int32_t* const start = bin_start + AzimuthBins::first_key(layer);
+  const int begin = first & (kSectors - 1);
+  const int end = begin + last - first + 1;
+  const int in_first_turn = start[min(end, kSectors) * kBinsPerSector] - start[begin * kBinsPerSector];
+  return in_first_turn + start[max(end - kSectors, 0) * kBinsPerSector] - start[0];
 }
 
 struct SearchSize {
@@ -30,27 +30,21 @@ struct SearchSize {
   std::int64_t candidates;
 };
 
-/// Of the hits of one layer and sector. The event's is the sum of all those.
-PIXELTRACK_HD SearchSize measure_search(const SectorCounts& hits, int layer, int sector,
-                                        const ReconstructionSettings& settings) {
-  std::int64_t inward = 0;
-  std::int64_t outward = 0;
-  bool has_inner_pair = false;
-  bool has_outer_pair = false;
-  for (const LayerPair& pair : settings.doublets.pairs) {
-    if (!settings.uses(pair) || (pair.inner != layer && pair.outer != layer)) continue;
-    const bool is_inner_pair = pair.outer == layer;
-    const int reach = (pair.max_delta_iphi + kSectorWidth - 1) / kSectorWidth;
-    std::int64_t in_reach = 0;
-    for (int near = sector - reach; near <= sector + reach; ++near)
-      in_reach += hits[is_inner_pair ? pair.inner : pair.outer][near & (kSectors - 1)];
-    inward += is_inner_pair ? in_reach : 0;
-    outward += is_inner_pair ? 0 : in_reach;
-    has_inner_pair = has_inner_pair || is_inner_pair;
-    has_outer_pair = has_outer_pair || !is_inner_pair;
-  }
-  const std::int64_t own = hits[layer][sector];
-  return {own * (inward + 1) * (outward + 1), has_inner_pair && has_outer_pair ? own * (inward + outward) : 0};
+/// The share of the hits of one layer and sector. An event's size is the sum of all those shares.
+PIXELTRACK_HD SearchSize measure_search(const std::int32_t* bin_start, int layer, int sector, const CutTables& cuts) {
+  const auto hits_in_reach = [&](Side side) PIXELTRACK_LAMBDA {
+    std::int64_t count = 0;
+    for (int i = cuts.begin(side, layer); i < cuts.end(side, layer); ++i) {
+      const Neighbour& neighbour = cuts.neighbours[side][i];
+      const int reach = (neighbour.window.max_delta_iphi + kSectorWidth - 1) / kSectorWidth;
+      count += hits_in_sectors(bin_start, neighbour.layer, sector - reach, sector + reach);
+    }
+    return count;
+  };
+  const std::int64_t own = hits_in_sectors(bin_start, layer, sector, sector);
+  const std::int64_t inward = hits_in_reach(kInward);
+  const std::int64_t outward = hits_in_reach(kOutward);
+  return {own * (inward + 1) * (outward + 1), cuts.layers[layer].is_middle ? own * (inward + outward) : 0};
 }
 
 /// What counts towards `limits.link_steps`. The weights follow the time that each takes on the `cpu` back end.

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "engine/model/results.h"
+#include "engine/runtime/tracking_tables.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -32,6 +33,7 @@ std::string describe(const Backend& backend) {
 
 std::vector<Setup> prepare_setups(const Backends& backends, const Conditions& conditions,
                                   std::span<const ReconstructionSettings> presets) {
+  for (const ReconstructionSettings& preset : presets) check_preset(conditions.detector, preset);
   std::vector<Setup> setups(presets.size());
   for (const auto& backend : backends) {
     try {

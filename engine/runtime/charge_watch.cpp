@@ -9,8 +9,8 @@
 
 #include "engine/phase1/addresses.h"
 #include "engine/phase1/calibration.h"
-#include "engine/runtime/detector_tables.h"
 #include "engine/runtime/payloads.h"
+#include "engine/runtime/readout_tables.h"
 
 namespace pixeltrack {
 

@@ -8,8 +8,7 @@
 namespace pixeltrack {
 namespace {
 
-/// As good as no cut, and small enough that no product in the reconstruction overflows.
-constexpr double kLarge = 1e6;
+constexpr double kLarge = kNoLimit;
 constexpr double kSmall = 1e-6;
 constexpr double kMaxSize = 2048;
 
@@ -46,7 +45,10 @@ void add_doublet_keys(KeyList& keys, DoubletSettings& doublets) {
                                              {"layer1_min_size", &shape.layer1_min_size, 0, kMaxSize},
                                              {"size_per_slope", &shape.size_per_slope, 0, kMaxSize},
                                              {"max_residual", &shape.max_residual, 0, kLarge}});
-  for (LayerPair& pair : doublets.pairs) {
+}
+
+void add_layer_keys(KeyList& keys, ReconstructionSettings& settings) {
+  for (LayerPair& pair : settings.pairs) {
     keys.add(fmt::format("reconstruction.doublets.pairs.{}-{}", pair.inner, pair.outer),
              {{"enabled", &pair.enabled},
               {"max_delta_iphi", &pair.max_delta_iphi, 0, 16384},
@@ -54,7 +56,15 @@ void add_doublet_keys(KeyList& keys, DoubletSettings& doublets) {
               {"max_z", &pair.max_z, -kLarge, kLarge},
               {"max_delta_r", &pair.max_delta_r, 0, kLarge},
               {"starts_triplets", &pair.starts_triplets},
-              {"starts_quadruplets", &pair.starts_quadruplets}});
+              {"starts_quadruplets", &pair.starts_quadruplets},
+              {"jump", &pair.jump}});
+  }
+  for (LayerSettings& layer : settings.layers) {
+    keys.add(fmt::format("reconstruction.layers.{}", layer.layer),
+             {{"theta", &layer.theta, -1, kLarge},
+              {"max_dca", &layer.max_dca, -1, kLarge},
+              {"max_size_difference", &layer.max_size_difference, -1, kMaxSize},
+              {"min_size", &layer.min_size, -1, kMaxSize}});
   }
 }
 
@@ -174,16 +184,19 @@ std::vector<SettingKey> charge_scale_keys(ChargeScale& layer0, ChargeScale& othe
 std::vector<SettingKey> setting_keys(Settings& settings) {
   KeyList keys;
   ReconstructionSettings& reconstruction = settings.reconstruction;
-  keys.add("reconstruction", {{"quadruplets", &reconstruction.quadruplets},
+  keys.add("reconstruction", {{"detector", &reconstruction.detector},
+                              {"quadruplets", &reconstruction.quadruplets},
                               {"ideal_conditions", &reconstruction.ideal_conditions},
                               {"field", &reconstruction.field, kSmall, 1}});
   add_hit_keys(keys, reconstruction.calibration, reconstruction.clusters);
   add_doublet_keys(keys, reconstruction.doublets);
+  add_layer_keys(keys, reconstruction);
   add_link_keys(keys, reconstruction.links);
   add_track_keys(keys, reconstruction.fit, reconstruction.selection);
   add_vertex_keys(keys, reconstruction.vertices);
 
-  // These maxima keep every index within 31 bits, and the count of triples within 63.
+  // These maxima keep every index within 31 bits, the count of triples within 63, and a hit's number within
+  // `kHitNumberBits`.
   Limits& limits = settings.limits;
   keys.add("limits", {{"words", &limits.words, 0, 1e8},
                       {"hits", &limits.hits, 0, 1e6},

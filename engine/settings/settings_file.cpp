@@ -4,6 +4,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 #include <type_traits>
 #include <utility>
@@ -86,9 +87,31 @@ class TomlFile {
     root_.erase(list);
   }
 
+  /// A preset may have any pairs of layers, and settings for any layer. This adds those that the file names, so that
+  /// they have keys. A preset for another detector than the default one starts without pairs.
+  void add_named_layers(ReconstructionSettings& settings) const {
+    if (root_.at_path("reconstruction.detector").value_or(settings.detector) != kPhase1Name) settings.pairs.clear();
+    for (int first = 0; first < kMaxLayers; ++first) {
+      if (root_["reconstruction"]["layers"][std::to_string(first)]) settings.layers.push_back({first});
+      for (int second = 0; second < kMaxLayers; ++second) add_pair_if_named({first, second}, settings.pairs);
+    }
+  }
+
   void apply(std::span<const SettingKey> keys) const { apply(root_, "", keys); }
 
  private:
+  void add_pair_if_named(const LayerPair& pair, std::vector<LayerPair>& pairs) const {
+    const std::string name = fmt::format("{}-{}", pair.inner, pair.outer);
+    const auto node = root_["reconstruction"]["doublets"]["pairs"][name];
+    const auto is_same = [&](const LayerPair& known) { return known.inner == pair.inner && known.outer == pair.outer; };
+    if (!node || std::any_of(pairs.begin(), pairs.end(), is_same)) return;
+    if (!node["max_delta_iphi"]) {
+      fail(node.node()->source(),
+           fmt::format("the pair of layers {} is a new one, so it needs a `max_delta_iphi`.", name));
+    }
+    pairs.push_back(pair);
+  }
+
   void apply(const toml::table& table, const std::string& prefix, std::span<const SettingKey> keys) const {
     for (const auto& [key, node] : table) {
       const std::string name = prefix + std::string(key.str());
@@ -122,7 +145,7 @@ void check_ranges_are_ordered(const std::string& origin, const ReconstructionSet
   if (settings.calibration.min_charge > settings.calibration.max_charge) {
     throw Error(origin + ": in `reconstruction.calibration`, `min_charge` is above `max_charge`.");
   }
-  for (const LayerPair& pair : settings.doublets.pairs) {
+  for (const LayerPair& pair : settings.pairs) {
     if (pair.min_z > pair.max_z) {
       throw Error(fmt::format("{}: in `reconstruction.doublets.pairs.{}-{}`, `min_z` is above `max_z`.", origin,
                               pair.inner, pair.outer));
@@ -143,6 +166,7 @@ Settings read_settings_file(const std::filesystem::path& path, bool follow_prese
     Preset& added = settings.presets.back();
     if (follow_presets) added.reconstruction = read_settings_file(added.file, false).reconstruction;
   });
+  file.add_named_layers(settings.reconstruction);
   file.apply(all_setting_keys(settings));
   check_ranges_are_ordered(path.string(), settings.reconstruction);
   return settings;
@@ -165,12 +189,13 @@ std::string as_toml(const std::string& value) {
 
 std::string format_without_defaults_in(std::string_view section, Settings& settings) {
   Settings defaults;
-  const std::vector<SettingKey> default_keys = all_setting_keys(defaults);
-  const std::vector<SettingKey> keys = all_setting_keys(settings);
+  if (settings.reconstruction.detector != kPhase1Name) defaults.reconstruction.pairs.clear();
+  std::set<std::string> default_lines;
+  for (const SettingKey& key : all_setting_keys(defaults)) default_lines.insert(format_keys({&key, 1}));
   std::string text;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    const std::string line = format_keys({&keys[i], 1});
-    if (!line.starts_with(section) || line != format_keys({&default_keys[i], 1})) text += line;
+  for (const SettingKey& key : all_setting_keys(settings)) {
+    const std::string line = format_keys({&key, 1});
+    if (!line.starts_with(section) || !default_lines.contains(line)) text += line;
   }
   for (const ConditionsSource& source : settings.conditions) {
     text += "\n[[conditions]]\n" + format_keys(ConditionsEntry(source).keys());

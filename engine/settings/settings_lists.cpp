@@ -9,18 +9,6 @@
 namespace pixeltrack {
 namespace {
 
-/// Names become metric labels, model names and parts of URLs.
-void check_name(const std::string& name) {
-  constexpr std::size_t kLongest = 64;
-  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
-  if (name.empty()) throw Error("it has no `name`.");
-  if (name.size() > kLongest || name.find_first_not_of(kLetters) != name.npos || name.find_first_of("_-.") == 0) {
-    throw Error(fmt::format(
-        "its `name` is `{}`, but must be 1 to {} letters, digits, `_`, `-` or `.`, and start with a letter or digit.",
-        name, kLongest));
-  }
-}
-
 /// Links are left as they are, so that a reload follows one that has been turned elsewhere.
 std::string resolve(const std::string& path, const char* key, const std::filesystem::path& base) {
   if (path.empty()) throw Error(fmt::format("it has no `{}`.", key));
@@ -43,6 +31,17 @@ std::string describe_end(RunTime end, std::uint32_t whole_run) {
 }
 
 }  // namespace
+
+void check_name(const std::string& name) {
+  constexpr std::size_t kLongest = 64;
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+  if (name.empty()) throw Error("it has no `name`.");
+  if (name.size() > kLongest || name.find_first_not_of(kLetters) != name.npos || name.find_first_of("_-.") == 0) {
+    throw Error(fmt::format(
+        "its `name` is `{}`, but must be 1 to {} letters, digits, `_`, `-` or `.`, and start with a letter or digit.",
+        name, kLongest));
+  }
+}
 
 ConditionsEntry::ConditionsEntry(const ConditionsSource& source)
     : name(source.name),

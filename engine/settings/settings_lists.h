@@ -32,6 +32,9 @@ struct ConditionsEntry {
 
 std::vector<SettingKey> keys_of(Preset& preset);
 
+/// Names become metric labels, model names and parts of URLs, so they have few letters. Throws `Error`.
+void check_name(const std::string& name);
+
 /// These append an entry, whose path is relative to `base`, or throw `Error` if it breaks a rule.
 void add_conditions(const ConditionsEntry& entry, const std::filesystem::path& base, Settings& settings);
 void add_preset(Preset preset, const std::filesystem::path& base, Settings& settings);

@@ -9,12 +9,14 @@
 
 namespace pixeltrack {
 
-std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer) {
-  constexpr std::size_t kMaxBytes = 1 << 20;
+std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer,
+                           std::size_t most_mebibytes) {
   InputFile file(path, observer);
   std::string text;
   while (!file.at_end()) {
-    if (text.size() == kMaxBytes) file.fail("it is over 1 MiB, which is too large for what it should hold.");
+    if (text.size() == most_mebibytes << 20) {
+      file.fail(fmt::format("it is over {} MiB, which is too large for what it should hold.", most_mebibytes));
+    }
     text += file.read<char>("the text");
   }
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";

@@ -8,8 +8,9 @@
 
 namespace pixeltrack {
 
-/// Returns the file's text without any byte-order mark. Throws `Error` if the file cannot be read or is over 1 MiB.
-std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer = nullptr);
+/// Returns the file's text without any byte-order mark. Throws `Error` if the file cannot be read or is too large.
+std::string read_text_file(const std::filesystem::path& path, const ReadObserver& observer = nullptr,
+                           std::size_t most_mebibytes = 1);
 
 /// The file's one word, without the white space around it. Throws `Error`, which never quotes the file.
 std::string read_token(const std::filesystem::path& path);

@@ -47,10 +47,11 @@ TEST_P(EveryBackend, NoisyTowersGiveTheNtupletsOfAllPairsAndTheSameCountOfSteps)
     SCOPED_TRACE(seed);
     const RawEvent event = noisy_tower(seed, 400);
     const Result result = engine()(event);
-    expect_ntuplets(result, reference::find_ntuplets(result.hits, settings.reconstruction));
+    expect_ntuplets(result, reference::find_ntuplets(result.hits, nominal().detector, settings.reconstruction));
     ntuplets += result.tracks.size();
     expect_counted(settings, "link_steps", &Limits::link_steps,
-                   reference::count_link_steps(result.hits, settings.reconstruction), event, result);
+                   reference::count_link_steps(result.hits, nominal().detector, settings.reconstruction), event,
+                   result);
   }
   EXPECT_GT(ntuplets, 1000);
 }
@@ -58,7 +59,7 @@ TEST_P(EveryBackend, NoisyTowersGiveTheNtupletsOfAllPairsAndTheSameCountOfSteps)
 TEST_P(EveryBackend, TheStepsOfACollisionAreCountedAlike) {
   const RawEvent event = quiet_event(3);
   const Result result = engine()(event);
-  const std::int64_t steps = reference::count_link_steps(result.hits, settings.reconstruction);
+  const std::int64_t steps = reference::count_link_steps(result.hits, nominal().detector, settings.reconstruction);
   expect_counted(settings, "link_steps", &Limits::link_steps, steps, event, result);
 
   // The search meets this limit first, but the count of steps is the one that comes first in order.
@@ -70,7 +71,8 @@ TEST_P(EveryBackend, TheStepsOfACollisionAreCountedAlike) {
 TEST_P(EveryBackend, TheFishboneAtCrowdedHitsKillsWhatAllPairsWouldWithFewComparisons) {
   const RawEvent event = noisy_tower(3, 400);
   const Result result = engine()(event);
-  const reference::Ntuplets expected = reference::find_ntuplets(result.hits, settings.reconstruction);
+  const reference::Ntuplets expected =
+      reference::find_ntuplets(result.hits, nominal().detector, settings.reconstruction);
   expect_ntuplets(result, expected);
   EXPECT_GT(expected.killed_in_crowds, 20);
 

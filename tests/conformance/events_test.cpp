@@ -123,7 +123,7 @@ TEST_P(EveryBackend, AnEventOverALimitLeavesItsNeighboursIntact) {
   const Result alone = engine()(quiet);
   const Result full = engine()(busy);
   ASSERT_GT(alone.counts.tracks, 2);
-  const std::int64_t links = reference::find_ntuplets(full.hits, settings.reconstruction).links;
+  const std::int64_t links = reference::find_ntuplets(full.hits, nominal().detector, settings.reconstruction).links;
 
   using Case = std::tuple<const char*, std::int64_t Limits::*, std::int64_t>;
   for (const auto& [name, limit, count] :

@@ -6,6 +6,7 @@
 
 #include "tests/conformance/every_backend.h"
 #include "tests/reference/reference.h"
+#include "tests/support/toy_detector.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -95,7 +96,7 @@ ReconstructionSettings random_settings(std::mt19937& random) {
   ShapeCuts& shape = settings.doublets.shape;
   vary(settings.doublets.max_z0, settings.doublets.min_radius, shape.layer0_max_difference, shape.max_difference,
        shape.layer0_min_size, shape.layer1_min_size, shape.max_residual);
-  for (LayerPair& pair : settings.doublets.pairs) {
+  for (LayerPair& pair : settings.pairs) {
     vary(pair.max_delta_iphi, pair.min_z, pair.max_z, pair.max_delta_r);
     if (pair.min_z > pair.max_z) std::swap(pair.min_z, pair.max_z);
     if (one_in(20)) pair.max_delta_iphi = one_in(2) ? 0 : 16384;
@@ -110,12 +111,13 @@ ReconstructionSettings random_settings(std::mt19937& random) {
 }
 
 /// Returns the count of n-tuplets.
-std::size_t expect_ntuplets_of_all_pairs(const Result& result, const ReconstructionSettings& settings) {
+std::size_t expect_ntuplets_of_all_pairs(const Result& result, const ReconstructionSettings& settings,
+                                         const Detector& detector = nominal().detector) {
   std::vector<std::pair<reference::HitNumbers, bool>> found;
   for (const Track& track : result.tracks) {
     found.emplace_back(reference::hits_of(track), !track.fitted && track.quality == Quality::kDuplicate);
   }
-  const auto expected = reference::find_ntuplets(result.hits, settings).is_contained;
+  const auto expected = reference::find_ntuplets(result.hits, detector, settings).is_contained;
   EXPECT_EQ(result.status, Status::kOk);
   EXPECT_EQ(result.counts.ntuplets, expected.size());
   EXPECT_TRUE(found == decltype(found)(expected.begin(), expected.end()));
@@ -188,7 +190,7 @@ TEST_P(EveryBackend, TheRiemannFitKeepsItsPrecisionFromTheSoftestTracksToStraigh
   ReconstructionSettings& wide = settings.reconstruction;
   wide.fit = {.method = FitMethod::kRiemann, .max_hits = 5};
   wide.doublets.min_radius = 20;
-  for (LayerPair& pair : wide.doublets.pairs) pair.max_delta_iphi = 2000;
+  for (LayerPair& pair : wide.pairs) pair.max_delta_iphi = 2000;
   wide.links = {.min_pt = 0.2F, .max_curvature = 0.05F};
   wide.selection.triplets.min_pt = wide.selection.longer.min_pt = 0;
   const Engine reconstruct = engine();
@@ -269,6 +271,72 @@ TEST_P(EveryBackend, CoresThatAreNeighboursShareAVertex) {
       EXPECT_GT(result.counts.vertices, 10);
       for (const Result& other : earlier) EXPECT_FALSE(identical(result, other));
       earlier.push_back(result);
+    }
+  }
+}
+
+TEST_P(EveryBackend, EveryStageAgreesWithTheReferenceOnRandomDetectors) {
+  std::array<int, Track::kMaxHits + 1> good_with = {};
+  for (unsigned seed = 1; seed <= 24; ++seed) {
+    SCOPED_TRACE(seed);
+    ToyDetector toy(seed, seed % 8 == 0 ? kMaxLayers : 3 + static_cast<int>(seed));
+    const HitColumns hits = toy.simulate(150);
+    settings.reconstruction = toy.preset;
+    const Result result = engine(toy.conditions)(hits.input());
+    expect_ntuplets_of_all_pairs(result, toy.preset, toy.conditions.detector);
+    std::vector<Quality> quality;
+    for (const Track& track : result.tracks) {
+      quality.push_back(track.quality);
+      if (track.quality != Quality::kGood) continue;
+      ++good_with[track.hit_count];
+      std::vector<Hit> fitted;
+      for (int i = 0; i < std::min<int>(track.hit_count, toy.preset.fit.max_hits); ++i)
+        fitted.push_back(result.hits[track.hits[i]]);
+      // Hits that are nearly in one place in x-y fix no circle, and there single precision is not enough.
+      const auto are_close = [](const Hit& a, const Hit& b) { return std::hypot(a.x - b.x, a.y - b.y) < 0.5; };
+      if (std::ranges::adjacent_find(fitted, are_close) == fitted.end())
+        expect_fit_near(track, reference::fit_track(fitted, toy.conditions, toy.preset));
+    }
+    EXPECT_TRUE(quality == reference::select_tracks(result.tracks, toy.preset));
+    expect_vertices_of_reference(result, toy.preset.vertices);
+
+    Settings on_cpu = cpu_settings();
+    on_cpu.reconstruction = toy.preset;
+    EXPECT_TRUE(identical(result, Engine(toy.conditions, on_cpu)(hits.input())));
+  }
+  for (int hits = 3; hits <= Track::kMaxHits; ++hits) EXPECT_GT(good_with[hits], 100) << hits << " hits";
+}
+
+TEST_P(EveryBackend, ALayerCanHaveTheMostNeighboursOnBothSides) {
+  // Layer 31 lies between 31 cylinders and 32 more, each with one hit of a straight track.
+  Conditions conditions = {{"many", {}, {}}, std::nullopt, {}};
+  ReconstructionSettings& preset = settings.reconstruction;
+  preset.detector = "many";
+  preset.pairs.clear();
+  HitColumns hits;
+  constexpr int kMiddle = kMaxLayers - kMaxNeighbours - 1;
+  for (int layer = 0; layer < kMaxLayers; ++layer) {
+    const float r = 2 + static_cast<float>(layer);
+    conditions.detector.layers.push_back({true, layer});
+    conditions.detector.modules.push_back({{r, 0, 0}, {0, 1, 0}, {0, 0, 1}});
+    hits.add({.module = static_cast<std::uint16_t>(layer), .var_x = 1e-6F, .var_y = 1e-6F, .x = r, .z = r / 2});
+    if (layer != kMiddle) preset.pairs.push_back({std::min(layer, kMiddle), std::max(layer, kMiddle), 100});
+  }
+  preset.links.fishbone_cos2 = 2;  // all doublets are parallel, and none is to die of that
+  EXPECT_EQ(engine(conditions)(hits.input()).counts.ntuplets, kMiddle * kMaxNeighbours);
+}
+
+TEST_P(EveryBackend, TheStepsOnRandomDetectorsAreCountedAlike) {
+  for (unsigned seed = 31; seed <= 34; ++seed) {
+    ToyDetector toy(seed, 12);
+    const HitColumns hits = toy.simulate(150);
+    settings.reconstruction = toy.preset;
+    settings.limits = {};
+    const std::int64_t steps =
+        reference::count_link_steps(engine(toy.conditions)(hits.input()).hits, toy.conditions.detector, toy.preset);
+    for (const std::int64_t limit : {steps, steps - 1}) {
+      settings.limits.link_steps = limit;
+      EXPECT_EQ(engine(toy.conditions)(hits.input()).status, limit == steps ? Status::kOk : Status::kTooBusy) << seed;
     }
   }
 }

@@ -17,7 +17,7 @@ constexpr double kStraight = INFINITY;
 /// The default cuts end at 0.5 GeV.
 void open_cuts_to_soft_tracks(ReconstructionSettings& settings) {
   settings.doublets.min_radius = 20;
-  for (LayerPair& pair : settings.doublets.pairs) pair.max_delta_iphi = 2000;
+  for (LayerPair& pair : settings.pairs) pair.max_delta_iphi = 2000;
   settings.links = {.min_pt = 0.2F, .max_curvature = 0.05F};
   settings.selection.triplets.min_pt = settings.selection.longer.min_pt = 0;
 }

@@ -16,6 +16,40 @@ namespace {
 
 using testing::HasSubstr;
 
+/// The paths that a file includes in quotes.
+std::vector<std::string> includes_of(const std::filesystem::path& file) {
+  constexpr std::string_view kStart = "#include \"";
+  std::vector<std::string> paths;
+  std::istringstream lines(std::filesystem::is_regular_file(file) ? read_file(file) : "");
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(kStart))
+      paths.push_back(line.substr(kStart.size(), line.find('"', kStart.size()) - kStart.size()));
+  }
+  return paths;
+}
+
+/// Adds the headers that a file includes, directly or through others.
+void add_all_includes(const std::filesystem::path& file, std::set<std::string>& headers) {
+  for (const std::string& header : includes_of(file)) {
+    if (headers.insert(header).second) add_all_includes(source_path(header), headers);
+  }
+}
+
+TEST(Source, TrackingIncludesNothingOfPhase1) {
+  const auto phase1_headers = testing::Contains(testing::StartsWith("engine/phase1/"));
+  for (const char* folder : {"engine/model", "engine/physics", "engine/kernels/tracking", "backends/cpu/tracking"}) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(source_path(folder))) {
+      std::set<std::string> headers;
+      add_all_includes(file, headers);
+      EXPECT_THAT(headers, testing::Not(phase1_headers)) << file;
+    }
+  }
+  // This file reaches them only through other headers.
+  std::set<std::string> of_front_end;
+  add_all_includes(source_path("engine/kernels/raw/hit_kernels.h"), of_front_end);
+  EXPECT_THAT(of_front_end, phase1_headers);
+}
+
 TEST(Source, IncludesPointOneWay) {
   const std::vector<std::string> on_the_engine = {"engine/system",     "engine/settings",    "engine/formats",
                                                   "engine/conditions", "engine/phase1",      "engine/runtime",
@@ -24,8 +58,8 @@ TEST(Source, IncludesPointOneWay) {
       {"engine/include", {}},
       {"engine/model", {}},
       {"engine/system", {}},
-      {"engine/physics", {"engine/phase1"}},
-      {"engine/phase1", {"engine/physics", "engine/conditions"}},
+      {"engine/physics", {}},
+      {"engine/phase1", {"engine/physics"}},
       {"engine/conditions", {"engine/phase1"}},
       {"engine/settings", {"engine/system"}},
       {"engine/formats", {"engine/system", "engine/settings", "engine/conditions", "engine/phase1"}},
@@ -43,12 +77,10 @@ TEST(Source, IncludesPointOneWay) {
     if (part == "server") allowed.insert(allowed.end(), {"proto", "inference/"});
     for (const auto& file : std::filesystem::recursive_directory_iterator(source_path(part))) {
       if (part == "client" && file.path().parent_path().filename() == "local") continue;
-      std::istringstream lines(file.is_regular_file() ? read_file(file) : "");
-      for (std::string line; std::getline(lines, line);) {
-        if (!line.starts_with("#include \"")) continue;
+      for (const std::string& header : includes_of(file)) {
         ++checked;
-        const auto leads_to = [&](const std::string& prefix) { return line.starts_with("#include \"" + prefix); };
-        EXPECT_TRUE(std::any_of(allowed.begin(), allowed.end(), leads_to)) << file << ": " << line;
+        const auto leads_to = [&](const std::string& prefix) { return header.starts_with(prefix); };
+        EXPECT_TRUE(std::any_of(allowed.begin(), allowed.end(), leads_to)) << file << " includes " << header;
       }
     }
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 #include "engine/formats/conditions_files.h"
@@ -10,6 +11,7 @@
 #include "engine/physics/link_cuts.h"
 #include "engine/physics/selection.h"
 #include "engine/physics/workload.h"
+#include "engine/runtime/tracking_tables.h"
 #include "tests/reference/reference.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
@@ -18,6 +20,12 @@ namespace pixeltrack::test {
 namespace {
 
 const ReconstructionSettings kDefaults;
+
+const CutTables& default_cuts() {
+  static CutTables tables;
+  if (tables.layer_count == 0) make_cut_tables(nominal().detector, kDefaults, tables);
+  return tables;
+}
 
 TEST(Functions, AgreeWithTheLibrarysToAFewUnitsInTheLastPlace) {
   std::mt19937 random(1);
@@ -45,9 +53,10 @@ SpacePoint<float> point(int layer, float r, float z, int iphi = 0, int size = 0)
 }
 
 bool pair_up(const SpacePoint<float>& inner, const SpacePoint<float>& outer) {
-  for (const LayerPair& pair : kDefaults.doublets.pairs) {
+  for (const LayerPair& pair : kDefaults.pairs) {
     if (pair.inner == inner.layer && pair.outer == outer.layer) {
-      return is_doublet(inner, outer, pair_cuts(pair), kDefaults.doublets);
+      return is_doublet(inner, outer, default_cuts().pairs[default_cuts().pair_index(pair.inner, pair.outer)],
+                        kDefaults.doublets);
     }
   }
   throw Error("no such pair");
@@ -79,10 +88,9 @@ TEST(DoubletCuts, CompareClusterSizes) {
   }
   EXPECT_TRUE(pair_up(point(1, 7, 21, 0, 28), point(4, 10, 30)));
   EXPECT_FALSE(pair_up(point(1, 7, 21, 0, 27), point(4, 10, 30)));
-  EXPECT_EQ(size_for_shape_cuts(50, 8, false), 0);
-  EXPECT_EQ(size_for_shape_cuts(50, 8, true), 50);
-  EXPECT_EQ(size_for_shape_cuts(50, 16, false), 50);
-  EXPECT_EQ(size_for_shape_cuts(50, 104, false), 50);
+  EXPECT_EQ(size_for_shape_cuts(50, true, false), 0);
+  EXPECT_EQ(size_for_shape_cuts(50, true, true), 50);
+  for (const int module : {8, 16, 104}) EXPECT_EQ(nominal().detector.modules[module].has_unreliable_sizes, module == 8);
 }
 
 /// Three hits on a circle that starts along x, `miss` from the origin. The last is raised by `dz`.
@@ -94,7 +102,10 @@ bool links(int first_layer, double curvature, double miss, float dz = 0, const L
     const auto y = static_cast<float>(miss + (std::cos(angle) - 1) / curvature);
     hits[i] = {{x, y, i == 2 ? dz : 0, std::hypot(x, y)}, 0, 0, first_layer + i, 0};
   }
-  return is_link(hits[0], hits[1], hits[2], settings);
+  const auto& layers = default_cuts().layers;
+  return is_prompt_in_xy(hits[0].at, hits[1].at, hits[2].at, layers[first_layer].max_dca, settings) &&
+         is_straight_in_rz(in_rz(hits[0]), in_rz(hits[1]), in_rz(hits[2]), layers[first_layer + 1].theta,
+                           settings.min_pt);
 }
 
 TEST(LinkCuts, LimitCurvatureImpactAndKink) {
@@ -203,15 +214,14 @@ TEST(TrackFit, NoTrackIsFarOffAtTheSeamInPhiOrAlongAnotherAxis) {
 }
 
 TEST(Workload, CountsPartnersInReachOnEachSide) {
-  SectorCounts hits = {};
-  hits[0][127] = 2;
-  hits[1][1] = 3;
-  hits[2][3] = 5;
-  hits[3][64] = 7;
+  std::vector<std::int32_t> bin_start(AzimuthBins::first_key(kLayers) + 1);
+  for (const auto& [layer, sector, hits] : {std::array{0, 127, 2}, {1, 1, 3}, {2, 3, 5}, {3, 64, 7}})
+    bin_start[AzimuthBins::key(layer, sector * kSectorWidth)] = hits;
+  std::exclusive_scan(bin_start.begin(), bin_start.end(), bin_start.begin(), 0);
   std::int64_t triples = 0;
   std::int64_t candidates = 0;
   for (int i = 0; i < kLayers * kSectors; ++i) {
-    const SearchSize size = measure_search(hits, i / kSectors, i % kSectors, kDefaults);
+    const SearchSize size = measure_search(bin_start.data(), i / kSectors, i % kSectors, default_cuts());
     triples += size.hit_triples;
     candidates += size.candidates;
   }
@@ -224,7 +234,7 @@ TEST(Reference, FindsTheKnownDoubletsOfTheFirstCmsEvent) {
   PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
   const std::filesystem::path folder = reference_data() / "cms";
   const Result result = Engine(read_conditions(folder))(read_events(folder, 1).front());
-  const reference::Ntuplets found = reference::find_ntuplets(result.hits, kDefaults);
+  const reference::Ntuplets found = reference::find_ntuplets(result.hits, nominal().detector, kDefaults);
   EXPECT_EQ(found.doublets, 79172);
   EXPECT_EQ(found.killed, 881);
 }

@@ -128,11 +128,11 @@ class Fitter {
   }
 
   double variance_along(int i, const Vector3d& direction) const {
-    const ModuleGeometry& module = conditions_.readout->modules[hits_[i].module];
-    const auto share = [&](const ModuleAxis& axis) {
-      return std::pow(Eigen::Vector3f(axis.direction.data()).cast<double>().dot(direction), 2);
+    const Module& module = conditions_.detector.modules[hits_[i].module];
+    const auto share = [&](const std::array<float, 3>& axis) {
+      return std::pow(Eigen::Vector3f(axis.data()).cast<double>().dot(direction), 2);
     };
-    return hits_[i].var_x * share(module.x) + hits_[i].var_y * share(module.y);
+    return hits_[i].var_x * share(module.x_axis) + hits_[i].var_y * share(module.y_axis);
   }
 
   void fit_broken_line(Fit& fit) const {

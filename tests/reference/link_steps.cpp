@@ -32,19 +32,19 @@ struct Found {
 };
 
 Found look_around(const Point& middle, Side side, const std::vector<Point>& points, const SlopeFilter& filter,
-                  const ReconstructionSettings& settings) {
+                  const Detector& detector, const ReconstructionSettings& settings) {
   Found found;
-  for (const LayerPair& pair : settings.doublets.pairs) {
+  for (const LayerPair& pair : settings.pairs) {
     if (!settings.uses(pair) || (side == kInward ? pair.outer : pair.inner) != middle.layer) continue;
+    const PairCuts<float> cuts = cuts_of(pair, detector, settings);
     for (const Point& other : points) {
       if (other.layer != (side == kInward ? pair.inner : pair.outer)) continue;
       found.candidates += is_in_reach(middle, other, pair) ? 1 : 0;
       const Point& inner = side == kInward ? other : middle;
       const Point& outer = side == kInward ? middle : other;
-      const bool too_short = side == kInward && middle.layer >= kBarrelLayers &&
-                             is_too_short_for_disk(other.shape_size, other.layer, settings.doublets.shape);
+      const bool too_short = side == kInward && is_too_short(other.shape_size, cuts.min_size);
       if (too_short || !is_in_window(middle, other, pair) ||
-          !are_partners(in_rz(inner), in_rz(outer), pair_cuts(pair), settings.doublets.max_z0)) {
+          !are_partners(in_rz(inner), in_rz(outer), cuts.window, settings.doublets.max_z0)) {
         continue;
       }
       const auto interval = filter.interval(outer.at.r - inner.at.r, outer.at.z - inner.at.z);
@@ -56,20 +56,26 @@ Found look_around(const Point& middle, Side side, const std::vector<Point>& poin
 
 }  // namespace
 
-std::int64_t count_link_steps(std::span<const Hit> hits, const ReconstructionSettings& settings) {
+std::int64_t count_link_steps(std::span<const Hit> hits, const Detector& detector,
+                              const ReconstructionSettings& settings) {
   std::vector<Point> points;
   float largest_z = 0;
   for (const Hit& hit : hits) {
-    points.push_back(space_point(hit, settings));
+    points.push_back(space_point(hit, detector, settings));
     largest_z = std::max(largest_z, std::abs(hit.z));
   }
-  const PairTable pairs = make_pair_table(settings);
   std::int64_t steps = 0;
   for (const Point& middle : points) {
-    if (!pairs.is_middle_layer[middle.layer]) continue;
-    const SlopeFilter filter = SlopeFilter::make(middle.layer, largest_z, settings.links);
-    const Found inner = look_around(middle, kInward, points, filter, settings);
-    const Found outer = look_around(middle, kOutward, points, filter, settings);
+    const auto pair_with = [&](std::int32_t LayerPair::*end) {
+      return std::ranges::find_if(
+          settings.pairs, [&](const LayerPair& pair) { return settings.uses(pair) && pair.*end == middle.layer; });
+    };
+    const auto outward = pair_with(&LayerPair::inner);
+    if (outward == settings.pairs.end() || pair_with(&LayerPair::outer) == settings.pairs.end()) continue;
+    const SlopeFilter filter =
+        SlopeFilter::make(cuts_of(*outward, detector, settings).theta, largest_z, settings.links);
+    const Found inner = look_around(middle, kInward, points, filter, detector, settings);
+    const Found outer = look_around(middle, kOutward, points, filter, detector, settings);
     steps += LinkSteps::kPerCandidate * (inner.candidates + outer.candidates);
     for (const auto& [low, high] : inner.intervals) {
       for (const auto& [other_low, other_high] : outer.intervals)

@@ -10,6 +10,7 @@ struct Doublet {
   std::uint32_t inner;
   std::uint32_t outer;
   bool starts;
+  float theta;  ///< of the inner hit's layer
   bool linked = false;
   bool dead = false;
   std::vector<int> next = {};
@@ -17,11 +18,11 @@ struct Doublet {
 
 class Search {
  public:
-  Search(std::span<const Hit> hits, const ReconstructionSettings& settings)
-      : settings_(settings), ending_at_(hits.size()) {
+  Search(std::span<const Hit> hits, const Detector& detector, const ReconstructionSettings& settings)
+      : detector_(detector), settings_(settings), ending_at_(hits.size()) {
     for (const Hit& hit : hits) {
-      in_layer_[layer_of_module(hit.module)].push_back(points_.size());
-      points_.push_back(space_point(hit, settings));
+      in_layer_[layer_of(hit.module, detector)].push_back(points_.size());
+      points_.push_back(space_point(hit, detector, settings));
     }
   }
 
@@ -39,13 +40,14 @@ class Search {
 
  private:
   void find_doublets() {
-    for (const LayerPair& pair : settings_.doublets.pairs) {
+    for (const LayerPair& pair : settings_.pairs) {
       if (!settings_.uses(pair)) continue;
+      const PairCuts<float> cuts = cuts_of(pair, detector_, settings_);
       for (const std::uint32_t inner : in_layer_[pair.inner]) {
         for (const std::uint32_t outer : in_layer_[pair.outer]) {
-          if (!is_doublet(points_[inner], points_[outer], pair_cuts(pair), settings_.doublets)) continue;
+          if (!is_doublet(points_[inner], points_[outer], cuts, settings_.doublets)) continue;
           ending_at_[outer].push_back(doublets_.size());
-          doublets_.push_back({inner, outer, settings_.starts_tracks(pair)});
+          doublets_.push_back({inner, outer, settings_.starts_tracks(pair), cuts.theta});
         }
       }
     }
@@ -57,7 +59,13 @@ class Search {
       Doublet& outer = doublets_[i];
       for (const int j : ending_at_[outer.inner]) {
         Doublet& inner = doublets_[j];
-        if (!is_link(points_[inner.inner], points_[outer.inner], points_[outer.outer], settings_.links)) continue;
+        const SpacePoint<float>& a = points_[inner.inner];
+        const SpacePoint<float>& b = points_[outer.inner];
+        const SpacePoint<float>& c = points_[outer.outer];
+        if (!is_straight_in_rz(in_rz(a), in_rz(b), in_rz(c), outer.theta, settings_.links.min_pt) ||
+            !is_prompt_in_xy(a.at, b.at, c.at, max_dca_of(a.layer, settings_), settings_.links)) {
+          continue;
+        }
         inner.next.push_back(i);
         inner.linked = outer.linked = true;
         ++found_.links;
@@ -112,9 +120,10 @@ class Search {
     }
   }
 
+  const Detector& detector_;
   const ReconstructionSettings& settings_;
   std::vector<SpacePoint<float>> points_;
-  std::array<std::vector<std::uint32_t>, kLayers> in_layer_;
+  std::array<std::vector<std::uint32_t>, kMaxLayers> in_layer_;
   std::vector<Doublet> doublets_;
   std::vector<std::vector<int>> ending_at_;
   Ntuplets found_;
@@ -160,16 +169,8 @@ HitNumbers hits_of(const Track& track) {
   return {track.hits.begin(), track.hits.begin() + track.hit_count};
 }
 
-SpacePoint<float> space_point(const Hit& hit, const ReconstructionSettings& settings) {
-  return {{hit.x, hit.y, hit.z, sqrt(square(hit.x) + square(hit.y))},
-          hit.iphi,
-          size_for_shape_cuts<int>(hit.size_y, hit.module, settings.ideal_conditions),
-          layer_of_module(hit.module),
-          hit.module};
-}
-
-Ntuplets find_ntuplets(std::span<const Hit> hits, const ReconstructionSettings& settings) {
-  return Search(hits, settings).run();
+Ntuplets find_ntuplets(std::span<const Hit> hits, const Detector& detector, const ReconstructionSettings& settings) {
+  return Search(hits, detector, settings).run();
 }
 
 std::vector<Quality> select_tracks(std::span<const Track> tracks, const ReconstructionSettings& settings) {

@@ -25,10 +25,16 @@ std::vector<Cluster> find_clusters(std::span<const Pixel> pixels);
 /// In double precision, with none of the engine's formulas.
 Hit make_hit(const Cluster& cluster, const Conditions& conditions, const ClusterSettings& settings);
 
-SpacePoint<float> space_point(const Hit& hit, const ReconstructionSettings& settings);
+int layer_of(int module, const Detector& detector);
+SpacePoint<float> space_point(const Hit& hit, const Detector& detector, const ReconstructionSettings& settings);
+
+/// The cuts that the settings give to a pair and to a layer, looked up without the engine's tables.
+PairCuts<float> cuts_of(const LayerPair& pair, const Detector& detector, const ReconstructionSettings& settings);
+float max_dca_of(int layer, const ReconstructionSettings& settings);
 
 /// What counts towards `limits.link_steps`, from all pairs of hits. No window may reach round half a turn.
-std::int64_t count_link_steps(std::span<const Hit> hits, const ReconstructionSettings& settings);
+std::int64_t count_link_steps(std::span<const Hit> hits, const Detector& detector,
+                              const ReconstructionSettings& settings);
 
 struct Ntuplets {
   std::size_t doublets = 0;
@@ -41,7 +47,7 @@ struct Ntuplets {
 };
 
 /// Tries all pairs of hits, and all pairs of doublets, with the engine's cuts on single numbers.
-Ntuplets find_ntuplets(std::span<const Hit> hits, const ReconstructionSettings& settings);
+Ntuplets find_ntuplets(std::span<const Hit> hits, const Detector& detector, const ReconstructionSettings& settings);
 
 struct Fit {
   std::array<double, 5> state = {};

@@ -33,6 +33,9 @@ class Engine {
   explicit Engine(const Conditions& conditions = nominal(), const Settings& settings = cpu_settings());
 
   Result operator()(const RawEvent& raw, Products products = kEverything) const;
+  Result operator()(const HitInput& hits, Products products = kEverything) const {
+    return batch(std::array{Event{.fragments = {}, .products = products, .hits = hits}}).front();
+  }
   /// All in one call.
   std::vector<Result> batch(std::span<const Event> events) const;
   Worker& worker() const { return *worker_; }

@@ -9,14 +9,14 @@
 namespace pixeltrack::cpu {
 
 void account_for_dropped_words(const Context& context, Pixels dropped, FaultCounts& faults) {
-  const Tables& tables = context.tables;
+  const ReadoutTables& tables = *context.tables.readout;
   // A dead or noisy pixel is no fault, unless it is repeated. Those are gathered at the front.
   int masked = 0;
   for (const PackedPixel entry : dropped) {
     const int fed = PixelAddress::row(entry.address);
     const std::int32_t word = entry.signal;
     const ChipEntry<std::int32_t> chip = {tables.chips[fed][chip_index(word)]};
-    if (const auto fault = fault_of_dropped_word(word, &tables.conditions.readout->cabling[fed * kSlotsPerFed])) {
+    if (const auto fault = fault_of_dropped_word(word, &tables.cabling[fed * kSlotsPerFed])) {
       count_fault(faults, fed, *fault);
     } else if (chip.is_read()) {
       const auto pixel = pixel_in_module(pixel_in_chip(word, chip.module() < kLayer0Modules), chip.place());

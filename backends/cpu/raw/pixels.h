@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "backends/cpu/context.h"
+#include "backends/cpu/raw/readout_tables.h"
 
 namespace pixeltrack::cpu {
 

@@ -1,8 +1,8 @@
 // SIMD packs for the formulas of engine/physics, on Highway.
 //
-// The sources of this folder are compiled as one, once for every instruction set, into the namespace PIXELTRACK_ISA.
-// This header switches the instruction set on, and the last source, pipeline.cpp, switches it off. All that lies
-// between must be in that namespace or be always inlined; any other header is included here, before the switch.
+// The sources of all `simd` folders are compiled as one, once for every instruction set, into the namespace
+// PIXELTRACK_ISA. This header switches the instruction set on, and the last source, pipeline.cpp, switches it off. All
+// that lies between must be in that namespace or be always inlined; any other header is included before the switch.
 // Otherwise the linker could pick an AVX2 copy of some inline function for the whole program.
 #pragma once
 
@@ -20,11 +20,11 @@
 #include <vector>
 
 #include "backends/cpu/arena.h"
-#include "engine/conditions/conditions.h"
+#include "engine/model/assert.h"
 #include "engine/model/portable.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/runtime/cancellation.h"
 #include "engine/runtime/limits.h"
-#include "engine/runtime/payloads.h"
 #include "engine/runtime/stage_times.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -17,7 +17,8 @@ struct GraphRibs {
   int outer_hit(int doublet) const { return graph.outer_hit[doublet] - first_hit; }
   Rib rib(int doublet) const {
     const StoredHit<float>& inner = hits.stored[graph.inner_hit[doublet]];
-    return {make_bone(inner.at, hits.stored[graph.outer_hit[doublet]].at), inner.module(), inner.name};
+    return {make_bone(inner.at, hits.stored[graph.outer_hit[doublet]].at), inner.module(),
+            hits.number[graph.inner_hit[doublet]]};
   }
 };
 

@@ -1,11 +1,10 @@
 // Links, the doublets that they join, and the n-tuplets that they form.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "backends/cpu/tracking/hits.h"
-#include "engine/physics/ntuplet.h"
+#include "engine/physics/selection.h"
 
 namespace pixeltrack::cpu {
 
@@ -16,7 +15,7 @@ struct Link {
   std::int32_t outer;
 };
 
-/// Only doublets that have a link: the other nine in ten can change nothing.
+/// It holds only the doublets that have a link. The other nine in ten cannot change the result.
 struct Graph {
   Array<Link> links;
   Array<std::int32_t> inner_hit;  ///< by doublet
@@ -31,12 +30,19 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
 /// The fishbone at crowded hits. Throws `TooBusy`.
 void kill_in_crowds(const Context& context, const Hits& hits, const Graph& graph);
 
+/// The n-tuplets to fit come first, from the shortest to the longest. An n-tuplet that shares a doublet with a longer
+/// one is not fitted. Such n-tuplets follow the others if rejected tracks are wanted, and are otherwise only counted.
 struct Ntuplets {
-  /// By their count of hits. If rejected tracks are wanted, those that a longer one contains in part follow in memory.
-  Array<Ntuplet> to_fit;
-  int triplets = 0;  ///< of those to fit
-  int up_to_four_hits = 0;
-  int count = 0;  ///< of all
+  const Ntuplet* ranges;
+  const Step* steps;
+  int triplets;  ///< among those to fit
+  int up_to_four_hits;
+  int to_fit;
+  int count;  ///< of all
+
+  PIXELTRACK_HD Path path(int ntuplet) const { return {steps + ranges[ntuplet].first, ranges[ntuplet].hit_count}; }
+  /// The same for the first `triplets`, which are most n-tuplets. It needs no look-up, and its length is a constant.
+  PIXELTRACK_HD Path triplet(int ntuplet) const { return {steps + 3 * ntuplet, 3}; }
 };
 
 /// Throws `TooBusy`.

@@ -1,7 +1,6 @@
-// Hits, and lists of them by azimuth.
+// The store of hits that both front ends fill, and lists of those hits by azimuth.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "backends/cpu/context.h"
@@ -17,33 +16,50 @@ struct StoredHit {
   Position<Real> at;
   Real var_x;
   Real var_y;
-  Int name;           ///< layer, module and rank in the module, from the top down: it sorts as the hit's number does
-  Int size_and_iphi;  ///< 16 bits each
+  Int layer_and_module;  ///< the module is in the low 16 bits
+  Int size_and_iphi;     ///< 16 bits each
 
-  static PIXELTRACK_HD StoredHit make(const SpacePoint<Real>& point, Real var_x, Real var_y, Int rank) {
-    return {point.at, var_x, var_y, (point.layer << 26) | (point.module << 15) | rank,
+  static PIXELTRACK_HD StoredHit make(const SpacePoint<Real>& point, Real var_x, Real var_y) {
+    static_assert(kMaxModules <= 1 << 16);
+    return {point.at, var_x, var_y, (point.layer << 16) | point.module,
             (point.shape_size << 16) | (point.iphi & 0xFFFF)};
   }
-  static PIXELTRACK_HD Int module_of(Int name) { return bits<25, 15>(name); }
-  PIXELTRACK_HD Int module() const { return module_of(name); }
-  PIXELTRACK_HD Int rank() const { return bits<14, 0>(name); }
-  /// Its `iphi` is right only modulo a turn.
+  PIXELTRACK_HD Int module() const { return layer_and_module & 0xFFFF; }
+  /// `iphi` comes back unsigned, from 0 to 65535. Compare two only through `wrap_to_16_bits` of their difference.
   PIXELTRACK_HD SpacePoint<Real> point() const {
-    return {at, size_and_iphi & 0xFFFF, size_and_iphi >> 16, name >> 26, module()};
+    return {at, size_and_iphi & 0xFFFF, size_and_iphi >> 16, layer_and_module >> 16, module()};
   }
 };
 
-/// By layer and bin of azimuth, and not by their numbers in the result. The later stages go round the detector once,
-/// and so find all that they keep for hits and doublets in the cache.
+/// Hits in the order in which a front end made them.
+struct UnsortedHits {
+  PIXELTRACK_HD UnsortedHits(Arena& arena, int capacity)
+      : stored{arena.array<StoredHit<float>>(capacity).data},
+        key(arena.array<std::int32_t>(capacity).data),
+        number(arena.array<std::int32_t>(capacity).data) {}
+
+  Array<StoredHit<float>> stored;
+  std::int32_t* key;     ///< `AzimuthBins::key`
+  std::int32_t* number;  ///< in the result
+  float largest_z = 0;
+};
+
+/// Hits are stored by layer and bin of azimuth, and the later stages know them by their places here. Those stages go
+/// round the detector once, and so find all that they keep for hits and doublets in the cache.
 struct Hits {
   Array<StoredHit<float>> stored;
-  Array<int> first_number;  ///< by module
-  Array<int> bin_start;     ///< by `AzimuthBins::key`, and then the total
-  float largest_z = 0;      ///< without sign
+  Array<std::int32_t> number;  ///< of each in the result, which only ties and the output need
+  Array<int> bin_start;        ///< by `AzimuthBins::key`, and then the total
+  float largest_z = 0;         ///< at least the largest |z|
 
   PIXELTRACK_HD int layer_start(int layer) const { return bin_start[AzimuthBins::first_key(layer)]; }
-  /// In the result.
-  PIXELTRACK_HD int number(const StoredHit<float>& hit) const { return first_number[hit.module()] + hit.rank(); }
+};
+
+/// The `number_of` that the rules on n-tuplets take.
+struct NumberOf {
+  const std::int32_t* number;
+
+  PIXELTRACK_HD int operator()(int hit) const { return number[hit]; }
 };
 
 /// Hits in order of bins of azimuth. The list goes on into a second turn as far as any window needs.
@@ -63,14 +79,9 @@ struct HitColumns {
 
 struct AzimuthLists {
   HitColumns columns;  ///< of all the lists
-  std::array<AzimuthList, kLayers> layers;
-  std::array<AzimuthList, kLayerPairs> inner_hits;  ///< of each pair in use: at least those that can start its doublets
+  Array<AzimuthList> layers;
+  /// For each inward neighbour in `CutTables`, a list with at least those hits that can start the pair's doublets.
+  Array<AzimuthList> inner_hits;
 };
-
-/// Of the whole event.
-SearchSize measure_search(const Hits& hits, const ReconstructionSettings& settings);
-
-/// No less than that, and for an ordinary event much quicker to find.
-SearchSize bound_search(const Hits& hits, const ReconstructionSettings& settings);
 
 }  // namespace pixeltrack::cpu

@@ -1,5 +1,6 @@
 // From the graph to n-tuplets. Most are triplets, which are single links, and those are sorted out without a branch.
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/tracking/graph.h"
 #include "engine/runtime/limits.h"
@@ -23,6 +24,43 @@ class Chosen {
   int count_ = 0;
 };
 
+template <int Hits>
+using Steps = std::array<Step, Hits>;
+
+Steps<3> steps_of_link(const Graph& graph, int link) {
+  const Link& hits = graph.links[link];
+  return {{{hits.inner, Step::kNoDoublet},
+           {hits.middle, graph.linked[2 * link]},
+           {hits.outer, graph.linked[2 * link + 1]}}};
+}
+
+/// Writes n-tuplets into the pool, one after another.
+class Pool {
+ public:
+  Pool(Arena& arena, int ntuplets, int steps)
+      : ranges_(arena.array<Ntuplet>(ntuplets).data), steps_(arena.array<Step>(steps).data) {}
+
+  /// It writes the n-tuplet in any case and only then decides to keep it, so that it needs no branch.
+  template <std::size_t Hits>
+  void add_if(bool condition, const std::array<Step, Hits>& steps) {
+    ranges_[count_] = {used_, Hits};
+    PIXELTRACK_UNROLL
+    for (std::size_t i = 0; i < Hits; ++i) steps_[used_ + i] = steps[i];
+    count_ += static_cast<int>(condition);
+    used_ += static_cast<int>(condition) * static_cast<int>(Hits);
+  }
+
+  int count() const { return count_; }
+  const Ntuplet* ranges() const { return ranges_; }
+  const Step* steps() const { return steps_; }
+
+ private:
+  Ntuplet* ranges_;
+  Step* steps_;
+  int count_ = 0;
+  int used_ = 0;
+};
+
 /// Follows living links outward, as far as they go.
 class PathFinder {
  public:
@@ -44,63 +82,56 @@ class PathFinder {
 
   /// Adds all paths that begin with a link that goes on. `others` is the count of n-tuplets besides those.
   void extend(int link, int others) {
-    const Link& hits = graph_.links[link];
-    const int first = graph_.linked[2 * link];
-    const int second = graph_.linked[2 * link + 1];
-    for (int to_fourth = first_link_[second]; to_fourth >= 0; to_fourth = next_link_[to_fourth]) {
-      const int third = graph_.linked[2 * to_fourth + 1];
-      Ntuplet path = {
-          {hits.inner, hits.middle, hits.outer, graph_.links[to_fourth].outer, -1}, {first, second, third, -1}, 4};
-      if (!goes_on(third)) of_four_.push_back(path);
-      path.hit_count = 5;
-      for (int to_fifth = first_link_[third]; to_fifth >= 0; to_fifth = next_link_[to_fifth]) {
-        path.hits[4] = graph_.links[to_fifth].outer;
-        path.doublets[3] = graph_.linked[2 * to_fifth + 1];
-        of_five_.push_back(path);
-      }
+    const auto [first, second, third] = steps_of_link(graph_, link);
+    for (int to_fourth = first_link_[third.doublet]; to_fourth >= 0; to_fourth = next_link_[to_fourth]) {
+      const Step fourth = steps_of_link(graph_, to_fourth).back();
+      if (!goes_on(fourth.doublet)) of_four_.push_back({first, second, third, fourth});
+      for (int to_fifth = first_link_[fourth.doublet]; to_fifth >= 0; to_fifth = next_link_[to_fifth])
+        of_five_.push_back({first, second, third, fourth, steps_of_link(graph_, to_fifth).back()});
       const int count = others + of_four_.size() + of_five_.size();
       if (count > limits_.ntuplets) check_limit(Limit::kNtuplets, count, limits_);
     }
   }
 
-  Array<Ntuplet> of_four() const { return of_four_.array(); }
-  Array<Ntuplet> of_five() const { return of_five_.array(); }
+  Array<Steps<4>> of_four() const { return of_four_.array(); }
+  Array<Steps<5>> of_five() const { return of_five_.array(); }
 
  private:
   const Graph& graph_;
   const Limits& limits_;
   Array<int> first_link_;  ///< by doublet: the start of a chain of its links to living outer doublets, or -1
   Array<int> next_link_;
-  List<Ntuplet> of_four_;
-  List<Ntuplet> of_five_;
+  List<Steps<4>> of_four_;
+  List<Steps<5>> of_five_;
 };
 
-Array<std::uint8_t> layer_of_each(Arena& arena, const Hits& hits) {
+Array<std::uint8_t> layer_of_each(Arena& arena, const Hits& hits, int layer_count) {
   const Array<std::uint8_t> layers = arena.array<std::uint8_t>(hits.stored.size);
-  for (int layer = 0; layer < kLayers; ++layer) {
+  for (int layer = 0; layer < layer_count; ++layer) {
     std::fill(&layers[hits.layer_start(layer)], &layers[hits.layer_start(layer + 1)], layer);
   }
   return layers;
 }
 
-/// The links that tracks start with, by whether they go on.
+/// The links that tracks start with. Those that no other link continues are triplets.
 struct Starts {
   Array<int> triplets;
   Array<int> longer;
 };
 
 Starts find_starts(const Context& context, const Hits& hits, const Graph& graph, const PathFinder& finder) {
-  const Array<std::uint8_t> layer = layer_of_each(context.scratch, hits);
-  const auto& starts_tracks = context.tables.pairs.starts_tracks;
+  const CutTables& cuts = context.tables.cuts;
+  const Array<std::uint8_t> layer = layer_of_each(context.scratch, hits, cuts.layer_count);
   Chosen triplets(context.scratch, graph.links.size);
   Chosen longer(context.scratch, graph.links.size);
   for (int link = 0; link < graph.links.size; ++link) {
     const int outer = graph.linked[2 * link + 1];
-    const int pair = pair_index<int>(layer[graph.links[link].inner], layer[graph.links[link].middle]);
-    const bool inner_is_dead = graph.dead[graph.linked[2 * link]];
-    const bool starts = starts_tracks[pair] > (inner_is_dead | graph.dead[outer]);
+    const int pair = cuts.pair_index<int>(layer[graph.links[link].inner], layer[graph.links[link].middle]);
+    // These use `&` and `|`, so that there is no branch.
+    const bool is_dead = graph.dead[graph.linked[2 * link]] | graph.dead[outer];
+    const bool starts = cuts.starts_tracks[pair] & !is_dead;
     const bool goes_on = finder.goes_on(outer);
-    triplets.add_if(starts > goes_on, link);
+    triplets.add_if(starts & !goes_on, link);
     longer.add_if(starts & goes_on, link);
   }
   return {context.tables.settings.min_hits() > 3 ? Array<int>() : triplets.array(), longer.array()};
@@ -120,43 +151,29 @@ Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& gr
   }
 
   const Array<std::uint8_t> most_hits = context.scratch.zeros<std::uint8_t>(graph.dead.size);
-  for (const Ntuplet& path : finder.of_four())
-    most_hits[path.doublets[0]] = most_hits[path.doublets[1]] = most_hits[path.doublets[2]] = 4;
-  for (const Ntuplet& path : finder.of_five()) {
-    for (const int doublet : path.doublets) most_hits[doublet] = 5;
-  }
+  const auto mark_doublets = [&](const auto& steps) PIXELTRACK_LAMBDA {
+    PIXELTRACK_UNROLL
+    for (std::size_t i = 1; i < steps.size(); ++i) most_hits[steps[i].doublet] = steps.size();
+  };
+  for (const Steps<4>& steps : finder.of_four()) mark_doublets(steps);
+  for (const Steps<5>& steps : finder.of_five()) mark_doublets(steps);
 
   const int count = starts.triplets.size + finder.of_four().size + finder.of_five().size;
-  const Array<Ntuplet> listed = context.arena.array<Ntuplet>(count);
-  int size = 0;
-  const auto list_triplets = [&](bool contained) {
-    for (const int link : starts.triplets) {
-      const Link& of = graph.links[link];
-      const int first = graph.linked[2 * link];
-      const int second = graph.linked[2 * link + 1];
-      listed[size] = {{of.inner, of.middle, of.outer, -1, -1}, {first, second, -1, -1}, 3};
-      size += static_cast<int>(((most_hits[first] | most_hits[second]) > 3) == contained);
-    }
-    return size;
+  Pool pool(context.arena, count, 3 * starts.triplets.size + 4 * finder.of_four().size + 5 * finder.of_five().size);
+  const auto add = [&](const auto& steps, bool contained) PIXELTRACK_LAMBDA {
+    pool.add_if(is_contained({steps.data(), static_cast<int>(steps.size())}, most_hits) == contained, steps);
   };
-  const auto list_quadruplets = [&](bool contained) {
-    for (const Ntuplet& path : finder.of_four()) {
-      listed[size] = path;
-      const int most =
-          std::max({most_hits[path.doublets[0]], most_hits[path.doublets[1]], most_hits[path.doublets[2]]});
-      size += static_cast<int>((most > 4) == contained);
-    }
-    return size;
-  };
-  const int triplets = list_triplets(false);
-  const int up_to_four_hits = list_quadruplets(false);
-  for (const Ntuplet& path : finder.of_five()) listed[size++] = path;
-  const int to_fit = size;
+  for (const int link : starts.triplets) add(steps_of_link(graph, link), false);
+  const int triplets = pool.count();
+  for (const Steps<4>& steps : finder.of_four()) add(steps, false);
+  const int up_to_four_hits = pool.count();
+  for (const Steps<5>& steps : finder.of_five()) pool.add_if(true, steps);
+  const int to_fit = pool.count();
   if (list_contained) {
-    list_triplets(true);
-    list_quadruplets(true);
+    for (const int link : starts.triplets) add(steps_of_link(graph, link), true);
+    for (const Steps<4>& steps : finder.of_four()) add(steps, true);
   }
-  return {{listed.data, to_fit}, triplets, up_to_four_hits, count};
+  return {pool.ranges(), pool.steps(), triplets, up_to_four_hits, to_fit, count};
 }
 
 }  // namespace pixeltrack::cpu

@@ -7,93 +7,87 @@
 namespace pixeltrack::cpu {
 namespace {
 
-/// With the hits' numbers in the result.
-Ntuplet numbered(Ntuplet ntuplet, const Hits& hits) {
-  for (int i = 0; i < ntuplet.hit_count; ++i) ntuplet.hits[i] = hits.number(hits.stored[ntuplet.hits[i]]);
-  return ntuplet;
-}
-
-/// Calls `visit(track, ntuplet, hit_count)`. Nearly all are triplets, and for those the count is a constant.
+/// Calls `visit(track, path)`. Nearly all tracks are triplets, which get a loop of their own with a constant length.
 template <class Visit>
-void for_each_track(Array<int> tracks, const Ntuplets& ntuplets, Visit visit) {
-  const Ntuplet* const all = ntuplets.to_fit.data;
+void for_each_track(Array<int> tracks, const Ntuplets ntuplets, Visit visit) {
+  PIXELTRACK_ASSERT(std::is_sorted(tracks.begin(), tracks.end()));
   const int* const longer = std::lower_bound(tracks.begin(), tracks.end(), ntuplets.triplets);
   const int* track = tracks.begin();
-  for (; track != longer; ++track) visit(*track, all[*track], 3);
-  for (; track != tracks.end(); ++track) visit(*track, all[*track], all[*track].hit_count);
+  for (; track != longer; ++track) visit(*track, ntuplets.triplet(*track));
+  for (; track != tracks.end(); ++track) visit(*track, ntuplets.path(*track));
 }
 
 /// Keeps the best of the tracks that claim each doublet, or each hit.
-class Contest {
+class BestTrackTable {
  public:
-  Contest(Arena& arena, int prizes, const Hits& hits, Array<Ntuplet> ntuplets, const Fits& fits)
-      : holders_(arena.filled<Holder>(prizes, 0xFF)), hits_(hits), ntuplets_(ntuplets), tips_(fits.tip) {}
+  BestTrackTable(Arena& arena, int size, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits)
+      : claims_(arena.filled<Claim>(size, 0xFF)), number_of_{hits.number.data}, ntuplets_(ntuplets), tips_(fits.tip) {}
 
-  void claim(int prize, int track) const {
-    const float tip = tips_[track];
-    const Holder own = Holder{std::bit_cast<std::uint32_t>(abs(tip))} << 32 | static_cast<std::uint32_t>(track);
-    const Holder held = holders_[prize];
+  void claim(int entry, int track) const {
+    const Claim own = static_cast<Claim>(rank_by_tip(tips_[track])) << 32 | static_cast<std::uint32_t>(track);
+    const Claim held = claims_[entry];
     if (own >> 32 != held >> 32) {
-      holders_[prize] = std::min(own, held);
+      claims_[entry] = std::min(own, held);
     } else if (wins_tie(track, track_of(held))) {
-      holders_[prize] = own;
+      claims_[entry] = own;
     }
   }
-  bool is_won_by(int prize, int track) const { return track_of(holders_[prize]) == track; }
+  bool is_won_by(int entry, int track) const { return track_of(claims_[entry]) == track; }
 
  private:
-  /// The bits of |tip| over the track, so that an unequal contest is settled without a branch.
-  using Holder = std::uint64_t;
-  static int track_of(Holder holder) { return static_cast<std::int32_t>(holder); }
+  /// `rank_by_tip` in the high half, and the track's index in the low half. So the smaller integer is the better track,
+  /// and most claims are settled without a branch. Equal ranks are left to `is_better`.
+  using Claim = std::uint64_t;
+  static int track_of(Claim claim) { return static_cast<std::int32_t>(claim); }
 
   [[gnu::noinline]] bool wins_tie(int track, int other) const {
-    return is_better(tips_[track], numbered(ntuplets_[track], hits_).hits, tips_[other],
-                     numbered(ntuplets_[other], hits_).hits);
+    return is_better(tips_[track], ntuplets_.path(track), tips_[other], ntuplets_.path(other), number_of_);
   }
 
-  Array<Holder> holders_;
-  const Hits& hits_;
-  Array<Ntuplet> ntuplets_;
+  Array<Claim> claims_;
+  NumberOf number_of_;
+  const Ntuplets& ntuplets_;
   Array<float> tips_;
 };
 
-Array<int> settle_shared_doublets(const Contest& contest, const Ntuplets& ntuplets, Array<int> tracks, int* winners) {
-  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
+/// Writes the tracks that win all their doublets to `winners`.
+Array<int> settle_shared_doublets(const BestTrackTable& best, const Ntuplets& ntuplets, Array<int> tracks,
+                                  int* winners) {
+  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
 #pragma GCC unroll 3
-    for (int i = 0; i < hit_count - 1; ++i) contest.claim(ntuplet.doublets[i], track);
+    for (int i = 0; i < path.doublet_count(); ++i) best.claim(path.doublet(i), track);
   });
   int count = 0;
-  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
+  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
     bool wins = true;
 #pragma GCC unroll 3
-    for (int i = 0; i < hit_count - 1; ++i) wins &= contest.is_won_by(ntuplet.doublets[i], track);
+    for (int i = 0; i < path.doublet_count(); ++i) wins &= best.is_won_by(path.doublet(i), track);
     winners[count] = track;
     count += static_cast<int>(wins);
   });
   return {winners, count};
 }
 
-/// Moves the winners to the front. `most_hits` is by hit, and starts at 3.
-Array<int> settle_shared_hits(const Contest& contest, const Ntuplets& ntuplets, Array<int> tracks,
+/// Moves the tracks that lose at none of their hits to the front. `most_hits` is by hit, and starts at 3.
+Array<int> settle_shared_hits(const BestTrackTable& best, const Ntuplets& ntuplets, Array<int> tracks,
                               std::uint8_t* most_hits) {
-  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
+  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
 #pragma GCC unroll 3
-    for (int i = 0; i < hit_count; ++i) {
-      const int hit = ntuplet.hits[i];
-      if (hit_count == 3) {
-        contest.claim(hit, track);
+    for (int i = 0; i < path.hit_count; ++i) {
+      const int hit = path.hit(i);
+      if (path.hit_count == 3) {
+        best.claim(hit, track);
       } else {
-        most_hits[hit] = std::max<int>(most_hits[hit], hit_count);
+        most_hits[hit] = std::max<int>(most_hits[hit], path.hit_count);
       }
     }
   });
   int count = 0;
-  for_each_track(tracks, ntuplets, [&](int track, const Ntuplet& ntuplet, int hit_count) PIXELTRACK_LAMBDA {
+  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
     bool loses = false;
 #pragma GCC unroll 3
-    for (int i = 0; i < hit_count; ++i) {
-      loses |= loses_at_hit(hit_count, most_hits[ntuplet.hits[i]], contest.is_won_by(ntuplet.hits[i], track));
-    }
+    for (int i = 0; i < path.hit_count; ++i)
+      loses |= loses_at_hit(path.hit_count, most_hits[path.hit(i)], best.is_won_by(path.hit(i), track));
     tracks[count] = track;
     count += static_cast<int>(!loses);
   });
@@ -108,11 +102,11 @@ Array<int> reject_duplicates(const Context& context, const Hits& hits, const Gra
   Array<int> winners = context.arena.array<int>(fits.good.size);
   {
     const Arena::Scope scope(scratch);
-    winners = settle_shared_doublets({scratch, graph.dead.size, hits, ntuplets.to_fit, fits}, ntuplets, fits.good,
-                                     winners.data);
+    winners =
+        settle_shared_doublets({scratch, graph.dead.size, hits, ntuplets, fits}, ntuplets, fits.good, winners.data);
   }
   const Arena::Scope scope(scratch);
-  return settle_shared_hits({scratch, hits.stored.size, hits, ntuplets.to_fit, fits}, ntuplets, winners,
+  return settle_shared_hits({scratch, hits.stored.size, hits, ntuplets, fits}, ntuplets, winners,
                             scratch.filled<std::uint8_t>(hits.stored.size, 3).data);
 }
 
@@ -127,30 +121,30 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
     chosen = scratch.array<int>(ntuplets.count);
     std::iota(chosen.begin(), chosen.end(), 0);
     quality = scratch.filled<Quality>(ntuplets.count, static_cast<int>(Quality::kDuplicate));
-    std::fill_n(quality.data, ntuplets.to_fit.size, Quality::kBad);
+    std::fill_n(quality.data, ntuplets.to_fit, Quality::kBad);
     for (const int i : fits.good) quality[i] = Quality::kDuplicate;
     for (const int i : winners) quality[i] = Quality::kGood;
   }
 
   // A counting sort by the first hit, into about two ranges per track, leaves little to compare.
   struct Entry {
-    Ntuplet ntuplet;
+    std::int64_t key;
     int index;
   };
-  const Ntuplet* const all = ntuplets.to_fit.data;
+  const NumberOf number_of = {hits.number.data};
   const int shift = std::bit_width(static_cast<unsigned>(hits.stored.size / (4 * chosen.size + 1)));
   const Array<int> next = scratch.zeros<int>((hits.stored.size >> shift) + 1);
   const Array<Entry> unsorted = scratch.array<Entry>(chosen.size);
   for (int i = 0; i < chosen.size; ++i) {
     if (chosen[i] < fits.fit.size) __builtin_prefetch(&fits.fit[chosen[i]], 0, 2);
-    unsorted[i] = {numbered(all[chosen[i]], hits), chosen[i]};
+    unsorted[i] = {sort_key(ntuplets.path(chosen[i]), number_of), chosen[i]};
   }
-  for (const Entry& entry : unsorted) ++next[entry.ntuplet.hits[0] >> shift];
+  for (const Entry& entry : unsorted) ++next[entry.key >> (2 * kHitNumberBits + shift)];
   const Array<Entry> sorted = scratch.array<Entry>(running_sums(next));
-  for (const Entry& entry : unsorted) sorted[next[entry.ntuplet.hits[0] >> shift]++] = entry;
+  for (const Entry& entry : unsorted) sorted[next[entry.key >> (2 * kHitNumberBits + shift)]++] = entry;
   const auto by_hits = [&](const Entry& a, const Entry& b) {
     context.checkpoints.pass(1);  // a few noisy hits can begin millions of tracks
-    return comes_before(a.ntuplet.hits, b.ntuplet.hits);
+    return a.key != b.key ? a.key < b.key : comes_before(ntuplets.path(a.index), ntuplets.path(b.index), number_of);
   };
   int begin = 0;
   for (const int end : next) {
@@ -159,10 +153,10 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
   }
 
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
-  for (const auto& [ntuplet, i] : sorted) {
+  for (const auto& [key, i] : sorted) {
     context.checkpoints.pass(1);
-    const bool fitted = i < ntuplets.to_fit.size;
-    result.tracks.push_back(make_track(ntuplet, with_rejected ? quality[i] : Quality::kGood,
+    const bool fitted = i < ntuplets.to_fit;
+    result.tracks.push_back(make_track(ntuplets.path(i), number_of, with_rejected ? quality[i] : Quality::kGood,
                                        fitted ? &fits.fit[i] : nullptr, context.tables.settings.fit));
   }
 }

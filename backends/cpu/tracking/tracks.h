@@ -5,14 +5,14 @@
 
 namespace pixeltrack::cpu {
 
-/// By the n-tuplet's place in `Ntuplets::to_fit`.
+/// By the n-tuplet's place in `Ntuplets`.
 struct Fits {
   Array<TrackFit<float>> fit;
-  Array<float> tip;  ///< again, since the selection needs no more of a fit
+  Array<float> tip;  ///< a copy, so that the selection need not load whole fits
   Array<int> good;   ///< the places of those that pass the cuts, in order
 };
 
-/// Those of the good tracks that overlap no better one, in order.
+/// Returns the places of the good tracks that overlap no better track, in ascending order.
 Array<int> reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, const Ntuplets& ntuplets,
                              const Fits& fits);
 

@@ -44,10 +44,10 @@ class TileClustering {
       shared_first = team.atomics.add(event_.tally->hits, clusters);
     });
     const int first = shared_first;
-    if (first + clusters > event_.hits.clusters.size) return;
+    if (first + clusters > event_.pixels.clusters.size) return;
 
     number_clusters(team, first, clusters);
-    const Span<std::int32_t> extents = {&event_.hits.extents.data[first].rows.low, kExtentWords * clusters};
+    const Span<std::int32_t> extents = {&event_.pixels.extents.data[first].rows.low, kExtentWords * clusters};
     if (extents.size <= near_extents_.size) {
       measure_extents(team, near_extents_, clusters);
       team.for_each(extents.size, [&](int i) PIXELTRACK_LAMBDA { extents[i] = near_extents_[i]; });
@@ -148,7 +148,7 @@ class TileClustering {
   PIXELTRACK_HD void number_clusters(const Team auto& team, int first, int clusters) const {
     const Span<std::int32_t> roots = sort(team, other_, parent_, clusters,
                                           [&](int a, int b) PIXELTRACK_LAMBDA { return address_[a] < address_[b]; });
-    const Span<Cluster> output = event_.hits.clusters;
+    const Span<Cluster> output = event_.pixels.clusters;
     team.for_each(clusters, [&](int cluster) PIXELTRACK_LAMBDA {
       const int root = roots[cluster];
       output.put(first + cluster, {charge_of_cluster(root), tile_, static_cast<std::uint16_t>(cluster),

@@ -6,7 +6,9 @@
 #include <array>
 
 #include "engine/kernels/kinds.h"
+#include "engine/kernels/raw/records.h"
 #include "engine/kernels/sort.h"
+#include "engine/model/results.h"
 #include "engine/phase1/calibration.h"
 #include "engine/phase1/fragment.h"
 
@@ -25,7 +27,7 @@ struct PixelPlace {
 };
 
 PIXELTRACK_HD void count_fault(const Atomics auto& atomics, const EventView& event, int fed, FaultType type) {
-  atomics.add(event.tally->faults[fed * kFaultTypes + static_cast<int>(type)], 1);
+  atomics.add(event.pixels.faults[fed * kFaultTypes + static_cast<int>(type)], 1);
 }
 
 /// Also gives each pixel a rank within its module. A team counts its own pixels first, so that it needs only one atomic
@@ -79,9 +81,9 @@ struct DecodeWords : ForEachWord {
   class Decoder {
    public:
     PIXELTRACK_HD explicit Decoder(const Constants& constants)
-        : cabling_(constants.cabling),
-          gains_(constants.gains),
-          gain_scale_(constants.gain_scale),
+        : cabling_(constants.readout->cabling),
+          gains_(constants.readout->gains),
+          gain_scale_(constants.readout->gain_scale),
           calibration_(constants.settings.calibration) {}
 
     PIXELTRACK_HD DecodedPixel decode(const Atomics auto& atomics, const EventView& event, std::int32_t word,

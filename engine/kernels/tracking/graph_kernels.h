@@ -6,6 +6,7 @@
 
 namespace pixeltrack::kernels {
 
+/// Finds the link ends that are the same doublet, by a hash set of their two hits.
 struct FindDoublets : ForEachLinkEnd {
   static constexpr const char* kName = "find_doublets";
 
@@ -90,13 +91,9 @@ struct ChainLinks : ForEachLink {
   }
 };
 
-/// The path, and then the outer doublet of a link that leaves its last one.
-template <int Hits>
-PIXELTRACK_HD Aligned<Ntuplet> extended(Aligned<Ntuplet> path, const GraphArrays& graph, int link) {
-  path.hits[Hits] = graph.links[link][2];
-  path.doublets[Hits - 1] = graph.doublet_of_end[2 * link + 1];
-  path.hit_count = Hits + 1;
-  return path;
+/// The step along the outer doublet of a link.
+PIXELTRACK_HD Step step_along(const GraphArrays& graph, int link) {
+  return {graph.links[link][2], graph.doublet_of_end[2 * link + 1]};
 }
 
 /// Follows each link that starts tracks to its fourth hits. A path that goes on from there is left open: it takes room
@@ -106,40 +103,47 @@ struct FindNtuplets : ForEachLink {
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int link) {
     const Constants& constants = *batch.constants;
+    const CutTables& cuts = constants.cuts;
     const GraphArrays graph = event.graph;
     if (!is_alive(graph, link)) return;
     const std::array<std::int32_t, 3> hits = graph.links[link];
     const Span<Point>& points = event.hits.points;
-    if (!constants.pairs.starts_tracks[pair_index(points[hits[0]].layer, points[hits[1]].layer)]) return;
+    if (!cuts.starts_tracks[cuts.pair_index(points[hits[0]].layer, points[hits[1]].layer)]) return;
 
-    const Aligned<Ntuplet> triplet = {{{hits[0], hits[1], hits[2], -1, -1},
-                                       {graph.doublet_of_end[2 * link], graph.doublet_of_end[2 * link + 1], -1, -1},
-                                       3}};
-    int next = graph.links_leaving.begin(triplet.doublets[1]);
-    if (next == Chains::kEnd && constants.settings.min_hits() <= 3) add(atomics, event, triplet, 0);
+    std::array<Step, 4> steps = {
+        {{hits[0], Step::kNoDoublet}, {hits[1], graph.doublet_of_end[2 * link]}, step_along(graph, link), {}}};
+    int next = graph.links_leaving.begin(steps[2].doublet);
+    if (next == Chains::kEnd && constants.settings.min_hits() <= 3) add<3>(atomics, event, steps, 0);
     for (; next != Chains::kEnd; next = graph.links_leaving.next[next]) {
-      const Aligned<Ntuplet> path = extended<3>(triplet, graph, next);
-      const int fifth_hits = graph.links_leaving_count[path.doublets[2]];
+      steps[3] = step_along(graph, next);
+      const int fifth_hits = graph.links_leaving_count[steps[3].doublet];
       PIXELTRACK_UNROLL
-      for (int d = 0; d < 3; ++d) atomics.max(graph.most_hits[path.doublets[d]], fifth_hits > 0 ? 5 : 4);
-      if (add(atomics, event, path, fifth_hits) > constants.limits.ntuplets) return;
+      for (int i = 1; i < 4; ++i) atomics.max(graph.most_hits[steps[i].doublet], fifth_hits > 0 ? 5 : 4);
+      if (add<4>(atomics, event, steps, fifth_hits) > constants.limits.ntuplets) return;
     }
   }
 
-  /// Returns how many n-tuplets there are with it.
+  /// Stores the first `Hits` steps. Returns how many n-tuplets the event has with this one.
+  template <int Hits>
   static PIXELTRACK_HD std::int64_t add(const Atomics auto& atomics, const EventView& event,
-                                        const Aligned<Ntuplet>& path, int fifth_hits) {
+                                        const std::array<Step, 4>& steps, int fifth_hits) {
     const TrackArrays& tracks = event.tracks;
-    const std::int64_t room = max(fifth_hits, 1);
-    const std::int64_t place = atomics.add(event.tally->ntuplets, room);
-    if (place + room <= tracks.ntuplets.size) {
-      tracks.ntuplets.put(static_cast<int>(place), path);
+    const std::int64_t ntuplets = max(fifth_hits, 1);
+    const std::int64_t room = fifth_hits > 0 ? ntuplets * (Hits + 1) : Hits;
+    const std::int64_t place = atomics.add(event.tally->ntuplets, ntuplets);
+    const std::int64_t first = atomics.add(event.tally->steps, room);
+    // The pool has room for the longest n-tuplets, so it overflows only if their count does.
+    if (place + ntuplets <= tracks.ntuplets.size && first + room <= tracks.steps.size) {
+      tracks.ntuplets.put(static_cast<int>(place), {static_cast<int>(first), Hits});
+      PIXELTRACK_UNROLL
+      for (int i = 0; i < Hits; ++i) tracks.steps.put(static_cast<int>(first) + i, steps[i]);
       if (fifth_hits > 0) tracks.open_paths[atomics.add(event.tally->open_paths, 1)] = static_cast<int>(place);
     }
-    return place + room;
+    return place + ntuplets;
   }
 };
 
+/// Makes an n-tuplet of five hits for each link that leaves an open path.
 struct ExtendNtuplets {
   static constexpr const char* kName = "extend_ntuplets";
   static constexpr Items kItems = Items::kNtuplets;
@@ -147,14 +151,18 @@ struct ExtendNtuplets {
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const GraphArrays graph = event.graph;
-    const Span<Aligned<Ntuplet>> ntuplets = event.tracks.ntuplets;
+    const Span<Ntuplet> ntuplets = event.tracks.ntuplets;
+    const Span<Step> pool = event.tracks.steps;
     int place = event.tracks.open_paths[i];
-    const Aligned<Ntuplet> path = ntuplets[place];
+    int first = ntuplets[place].first;
+    std::array<Step, 5> steps = {pool[first], pool[first + 1], pool[first + 2], pool[first + 3], {}};
     const Chains& links = graph.links_leaving;
-    for (int link = links.begin(path.doublets[2]); link != Chains::kEnd; link = links.next[link]) {
-      const Aligned<Ntuplet> longer = extended<4>(path, graph, link);
-      atomics.max(graph.most_hits[longer.doublets[3]], 5);
-      ntuplets.put(place++, longer);
+    for (int link = links.begin(steps[3].doublet); link != Chains::kEnd; link = links.next[link]) {
+      steps[4] = step_along(graph, link);
+      atomics.max(graph.most_hits[steps[4].doublet], 5);
+      ntuplets.put(place++, {first, 5});
+      PIXELTRACK_UNROLL
+      for (const Step& step : steps) pool.put(first++, step);
     }
   }
 };

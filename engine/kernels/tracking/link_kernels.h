@@ -1,7 +1,7 @@
 // From hits to links, without ever storing a doublet that has none. `partners.h` describes the filters.
 //
 // Each thread does one search. Neighbours in azimuth are side by side, so that they read the same candidates. Each step
-// collects a tile for the next, lest a warp run the costly steps whenever one of its threads has work for them.
+// collects a tile of work for the next. Otherwise a whole warp would run a costly step whenever one thread needs it.
 #pragma once
 
 #include <array>
@@ -13,6 +13,7 @@
 
 namespace pixeltrack::kernels {
 
+/// Turns each hit's count of searches into the number of its first search.
 struct NumberSearches : ForEachEvent {
   static constexpr const char* kName = "number_searches";
 
@@ -33,15 +34,16 @@ struct Triple {
 PIXELTRACK_HD void test_triple(const Atomics auto& atomics, const Constants& constants, const EventView& event,
                                const Triple& triple) {
   const HitArrays& hits = event.hits;
-  const ReconstructionSettings& settings = constants.settings;
+  const MethodSettings& settings = constants.settings;
   const std::array<std::int32_t, 3> link = {hits.sorted[triple.inner].hit, hits.sorted[triple.middle].hit,
                                             hits.sorted[triple.outer].hit};
   const Point a = hits.points[link[0]];
   const Point b = hits.points[link[1]];
   const Point c = hits.points[link[2]];
-  if (is_link(a, b, c, settings.links) &&
-      is_doublet(a, b, constants.pairs.cuts[pair_index(a.layer, b.layer)], settings.doublets) &&
-      is_doublet(b, c, constants.pairs.cuts[pair_index(b.layer, c.layer)], settings.doublets)) {
+  const CutTables& cuts = constants.cuts;
+  if (!is_prompt_in_xy(a.at, b.at, c.at, cuts.layers[a.layer].max_dca, settings.links)) return;
+  if (passes_other_link_cuts(a, b, c, cuts.pairs[cuts.pair_index(a.layer, b.layer)],
+                             cuts.pairs[cuts.pair_index(b.layer, c.layer)], settings)) {
     const std::int64_t place = atomics.add(event.tally->links, std::int64_t{1});
     if (place < event.graph.links.size) event.graph.links[static_cast<int>(place)] = link;
   }
@@ -108,7 +110,8 @@ class Search {
         sorted_(event.hits.sorted),
         place_(find_middle(event, index)),
         middle_(sorted_[place_]),
-        filter_(SlopeFilter::make(middle_.layer, from_bits(event.tally->largest_z), constants.settings.links)),
+        filter_(SlopeFilter::make(constants.cuts.layers[middle_.layer].theta, from_bits(event.tally->largest_z),
+                                  constants.settings.links)),
         inner_candidates_(SearchGrid::inner_candidates(event)) {
     const int in_grid = index - event.hits.first_search[place_];
     if (in_grid == 0) return;

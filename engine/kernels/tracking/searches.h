@@ -6,22 +6,23 @@
 
 #include "engine/kernels/batch.h"
 #include "engine/kernels/masks.h"
+#include "engine/physics/partners.h"
 
 namespace pixeltrack::kernels {
 
 /// A range of `HitArrays::sorted` that goes round from the end of its layer to the beginning.
-struct Window {
+struct CandidateRange {
   int next = 0;
   int size = 0;
   int layer_begin = 0;
   int layer_end = 0;
 
-  /// An outward window is empty if the middle hit itself is outside the pair's range of z.
-  static PIXELTRACK_HD Window make(const HitArrays& hits, const SortedHit& middle, Side side,
-                                   const Neighbour& neighbour) {
-    if (side == kOutward && !is_in_z_range(middle.at.z, neighbour.cuts)) return {};
-    const std::int32_t* const start = &hits.bin_start[neighbour.first_key];
-    const auto bins = AzimuthBins::window<int>(middle.iphi, neighbour.cuts.max_delta_iphi);
+  /// An outward range is empty if the middle hit itself is outside the pair's range of z.
+  static PIXELTRACK_HD CandidateRange make(const HitArrays& hits, const SortedHit& middle, Side side,
+                                           const Neighbour& neighbour) {
+    if (side == kOutward && !is_in_z_range(middle.at.z, neighbour.window)) return {};
+    const std::int32_t* const start = &hits.bin_start[AzimuthBins::first_key(neighbour.layer)];
+    const auto bins = AzimuthBins::window<int>(middle.iphi, neighbour.window.max_delta_iphi);
     const int layer_begin = start[0];
     const int layer_end = start[AzimuthBins::kCount];
     const bool goes_round = bins.end > AzimuthBins::kCount;
@@ -47,7 +48,8 @@ class SearchGrid {
         inner_(outer_ > 0 ? count_candidates(constants, event.hits, middle, kInward) : 0),
         inner_share_(inner_candidates(event)) {}
 
-  /// How many a search takes. That grows only where raised limits would make too many searches to number.
+  /// How many inner candidates a search takes. That grows only where raised limits would make too many searches to
+  /// number.
   static PIXELTRACK_HD int inner_candidates(const EventView& event) {
     return max(256, static_cast<int>(event.tally->hit_triples >> 36));
   }
@@ -60,10 +62,10 @@ class SearchGrid {
  private:
   static PIXELTRACK_HD int count_candidates(const Constants& constants, const HitArrays& hits, const SortedHit& middle,
                                             Side side) {
-    const NeighbourTable& table = constants.neighbours;
+    const CutTables& cuts = constants.cuts;
     int count = 0;
-    for (int i = table.start[side][middle.layer]; i < table.start[side][middle.layer + 1]; ++i)
-      count += Window::make(hits, middle, side, table.neighbours[side][i]).size;
+    for (int i = cuts.begin(side, middle.layer); i < cuts.end(side, middle.layer); ++i)
+      count += CandidateRange::make(hits, middle, side, cuts.neighbours[side][i]).size;
     return count;
   }
 
@@ -78,12 +80,13 @@ class PartnerScan {
  public:
   PIXELTRACK_HD PartnerScan(const Constants& constants, const HitArrays& hits, const SortedHit& middle, int first,
                             int count)
-      : neighbours_(constants.neighbours.neighbours[Towards].data()),
+      : neighbours_(constants.cuts.neighbours[Towards].data()),
         hits_(hits),
         middle_(middle),
         max_z0_(constants.settings.doublets.max_z0),
-        neighbour_(constants.neighbours.start[Towards][middle.layer]),
-        end_neighbour_(constants.neighbours.start[Towards][middle.layer + 1]),
+        ends_on_disk_(Towards == kInward && !constants.cuts.layers[middle.layer].is_barrel),
+        neighbour_(constants.cuts.begin(Towards, middle.layer)),
+        end_neighbour_(constants.cuts.end(Towards, middle.layer)),
         to_skip_(first),
         to_take_(count) {}
 
@@ -99,50 +102,50 @@ class PartnerScan {
  private:
   /// Tests up to 32 candidates. Keeping the outcomes as bits leaves the loop without branches or stores.
   PIXELTRACK_HD bool test_more() {
-    while (window_.size == 0) {
+    while (range_.size == 0) {
       if (neighbour_ == end_neighbour_) return false;
-      open_window(neighbours_[neighbour_++]);
+      open_range(neighbours_[neighbour_++]);
     }
-    const int count = min(min(window_.size, window_.layer_end - window_.next), 32);
-    first_tested_ = window_.next;
+    const int count = min(min(range_.size, range_.layer_end - range_.next), 32);
+    first_tested_ = range_.next;
     const Span<SortedHit> candidates = {&hits_.sorted[first_tested_], count};
-    const bool needs_length = Towards == kInward && middle_.layer >= kBarrelLayers;
     for (int i = count - 1; i >= 0; --i) {
       const SortedHit other = candidates[i];
       const bool is_partner = Towards == kOutward
-                                  ? points_to_luminous_region(middle_.at, other.at, cuts_.max_delta_r, max_z0_)
-                                  : are_partners(other.at, middle_.at, cuts_, max_z0_);
+                                  ? points_to_luminous_region(middle_.at, other.at, window_.max_delta_r, max_z0_)
+                                  : are_partners(other.at, middle_.at, window_, max_z0_);
       found_ = 2 * found_ + (is_partner ? 1 : 0);
     }
-    if (needs_length) {
+    if (ends_on_disk_) {
       for (std::uint32_t rest = found_; rest != 0; rest &= rest - 1) {
         if (candidates[lowest_bit(rest)].too_short_for_disk) found_ -= rest & -rest;
       }
     }
-    window_.advance(count);
+    range_.advance(count);
     return true;
   }
 
-  PIXELTRACK_HD void open_window(const Neighbour neighbour) {
-    cuts_ = neighbour.cuts;
-    window_ = Window::make(hits_, middle_, Towards, neighbour);
-    const int skipped = min(to_skip_, window_.size);
+  PIXELTRACK_HD void open_range(const Neighbour neighbour) {
+    window_ = neighbour.window;
+    range_ = CandidateRange::make(hits_, middle_, Towards, neighbour);
+    const int skipped = min(to_skip_, range_.size);
     to_skip_ -= skipped;
-    window_.advance(skipped);
-    window_.size = min(window_.size, to_take_);
-    to_take_ -= window_.size;
+    range_.advance(skipped);
+    range_.size = min(range_.size, to_take_);
+    to_take_ -= range_.size;
   }
 
   const Neighbour* neighbours_;
   const HitArrays& hits_;
   SortedHit middle_;
   float max_z0_;
+  bool ends_on_disk_;  ///< the doublets end on a disk, so their inner hits need a least size
   int neighbour_;
   int end_neighbour_;
   int to_skip_;
   int to_take_;
-  PairCuts<float> cuts_ = {};
-  Window window_ = {};
+  PairWindow<float> window_ = {};
+  CandidateRange range_ = {};
   int first_tested_ = 0;
   std::uint32_t found_ = 0;  ///< a bit for each partner from `first_tested_` on that is yet to be given
 };

@@ -7,39 +7,18 @@
 
 namespace pixeltrack::kernels {
 
-/// Calls `visit` with each doublet. The loop has a fixed length, so a copy of the n-tuplet can stay in registers.
-template <class Visit>
-PIXELTRACK_HD void for_each_doublet(const Ntuplet& ntuplet, Visit visit) {
-  PIXELTRACK_UNROLL
-  for (int d = 0; d < Track::kMaxHits - 1; ++d) {
-    if (d < ntuplet.hit_count - 1) visit(ntuplet.doublets[d]);
-  }
-}
-
-/// The same for each hit.
-template <class Visit>
-PIXELTRACK_HD void for_each_hit(const Ntuplet& ntuplet, Visit visit) {
-  PIXELTRACK_UNROLL
-  for (int h = 0; h < Track::kMaxHits; ++h) {
-    if (h < ntuplet.hit_count) visit(ntuplet.hits[h]);
-  }
-}
-
 /// Lists the n-tuplets that share no doublet with a longer one, so that every thread of a fit has work.
 struct ChooseFits : ForEachNtuplet {
   static constexpr const char* kName = "choose_fits";
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
-    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
-    bool contained = false;
-    for_each_doublet(ntuplet, [&](int doublet) PIXELTRACK_LAMBDA {
-      contained = contained || event.graph.most_hits[doublet] > ntuplet.hit_count;
-    });
+    const Path path = tracks.path(i);
+    const bool contained = is_contained(path, event.graph.most_hits);
     tracks.fitted[i] = !contained;
     tracks.quality[i] = Quality::kDuplicate;
     if (contained) return;
-    const int list = min(ntuplet.hit_count, batch.constants->settings.fit.max_hits) - kFewestFitHits;
+    const int list = min(path.hit_count, batch.constants->settings.fit.max_hits) - kFewestFitHits;
     tracks.to_fit[list][atomics.add(event.tally->fits[list], 1)] = i;
   }
 };
@@ -51,7 +30,7 @@ struct FitTracks {
   static constexpr Items kItems = Items::kNtuplets;
   static PIXELTRACK_HD int count(const EventView& event) { return event.tally->fits[N - kFewestFitHits]; }
 
-  static PIXELTRACK_HD bool is_needed(const ReconstructionSettings& settings) {
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) {
     return settings.fit.method == Method && N <= settings.fit.max_hits;
   }
 
@@ -60,12 +39,15 @@ struct FitTracks {
     const Constants& constants = *batch.constants;
     const TrackArrays& tracks = event.tracks;
     const int i = tracks.to_fit[N - kFewestFitHits][listed];
-    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    const Path path = tracks.path(i);
     std::array<FitHit<float>, N> hits;
     PIXELTRACK_UNROLL
     for (int h = 0; h < N; ++h) {
-      const Point point = event.hits.points[ntuplet.hits[h]];
-      hits[h] = make_fit_hit(point.at, event.hits.variances[ntuplet.hits[h]], constants.sensors[point.module]);
+      const int hit = path.hit(h);
+      const Point point = event.hits.points[hit];
+      const XY<float> variances = event.hits.variances[hit];
+      const Aligned<ModuleRow<float>> module = constants.modules[point.module];
+      hits[h] = make_fit_hit<float>(point.at, variances.x, variances.y, module);
     }
     const Aligned<TrackFit<float>> fit = {fit_track<Method, N>(hits, constants.settings)};
     tracks.fits.put(i, fit);
@@ -78,69 +60,70 @@ using BrokenLineFit = FitTracks<FitMethod::kBrokenLine, N>;
 template <int N>
 using RiemannFit = FitTracks<FitMethod::kRiemann, N>;
 
-/// Makes `track` the holder, unless a better one is.
+/// Makes `track` the holder of a doublet or hit, unless a better track holds it.
 PIXELTRACK_HD void claim(const Atomics auto& atomics, const TrackArrays& tracks, std::int32_t& holder, int track) {
   contest(atomics, holder, track + 1, [&](std::int32_t held) PIXELTRACK_LAMBDA {
-    return held > 0 && is_better(tracks.fits[held - 1].xy.tip, tracks.ntuplets[held - 1].hits,
-                                 tracks.fits[track].xy.tip, tracks.ntuplets[track].hits);
+    return held > 0 && is_better(tracks.fits[held - 1].xy.tip, tracks.path(held - 1), tracks.fits[track].xy.tip,
+                                 tracks.path(track), OwnNumber());
   });
 }
 
+/// The first round against duplicates: each doublet goes to the best of the good tracks that have it.
 struct ClaimDoublets : ForEachNtuplet {
   static constexpr const char* kName = "claim_doublets";
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
     if (tracks.quality[i] != Quality::kGood) return;
-    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
-    for_each_doublet(
-        ntuplet, [&](int doublet) PIXELTRACK_LAMBDA { claim(atomics, tracks, tracks.best_of_doublet[doublet], i); });
+    const Path path = tracks.path(i);
+    for (int d = 0; d < path.doublet_count(); ++d) claim(atomics, tracks, tracks.best_of_doublet[path.doublet(d)], i);
   }
 };
 
-/// For the tracks that have won all their doublets.
+/// The second round, among the tracks that have won all their doublets.
 struct ClaimHits : ForEachNtuplet {
   static constexpr const char* kName = "claim_hits";
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
     if (tracks.quality[i] != Quality::kGood) return;
-    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    const Path path = tracks.path(i);
     bool loses = false;
-    for_each_doublet(ntuplet,
-                     [&](int doublet) PIXELTRACK_LAMBDA { loses = loses || tracks.best_of_doublet[doublet] != i + 1; });
+    for (int d = 0; d < path.doublet_count() && !loses; ++d) loses = tracks.best_of_doublet[path.doublet(d)] != i + 1;
     if (loses) {
       tracks.quality[i] = Quality::kDuplicate;
       return;
     }
-    for_each_hit(ntuplet, [&](int hit) PIXELTRACK_LAMBDA {
-      atomics.max(tracks.most_hits_of_hit[hit], ntuplet.hit_count);
-      if (ntuplet.hit_count == 3) claim(atomics, tracks, tracks.best_of_hit[hit], i);
-    });
+    for (int h = 0; h < path.hit_count; ++h) {
+      const int hit = path.hit(h);
+      atomics.max(tracks.most_hits_of_hit[hit], path.hit_count);
+      if (path.hit_count == 3) claim(atomics, tracks, tracks.best_of_hit[hit], i);
+    }
   }
 };
 
+/// Lists the tracks that lose at none of their hits.
 struct KeepTracks : ForEachNtuplet {
   static constexpr const char* kName = "keep_tracks";
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
     if (tracks.quality[i] != Quality::kGood) return;
-    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    const Path path = tracks.path(i);
     bool loses = false;
-    for_each_hit(ntuplet, [&](int hit) PIXELTRACK_LAMBDA {
-      loses = loses || loses_at_hit(ntuplet.hit_count, tracks.most_hits_of_hit[hit], tracks.best_of_hit[hit] == i + 1);
-    });
+    for (int h = 0; h < path.hit_count && !loses; ++h) {
+      const int hit = path.hit(h);
+      loses = loses_at_hit(path.hit_count, tracks.most_hits_of_hit[hit], tracks.best_of_hit[hit] == i + 1);
+    }
     if (loses) {
       tracks.quality[i] = Quality::kDuplicate;
     } else {
-      tracks.good[atomics.add(event.tally->good_tracks, 1)] = {std::int64_t{ntuplet.hits[0]} << 32 | ntuplet.hits[1],
-                                                               i};
+      tracks.good[atomics.add(event.tally->good_tracks, 1)] = {sort_key(path, OwnNumber()), i};
     }
   }
 };
 
-/// Also takes the event's share of the output.
+/// Sorts the good tracks, and takes the event's share of the batch's output.
 struct NumberTracks : ForEachEvent {
   static constexpr const char* kName = "number_tracks";
 
@@ -149,7 +132,7 @@ struct NumberTracks : ForEachEvent {
     const int count = event.tally->good_tracks;
     const Span<GoodTrack> sorted =
         sort(team, tracks.good, tracks.spare_good, count,
-             [](const GoodTrack& a, const GoodTrack& b) PIXELTRACK_LAMBDA { return a.first_hits < b.first_hits; });
+             [](const GoodTrack& a, const GoodTrack& b) PIXELTRACK_LAMBDA { return a.key < b.key; });
     team.for_each(count, [&](int place) PIXELTRACK_LAMBDA { tracks.in_order[place] = sorted[place].ntuplet; });
     team.for_each(1, [&](int) PIXELTRACK_LAMBDA {
       event.tally->first_track =
@@ -167,16 +150,16 @@ struct WriteTracks {
   }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int item) {
-    const ReconstructionSettings& settings = batch.constants->settings;
+    const MethodSettings& settings = batch.constants->settings;
     const TrackArrays& tracks = event.tracks;
     Tally& tally = *event.tally;
     const bool good = item < tally.good_tracks;
     const int i = good ? tracks.in_order[item] : item - tally.good_tracks;
     if (!good && tracks.quality[i] == Quality::kGood) return;
     const int place = good ? item : tally.good_tracks + atomics.add(tally.rejected_tracks, 1);
-    const Aligned<Ntuplet> ntuplet = tracks.ntuplets[i];
+    const Path path = tracks.path(i);
     const Track track =
-        make_track(ntuplet, tracks.quality[i], tracks.fitted[i] ? &tracks.fits[i] : nullptr, settings.fit);
+        make_track(path, OwnNumber(), tracks.quality[i], tracks.fitted[i] ? &tracks.fits[i] : nullptr, settings.fit);
     batch.tracks.put(tally.first_track + place, track);
     if (can_join_vertex(track, settings.vertices)) {
       event.vertices.tracks[atomics.add(tally.vertex_tracks, 1)] = make_vertex_track(track, place);

@@ -1,5 +1,5 @@
 // From the pixels of one readout group to its clusters.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/raw/simd/stages.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
@@ -61,7 +61,7 @@ FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, P
   Arena& scratch = context.scratch;
   const Order order = find_parents(scratch, group, pixels, labels, faults);
   const Array<Cluster> clusters = scratch.zeros<Cluster>(number_clusters(scratch, {labels.data, pixels.size}));
-  sum_clusters(pixels, labels, clusters, context.tables.gains.data, upcoming.gain_indices);
+  sum_clusters(pixels, labels, clusters, context.tables.readout->gains.data, upcoming.gain_indices);
   return {clusters, order};
 }
 

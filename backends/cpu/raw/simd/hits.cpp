@@ -1,6 +1,6 @@
 // From fragments to hits, one readout group at a time so that its pixels and clusters stay in the first-level cache,
 // and then into the order of the hits' azimuths.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/raw/simd/stages.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
@@ -25,33 +25,32 @@ struct HitInModule {
   IntOf<Real> module;
 };
 
-/// In the order of their clusters.
-struct UnsortedHits {
-  Array<StoredHit<float>> stored;
-  std::int32_t* key;  ///< `AzimuthBins::key`
-  float largest_z = 0;
-};
+/// No two clusters touch, so at most every fourth pixel of a module is a hit.
+constexpr int kRankBits = 15;
+static_assert(kModuleRows * kModuleColumns / 4 <= 1 << kRankBits);
 
-/// Appends a group's hits, to the result too if `Report`.
+/// Appends a group's hits, to the result too if `Report`. For now, a hit's number is its module above its rank
+/// in that module.
 template <bool Report>
 [[gnu::noinline]] void measure(const Tables& tables, Array<Cluster> clusters, const KeptClusters kept,
                                BeamSpot beam_spot, UnsortedHits& hits, Result& result) {
   const int count = kept.cluster.size;
   StoredHit<float>* const stored = hits.stored.end();
   std::int32_t* const keys = hits.key + hits.stored.size;
-  const SensorSizes sizes = tables.conditions.readout->sensors;
+  const SensorSizes sizes = tables.readout->sensor_sizes;
+  std::int32_t* const numbers = hits.number + hits.stored.size;
   const ClusterSettings settings = tables.settings.clusters;
   pad_indices(kept.cluster.data, count);
   pad_indices(kept.module, count);
   Floats largest_z = hits.largest_z;
   for (int i = 0; i < count; i += kLanes) {
     const auto cluster = gather<Clusters>(clusters.data, &kept.cluster[i]);
-    const auto sensor = gather<Sensor<Floats>>(tables.sensors.data, kept.module + i);
+    const auto sensor = gather<Sensor<Floats>>(tables.readout->sensors.data, kept.module + i);
     const MeasuredHit<Floats> hit = measure_hit(cluster.rows(), cluster.columns(), sensor, sizes, beam_spot, settings);
     const Ints module = load(kept.module + i);
     const SpacePoint<Floats> point = make_space_point(hit, sensor.layer, module, tables.settings.ideal_conditions);
-    store_records(StoredHit<Floats>::make(point, hit.local_x.variance, hit.local_y.variance, load(kept.rank + i)),
-                  stored + i);
+    store_records(StoredHit<Floats>::make(point, hit.local_x.variance, hit.local_y.variance), stored + i);
+    store((module << kRankBits) | load(kept.rank + i), numbers + i);
     store(AzimuthBins::key(sensor.layer, hit.iphi), keys + i);
     largest_z = max(largest_z, abs(hit.position.z));
     if constexpr (Report) {
@@ -66,35 +65,8 @@ template <bool Report>
   hits.largest_z = largest(largest_z);
 }
 
-/// Leaves the keys in disorder.
-[[gnu::noinline]] Hits sort_by_azimuth(Arena& arena, const UnsortedHits& from, Array<int> hits_by_module) {
-  const int count = from.stored.size;
-  const Hits hits = {arena.array<StoredHit<float>>(count), arena.array<int>(kModules),
-                     arena.zeros<int>(AzimuthBins::kKeys + 1), from.largest_z};
-  std::copy(hits_by_module.begin(), hits_by_module.end(), hits.first_number.begin());
-  running_sums(hits.first_number);
-
-  // Filling moves each bin's start to its end, which is the start of the next.
-  const Array<int> next = {hits.bin_start.data + 1, AzimuthBins::kKeys};
-  const Array<std::int32_t> places = {from.key, count};
-#pragma GCC unroll 4
-  for (const std::int32_t key : places) ++next[key];
-  running_sums(next);
-#pragma GCC unroll 4
-  for (std::int32_t& key : places) key = next[key]++;
-  pad_indices(places.data, count);
-  const StoredHit<float>* const unsorted = from.stored.data;
-  StoredHit<float>* const sorted = hits.stored.data;
-#pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
-    __builtin_prefetch(sorted + places[i + kLanes], 1);
-    sorted[places[i]] = unsorted[i];
-  }
-  return hits;
-}
-
 /// Starts to load what the stages will read of a group. g++ would drop a call, as having no effect.
-PIXELTRACK_HD void prefetch_group(const Tables& tables, const ReadoutGroup& group, const Payloads& payloads) {
+PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGroup& group, const Payloads& payloads) {
   constexpr std::size_t kCacheLine = 64;
   const int fed = group.feds.front();
   const auto* const chips = reinterpret_cast<const std::byte*>(&tables.chips[fed]);
@@ -109,7 +81,7 @@ PIXELTRACK_HD void prefetch_group(const Tables& tables, const ReadoutGroup& grou
   for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(payload.bytes + i);
 }
 
-int most_words_in_a_group(const Tables& tables, const Payloads& payloads) {
+int most_words_in_a_group(const ReadoutTables& tables, const Payloads& payloads) {
   int most = 0;
   for (const ReadoutGroup& group : tables.groups) {
     int words = 0;
@@ -123,27 +95,28 @@ int most_words_in_a_group(const Tables& tables, const Payloads& payloads) {
 
 Hits find_hits(const Context& context, const Event& event, Result& result) {
   const Tables& tables = context.tables;
+  const ReadoutTables& readout = *tables.readout;
   Arena& scratch = context.scratch;
   FaultCounts faults = {};
-  const Payloads payloads = find_payloads(event.fragments, tables.feds, faults);
+  const Payloads payloads = find_payloads(event.fragments, readout.feds, faults);
   check_limit(Limit::kWords, payloads.words, tables.limits);
   const int words = static_cast<int>(payloads.words);
   context.checkpoints.pass(words + 1);
-  const BeamSpot beam_spot = event.beam_spot.value_or(tables.conditions.beam_spot);
+  const BeamSpot beam_spot = event.beam_spot.value_or(tables.beam_spot);
 
   const Arena::Scope scope(scratch);
   const ModuleTally tally(scratch);
-  UnsortedHits unsorted = {{scratch.array<StoredHit<float>>(words).data}, scratch.array<std::int32_t>(words).data};
+  UnsortedHits unsorted(scratch, words);
   // Memory is asked for a group's words two groups ahead, and for its gains one group ahead.
-  LocatedWords located(scratch, most_words_in_a_group(tables, payloads));
-  const std::size_t groups = tables.groups.size();
-  if (groups > 0) locate(context, tables.groups[0], payloads, located);
+  LocatedWords located(scratch, most_words_in_a_group(readout, payloads));
+  const std::size_t groups = readout.groups.size();
+  if (groups > 0) locate(context, readout.groups[0], payloads, located);
   for (std::size_t g = 0; g < groups; ++g) {
-    const ReadoutGroup& group = tables.groups[g];
+    const ReadoutGroup& group = readout.groups[g];
     const Arena::Scope group_scope(scratch);
     Pixels pixels = unpack(context, group, payloads, located, faults);
-    if (g + 1 < groups) locate(context, tables.groups[g + 1], payloads, located);
-    if (g + 2 < groups) prefetch_group(tables, tables.groups[g + 2], payloads);
+    if (g + 1 < groups) locate(context, readout.groups[g + 1], payloads, located);
+    if (g + 2 < groups) prefetch_group(readout, readout.groups[g + 2], payloads);
     context.stopwatch.lap("unpack");
     const Array<int> labels = scratch.array<int>(pixels.size);
     const FoundClusters clusters = find_clusters(context, group, pixels, labels, located, faults);
@@ -155,13 +128,15 @@ Hits find_hits(const Context& context, const Event& event, Result& result) {
     context.stopwatch.lap("hits");
     context.checkpoints.pass(pixels.size);
   }
-  const Hits hits = sort_by_azimuth(context.arena, unsorted, tally.hits);
 
-  if (event.products.hits || event.products.pixels) {
-    const Array<int> numbers = scratch.array<int>(hits.stored.size);
-    for (int i = 0; i < numbers.size; ++i) numbers[i] = hits.number(unsorted.stored[i]);
-    renumber_hits(scratch, numbers, result);
-  }
+  // Hits are numbered module by module, so their numbers are known only now.
+  const Array<int> first_number = tally.hits;
+  const Array<std::int32_t> numbers = {unsorted.number, running_sums(first_number)};
+#pragma GCC unroll 4
+  for (std::int32_t& number : numbers) number = first_number[number >> kRankBits] + bits<kRankBits - 1, 0>(number);
+  const Hits hits = sort_by_azimuth(context, unsorted);
+
+  if (event.products.hits || event.products.pixels) renumber_hits(scratch, numbers, result);
   report_faults(faults, result);
   for (const bool is_lit : tally.lit) result.counts.modules += static_cast<int>(is_lit);
   result.counts.words = words;

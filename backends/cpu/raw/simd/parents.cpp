@@ -1,6 +1,6 @@
 // Joins the pixels that touch. Each takes an earlier neighbour for its parent, and only where it bridges two is there
 // a merge: between one above it and one below, with none level that has joined those already.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/raw/simd/stages.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {

@@ -1,7 +1,7 @@
 // From payload words to calibrated pixels.
 //
 // Table look-ups are scalar loops of their own: that beats gather instructions, and lets many cache misses overlap.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/raw/simd/stages.h"
 
 #include "engine/phase1/calibration.h"
 
@@ -23,7 +23,7 @@ void locate_fed(const Context& context, int fed, const Payload& payload, Located
   to.count += count;
   const Array<std::int32_t> looked_up = context.scratch.array<std::int32_t>(count);
 
-  const std::int32_t* const chips = context.tables.chips[fed].data();
+  const std::int32_t* const chips = context.tables.readout->chips[fed].data();
   std::memcpy(words, payload.bytes, payload.words * sizeof(std::int32_t));
   store(Ints(0), words + count);
   for (int i = 0; i < count; i += kLanes) store(chip_index(load(words + i)), &looked_up[i]);
@@ -50,7 +50,7 @@ void calibrate_fed(const Context& context, int fed, const LocatedWords& from, in
   const std::int32_t* const words = from.words + first;
   const std::int32_t* const addresses = from.addresses + first;
   const std::int32_t* const gain_indices = from.gain_indices + first;
-  const GainCodes* const gains = context.tables.gains.data;
+  const GainCodes* const gains = context.tables.readout->gains.data;
   const Array<std::int32_t> looked_up = context.scratch.array<std::int32_t>(count);
 #pragma GCC unroll 8
   for (std::ptrdiff_t i = 0; i < count; ++i) looked_up[i] = __builtin_bit_cast(std::uint16_t, gains[gain_indices[i]]);
@@ -58,7 +58,7 @@ void calibrate_fed(const Context& context, int fed, const LocatedWords& from, in
   store(Ints(0), looked_up.end());
 
   const Ints dropped = dropped_address(fed);
-  const GainScale scale = context.tables.conditions.readout->gain_scale;
+  const GainScale scale = context.tables.readout->gain_scale;
   const CalibrationSettings settings = context.tables.settings.calibration;
   PackedPixel* next = pixels.end();
   for (int i = 0; i < count; i += kLanes) {

@@ -1,23 +1,34 @@
 // Each layer's hits as columns, and from those the hits that can start each pair's doublets.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/tracking/simd/stages.h"
+
+#include "engine/physics/doublet_cuts.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
 constexpr int kBins = AzimuthBins::kCount;
 
-bool is_worth_filtering(const Tables& tables, const LayerPair& pair) {
-  return pair.inner < kBarrelLayers && tables.pairs.is_middle_layer[pair.outer] && tables.settings.uses(pair);
+/// A barrel layer is long, and much of it lies outside a pair's range of z. A pair that ends on a layer without middle
+/// hits is never searched inward.
+bool is_worth_filtering(const CutTables& cuts, int inner_layer, int outer_layer) {
+  return cuts.layers[inner_layer].is_barrel && cuts.layers[outer_layer].is_middle;
 }
 
 /// Writes one list after another into the same columns.
 class Lister {
  public:
-  Lister(const Context& context, const Hits& hits) : scratch_(context.scratch), tables_(context.tables), hits_(hits) {
+  Lister(const Context& context, const Hits& hits) : scratch_(context.scratch), hits_(hits) {
+    const CutTables& cuts = context.tables.cuts;
     int listed = hits.stored.size;
-    for (const LayerPair& pair : tables_.settings.doublets.pairs) {
-      extra_bins_ = max(extra_bins_, AzimuthBins::window(pair.max_delta_iphi - 1, pair.max_delta_iphi).end - kBins);
-      if (is_worth_filtering(tables_, pair)) listed += hits.layer_start(pair.inner + 1) - hits.layer_start(pair.inner);
+    for (int layer = 0; layer < cuts.layer_count; ++layer) {
+      for (int i = cuts.begin(kInward, layer); i < cuts.end(kInward, layer); ++i) {
+        const Neighbour& inner = cuts.neighbours[kInward][i];
+        // The window that reaches farthest into the second turn is the one that starts just below zero.
+        const int reach = inner.window.max_delta_iphi;
+        extra_bins_ = max(extra_bins_, AzimuthBins::window(reach - 1, reach).end - kBins);
+        if (is_worth_filtering(cuts, inner.layer, layer))
+          listed += hits.layer_start(inner.layer + 1) - hits.layer_start(inner.layer);
+      }
     }
     columns_ = {scratch_.array<float>(2 * listed).data, scratch_.array<float>(2 * listed).data,
                 scratch_.array<std::int32_t>(2 * listed).data};
@@ -46,23 +57,20 @@ class Lister {
   }
 
   /// Those of a layer's hits that are within the pair's range of z, and that are not too short for it.
-  AzimuthList list_starters(const AzimuthList& all, const LayerPair& pair) {
+  AzimuthList list_starters(const AzimuthList& all, int layer, const PairCuts<float>& pair) {
     const Array<int> bin_start = scratch_.array<int>(all.bin_start.size);
     const Arena::Scope scope(scratch_);
     const HitColumns from = columns_from(all.start);
     const HitColumns to = columns_from(used_);
-    const std::int32_t* const sizes = sizes_ + hits_.layer_start(pair.inner);
-    const PairCuts<Floats> cuts = {pair.max_delta_iphi, pair.min_z, pair.max_z, pair.max_delta_r};
-    const ShapeCuts shape = tables_.settings.doublets.shape;
-    const Ints layer = pair.inner;
-    const Ints size_if_it_matters = pair.outer >= kBarrelLayers ? -1 : 0;
+    const std::int32_t* const sizes = sizes_ + hits_.layer_start(layer);
+    const PairWindow<Floats> window = {0, pair.window.min_z, pair.window.max_z, 0.F};
+    const Ints min_size = pair.min_size;
     const int count = all.hits;
     const Array<int> kept_before = scratch_.array<int>(count + 1);
     int kept = 0;
     for (int i = 0; i < count; i += kLanes) {
       const Floats z = load(from.z + i);
-      const Masks starts =
-          is_in_z_range(z, cuts) && !is_too_short_for_disk(load(sizes + i) & size_if_it_matters, layer, shape);
+      const Masks starts = is_in_z_range(z, window) && !is_too_short(load(sizes + i), min_size);
       const Compressor compress(lane_bits(starts) & first_lanes(count - i));
       store(compress(load(from.r + i)), to.r + kept);
       store(compress(z), to.z + kept);
@@ -108,7 +116,6 @@ class Lister {
   }
 
   Arena& scratch_;
-  const Tables& tables_;
   const Hits& hits_;
   int extra_bins_ = 0;  ///< how far the second turn goes
   HitColumns columns_ = {};
@@ -120,12 +127,18 @@ class Lister {
 
 AzimuthLists list_by_azimuth(const Context& context, const Hits& hits) {
   Lister lister(context, hits);
-  AzimuthLists lists = {lister.columns(), {}, {}};
-  for (int layer = 0; layer < kLayers; ++layer) lists.layers[layer] = lister.list_layer(layer);
-  for (int i = 0; i < kLayerPairs; ++i) {
-    const LayerPair& pair = context.tables.settings.doublets.pairs[i];
-    const AzimuthList& all = lists.layers[pair.inner];
-    lists.inner_hits[i] = is_worth_filtering(context.tables, pair) ? lister.list_starters(all, pair) : all;
+  const CutTables& cuts = context.tables.cuts;
+  const AzimuthLists lists = {lister.columns(), context.scratch.array<AzimuthList>(cuts.layer_count),
+                              context.scratch.array<AzimuthList>(cuts.pair_count())};
+  for (int layer = 0; layer < cuts.layer_count; ++layer) lists.layers[layer] = lister.list_layer(layer);
+  for (int layer = 0; layer < cuts.layer_count; ++layer) {
+    for (int i = cuts.begin(kInward, layer); i < cuts.end(kInward, layer); ++i) {
+      const int inner = cuts.neighbours[kInward][i].layer;
+      const AzimuthList& all = lists.layers[inner];
+      lists.inner_hits[i] = is_worth_filtering(cuts, inner, layer)
+                                ? lister.list_starters(all, inner, cuts.pairs[cuts.pair_index(inner, layer)])
+                                : all;
+    }
   }
   return lists;
 }

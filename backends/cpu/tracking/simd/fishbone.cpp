@@ -1,7 +1,7 @@
 // Doublets that share their outer hit are neighbours in the graph. So each pack of doublets is held against the same
 // pack moved on by one, by two, and so on, until no lane finds its own outer hit any more. That stops at a
 // crowded hit, whose doublets are left to `kill_in_crowds`.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/tracking/simd/stages.h"
 
 #include "engine/physics/link_cuts.h"
 
@@ -14,17 +14,15 @@ struct BoneColumns {
         y(arena.array<float>(count).data),
         z(arena.array<float>(count).data),
         length2(arena.array<float>(count).data),
-        name(arena.array<std::int32_t>(count).data) {}
+        module(arena.array<std::int32_t>(count).data) {}
 
   PIXELTRACK_HD Bone<Floats> at(int i) const { return {load(x + i), load(y + i), load(z + i), load(length2 + i)}; }
-
-  PIXELTRACK_HD Ints module(int i) const { return StoredHit<Floats>::module_of(load(name + i)); }
 
   float* x;
   float* y;
   float* z;
   float* length2;
-  std::int32_t* name;  ///< of the inner hit
+  std::int32_t* module;  ///< of the inner hit
 };
 
 }  // namespace
@@ -32,6 +30,7 @@ struct BoneColumns {
 void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph) {
   const Arena::Scope scope(context.scratch);
   const int count = graph.dead.size;
+  PIXELTRACK_ASSERT(std::is_sorted(graph.outer_hit.begin(), graph.outer_hit.end()));
   const BoneColumns bones(context.scratch, count);
   pad_indices(graph.inner_hit.data, count);
   pad_indices(graph.outer_hit.data, count);
@@ -42,14 +41,14 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
     store(bone.y, bones.y + i);
     store(bone.z, bones.z + i);
     store(bone.length2, bones.length2 + i);
-    store(inner.name, bones.name + i);
+    store(inner.module(), bones.module + i);
   }
 
   const LinkSettings settings = context.tables.settings.links;
   bool has_crowds = false;
   for (int i = 0; i < count; i += kLanes) {
     const Bone<Floats> bone = bones.at(i);
-    const Ints module = bones.module(i);
+    const Ints module = load(bones.module + i);
     const Ints outer_hit = load(&graph.outer_hit[i]);
     int j = i + 1;
     for (;; ++j) {
@@ -59,11 +58,12 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
         has_crowds = true;
         break;
       }
-      const Masks twins = are_parallel(bone, bones.at(j), settings) && !(bones.module(j) == module);
+      const Masks twins = are_parallel(bone, bones.at(j), settings) && !(load(bones.module + j) == module);
       for (unsigned lanes = lane_bits(twins) & same_hit; lanes != 0; lanes &= lanes - 1) {
         const int a = i + __builtin_ctz(lanes);
         const int b = j + __builtin_ctz(lanes);
-        const bool a_dies = dies_in_fishbone(bones.length2[a], bones.name[a], bones.length2[b], bones.name[b]);
+        const bool a_dies = dies_in_fishbone(bones.length2[a], hits.number[graph.inner_hit[a]], bones.length2[b],
+                                             hits.number[graph.inner_hit[b]]);
         graph.dead[a_dies ? a : b] = true;
       }
     }

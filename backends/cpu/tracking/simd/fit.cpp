@@ -1,5 +1,5 @@
 // The fit, with one track in each lane.
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/tracking/simd/stages.h"
 
 #include "engine/physics/fit_methods.h"
 
@@ -8,13 +8,12 @@ namespace {
 
 PIXELTRACK_HD FitHit<Floats> gather_fit_hit(const Tables& tables, const Hits& hits, const std::int32_t* indices) {
   const auto hit = gather<StoredHit<Floats>>(hits.stored.data, indices);
-  const auto axes = gather<SensorAxes<Floats>>(tables.axes.data, hit.module());
-  return {{hit.at.x, hit.at.y}, hit.at.z, hit.var_x, hit.var_y, axes.x, axes.y};
+  return make_fit_hit(hit.at, hit.var_x, hit.var_y, gather<ModuleRow<Floats>>(tables.modules, hit.module()));
 }
 
 /// Fits the first N hits of n-tuplets `begin` to `end`. It also writes up to a pack beyond the end.
 template <FitMethod Method, int N>
-void fit_range(const Context& context, const Hits& hits, Array<Ntuplet> ntuplets, int begin, int end, Fits& fits) {
+void fit_range(const Context& context, const Hits& hits, const Ntuplets& ntuplets, int begin, int end, Fits& fits) {
   constexpr int kStepsPerPack = 256;
   const Tables& tables = context.tables;
   for (int first = begin; first < end; first += kLanes) {
@@ -22,9 +21,10 @@ void fit_range(const Context& context, const Hits& hits, Array<Ntuplet> ntuplets
     std::array<std::array<std::int32_t, kLanes>, N> indices;
     PIXELTRACK_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
-      const HitList& own = ntuplets[min(first + lane, end - 1)].hits;
+      const int ntuplet = min(first + lane, end - 1);
+      const Path path = N == 3 ? ntuplets.triplet(ntuplet) : ntuplets.path(ntuplet);
       PIXELTRACK_UNROLL
-      for (int i = 0; i < N; ++i) indices[i][lane] = own[i];
+      for (int i = 0; i < N; ++i) indices[i][lane] = path.hit(i);
     }
     std::array<FitHit<Floats>, N> fit_hits;
     PIXELTRACK_UNROLL
@@ -40,18 +40,17 @@ void fit_range(const Context& context, const Hits& hits, Array<Ntuplet> ntuplets
 
 template <FitMethod Method>
 void fit_all(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Fits& fits) {
-  const Array<Ntuplet> all = ntuplets.to_fit;
-  const int fitted_by_four = context.tables.settings.fit.max_hits > 4 ? ntuplets.up_to_four_hits : all.size;
-  fit_range<Method, 3>(context, hits, all, 0, ntuplets.triplets, fits);
-  fit_range<Method, 4>(context, hits, all, ntuplets.triplets, fitted_by_four, fits);
-  fit_range<Method, 5>(context, hits, all, fitted_by_four, all.size, fits);
+  const int fitted_by_four = context.tables.settings.fit.max_hits > 4 ? ntuplets.up_to_four_hits : ntuplets.to_fit;
+  fit_range<Method, 3>(context, hits, ntuplets, 0, ntuplets.triplets, fits);
+  fit_range<Method, 4>(context, hits, ntuplets, ntuplets.triplets, fitted_by_four, fits);
+  fit_range<Method, 5>(context, hits, ntuplets, fitted_by_four, ntuplets.to_fit, fits);
 }
 
 }  // namespace
 
 Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntuplets) {
   const Tables& tables = context.tables;
-  const int count = ntuplets.to_fit.size;
+  const int count = ntuplets.to_fit;
   Fits fits = {context.arena.array<TrackFit<float>>(count),
                context.arena.array<float>(count),
                {context.arena.array<int>(count).data}};

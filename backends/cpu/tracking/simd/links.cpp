@@ -35,9 +35,9 @@ class LinkFinder {
         links_(context.arena, hits.stored.size) {
     for (std::int32_t*& column : pairings_)
       column = context.scratch.array<std::int32_t>(kBatch + hits.stored.size).data;
-    for (int layer = 0; layer < kLayers; ++layer) {
+    for (int layer = 0; layer < tables_.cuts.layer_count; ++layer) {
       for (const Side side : {kInward, kOutward})
-        sources_[layer][side] = find_sources(tables_.settings, lists_, layer, side);
+        sources_[layer][side] = find_sources(context.scratch, tables_.cuts, lists_, layer, side);
       largest_r_ = max(largest_r_, lists_.layers[layer].max_r);
     }
   }
@@ -49,8 +49,8 @@ class LinkFinder {
     constexpr int kHitsPerWedge = 1024;
     const int wedges = min(hits_.stored.size / kHitsPerWedge + 1, AzimuthBins::kCount);
     for (int wedge = 0; wedge < wedges; ++wedge) {
-      for (int layer = 0; layer < kLayers; ++layer) {
-        if (!tables_.pairs.is_middle_layer[layer]) continue;
+      for (int layer = 0; layer < tables_.cuts.layer_count; ++layer) {
+        if (!tables_.cuts.layers[layer].is_middle) continue;
         const int* const bin_start = &hits_.bin_start[AzimuthBins::first_key(layer)];
         const int end = bin_start[(wedge + 1) * AzimuthBins::kCount / wedges];
         for (int hit = bin_start[wedge * AzimuthBins::kCount / wedges]; hit < end; hit += Middles::kMost) {
@@ -86,7 +86,7 @@ class LinkFinder {
   }
 
   void search(int layer, const Middles& middles) {
-    const SlopeFilter slopes = SlopeFilter::make(layer, largest_z_, tables_.settings.links);
+    const SlopeFilter slopes = SlopeFilter::make(tables_.cuts.layers[layer].theta, largest_z_, tables_.settings.links);
     outer_.aim(middles, sources_[layer][kOutward]);
     inner_.aim(middles, sources_[layer][kInward]);
     for (int first = 0; first < middles.count;) {
@@ -177,7 +177,7 @@ class LinkFinder {
   std::int64_t steps_left_;
   float largest_z_;
   const AzimuthLists lists_;
-  std::array<std::array<Sources, 2>, kLayers> sources_;  ///< by middle layer and side
+  std::array<std::array<Sources, 2>, kMaxLayers> sources_;  ///< by middle layer and side
   float largest_r_ = 0;
   Partners inner_;
   Partners outer_;
@@ -188,7 +188,19 @@ class LinkFinder {
   List<Link> links_;
 };
 
-/// Nothing if the search needs more than `steps`.
+SearchSize measure_whole_search(const Hits& hits, const CutTables& cuts) {
+  SearchSize sum = {0, 0};
+  for (int layer = 0; layer < cuts.layer_count; ++layer) {
+    for (int sector = 0; sector < kSectors; ++sector) {
+      const SearchSize share = measure_search(hits.bin_start.data, layer, sector, cuts);
+      sum.hit_triples += share.hit_triples;
+      sum.candidates += share.candidates;
+    }
+  }
+  return sum;
+}
+
+/// Returns nothing if the search needs more than `steps`.
 std::optional<Array<Link>> find_within(const Context& context, const Hits& hits, Filters filters,
                                        const SearchSize& size, std::int64_t steps) {
   const Arena::Scope scope(context.scratch);
@@ -202,14 +214,11 @@ std::optional<Array<Link>> find_within(const Context& context, const Hits& hits,
 }  // namespace
 
 Array<Link> find_links(const Context& context, const Hits& hits) {
-  const ReconstructionSettings& settings = context.tables.settings;
   const Limits& limits = context.tables.limits;
-  SearchSize size = bound_search(hits, settings);
-  if (size.hit_triples > limits.hit_triples) size = measure_search(hits, settings);
+  const SearchSize size = measure_whole_search(hits, context.tables.cuts);
   check_limit(Limit::kHitTriples, size.hit_triples, limits);
   // A rough search that fails is wasted, so it gets only a part of the steps.
   if (const auto links = find_within(context, hits, Filters::kRough, size, limits.link_steps / 2)) return *links;
-  size = measure_search(hits, settings);
   if (const auto links = find_within(context, hits, Filters::kExact, size, limits.link_steps)) return *links;
   throw TooBusy(too_busy_message(Limit::kLinkSteps, limits));
 }

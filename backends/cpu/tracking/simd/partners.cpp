@@ -2,15 +2,15 @@
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 
-Sources find_sources(const ReconstructionSettings& settings, const AzimuthLists& lists, int layer, Side side) {
-  Sources sources;
-  for (int i = 0; i < kLayerPairs; ++i) {
-    const LayerPair& pair = settings.doublets.pairs[i];
-    if (!settings.uses(pair) || (side == kInward ? pair.outer : pair.inner) != layer) continue;
-    const AzimuthList& list = side == kInward ? lists.inner_hits[i] : lists.layers[pair.outer];
-    const float farthest = 1.001F * pair.max_delta_r + 0.001F * list.max_r;  // with room for rounding
-    sources.room[sources.count++] = {list, pair_cuts(pair), list.min_r - (side == kInward ? 0 : farthest),
-                                     list.max_r + (side == kInward ? farthest : 0)};
+Sources find_sources(Arena& arena, const CutTables& cuts, const AzimuthLists& lists, int layer, Side side) {
+  const int first = cuts.begin(side, layer);
+  const Sources sources = arena.array<Source>(cuts.end(side, layer) - first);
+  for (int i = 0; i < sources.size; ++i) {
+    const Neighbour& neighbour = cuts.neighbours[side][first + i];
+    const AzimuthList& list = side == kInward ? lists.inner_hits[first + i] : lists.layers[neighbour.layer];
+    const float farthest = 1.001F * neighbour.window.max_delta_r + 0.001F * list.max_r;  // with room for rounding
+    sources[i] = {list, neighbour.window, list.min_r - (side == kInward ? 0 : farthest),
+                  list.max_r + (side == kInward ? farthest : 0)};
   }
   return sources;
 }
@@ -44,20 +44,21 @@ Partners::Partners(Arena& arena, const Hits& hits, const AzimuthLists& lists, Si
 
 void Partners::aim(const Middles& middles, const Sources& sources) {
   const int count = middles.count;
-  sources_ = &sources;
+  PIXELTRACK_ASSERT(sources.size <= kMaxNeighbours);  // `open_` has one bit for each
+  sources_ = sources;
   open_.fill(0);
-  for (int s = 0; s < sources.count; ++s) {
-    const Source source = sources.room[s];
-    const PairCuts<Floats> cuts = {0, source.cuts.min_z, source.cuts.max_z, 0.F};
+  for (int s = 0; s < sources.size; ++s) {
+    const Source source = sources[s];
+    const PairWindow<Floats> window = {0, source.window.min_z, source.window.max_z, 0.F};
     std::int32_t* const begin = window_begin_[s].data();
     std::int32_t* const end = window_end_[s].data();
     for (int i = 0; i < count; i += kLanes) {
-      const auto bins = AzimuthBins::window(load(&middles.iphi[i]), source.cuts.max_delta_iphi);
+      const auto bins = AzimuthBins::window(load(&middles.iphi[i]), source.window.max_delta_iphi);
       store(bins.first, begin + i);
       store(bins.end, end + i);
       const Floats r = load(&middles.r[i]);
       Masks is_open = r >= source.min_r && r <= source.max_r;
-      if (side_ == kOutward) is_open = is_open && is_in_z_range(load(&middles.z[i]), cuts);
+      if (side_ == kOutward) is_open = is_open && is_in_z_range(load(&middles.z[i]), window);
       store(load(&open_[i]) | zero_unless(is_open, 1 << s), &open_[i]);
     }
     const int* const bin_start = source.list.bin_start.data;
@@ -107,8 +108,9 @@ template <Side Towards, Filters Kind>
         if constexpr (Kind == Filters::kRough) {
           lanes = lane_bits(abs(rough_multiply_subtract(axis, dr, dz)) <= rough_multiply_add(opening, dr, margin));
         } else {
-          const PairCuts<float>& cuts = sources_->room[source].cuts;
-          lanes = lane_bits(are_partners<Floats>(inner, outer, {0, cuts.min_z, cuts.max_z, cuts.max_delta_r}, max_z0_));
+          const PairWindow<float>& window = sources_[source].window;
+          lanes = lane_bits(
+              are_partners<Floats>(inner, outer, {0, window.min_z, window.max_z, window.max_delta_r}, max_z0_));
         }
         const Compressor compress(lanes);
         store(compress(dr), to_dr + count);
@@ -116,7 +118,7 @@ template <Side Towards, Filters Kind>
         store(compress(load(from.hit + i)), to_hit + count);
         count += compress.count();
       }
-      // Takes back those that lay beyond the window.
+      // The last pack may have reached beyond the window, so this takes back the partners that it found there.
       count -= __builtin_popcountll(lanes >> (end + kLanes - i));
     }
   }

@@ -11,7 +11,7 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 /// The hits of a neighbouring layer, and the cuts that go with them.
 struct Source {
   AzimuthList list;
-  PairCuts<float> cuts;
+  PairWindow<float> window;
   /// A middle hit outside these radii has no partner here.
   float min_r;
   float max_r;
@@ -20,12 +20,10 @@ struct Source {
 /// The exact filters are those of `engine/physics/partners.h`. The rough ones are quicker, and pass all that those do.
 enum class Filters : std::uint8_t { kRough, kExact };
 
-struct Sources {
-  std::array<Source, kLayers> room;
-  int count = 0;
-};
+/// The sources on one side of one layer.
+using Sources = Array<Source>;
 
-Sources find_sources(const ReconstructionSettings& settings, const AzimuthLists& lists, int layer, Side side);
+Sources find_sources(Arena& arena, const CutTables& cuts, const AzimuthLists& lists, int layer, Side side);
 
 /// Consecutive hits of one layer. The partners of each lie in a cone: |dz - axis * dr| <= opening * dr + margin.
 struct Middles {
@@ -33,7 +31,7 @@ struct Middles {
   template <class T>
   using Column = std::array<T, kMost>;
 
-  /// `largest_r` is of all hits.
+  /// `largest_r` is the largest radius of all the event's hits.
   Middles(const Hits& hits, int first, int size, float max_z0, float largest_r);
 
   int first_hit;
@@ -77,15 +75,15 @@ class Partners {
   Filters filters_;
   float max_z0_;
   HitColumns from_;
-  const Sources* sources_ = nullptr;
+  Sources sources_;
 
   /// By source and middle hit, in `from_`.
-  std::array<Middles::Column<std::int32_t>, kLayers> window_begin_;
-  std::array<Middles::Column<std::int32_t>, kLayers> window_end_;
+  std::array<Middles::Column<std::int32_t>, kMaxNeighbours> window_begin_;
+  std::array<Middles::Column<std::int32_t>, kMaxNeighbours> window_end_;
   Middles::Column<std::int32_t> open_;  ///< a bit for each source in whose range a partner may be
 
   std::array<int, Middles::kMost + 1> start_;
-  float* dr_;  ///< as steps outward
+  float* dr_;  ///< from the doublet's inner hit to its outer hit, like `dz_`
   float* dz_;
   std::int32_t* hit_;
   Intervals slopes_;

@@ -3,7 +3,8 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// Moves the triples that pass to the front, and returns their count. `passes` gets where a pack of them starts.
+/// Moves the triples that pass to the front, and returns their count. `passes` tests the pack of triples that
+/// starts at a given place.
 template <class Passes>
 PIXELTRACK_HD int filter(Triples& triples, int count, Passes passes) {
   for (auto& hits : triples.column) pad_indices(hits.data(), count);
@@ -16,6 +17,34 @@ PIXELTRACK_HD int filter(Triples& triples, int count, Passes passes) {
   return kept;
 }
 
+/// `LayerCuts::max_dca` by a hit's place in the store. Hits are stored by layer, and most layers share their value with
+/// the one before. So a few comparisons of places do the work of a gather.
+class MaxDca {
+ public:
+  PIXELTRACK_HD MaxDca(const CutTables& cuts, const Hits& hits) : of_first_layer_(cuts.layers[0].max_dca) {
+    for (int layer = 1; layer < cuts.layer_count; ++layer) {
+      const float value = cuts.layers[layer].max_dca;
+      if (value != cuts.layers[layer - 1].max_dca) changes_[count_++] = {hits.layer_start(layer), value};
+    }
+  }
+
+  PIXELTRACK_HD Floats of(Ints hit) const {
+    Floats value = of_first_layer_;
+    for (int i = 0; i < count_; ++i) value = select(hit < changes_[i].first_hit, value, Floats(changes_[i].value));
+    return value;
+  }
+
+ private:
+  struct Change {
+    std::int32_t first_hit;
+    float value;
+  };
+
+  float of_first_layer_;
+  std::array<Change, kMaxLayers> changes_;
+  int count_ = 0;
+};
+
 }  // namespace
 
 void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int count, List<Link>& links) {
@@ -25,25 +54,23 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
   const std::int32_t* const b = middle.data();
   const std::int32_t* const c = outer.data();
 
-  // The circle is what most triples fail, and it needs the least of each hit.
-  const int layer1_start = hits.layer_start(1);
+  const CutTables& cuts = tables.cuts;
+  const MaxDca max_dca(cuts, hits);
   const LinkSettings link_settings = tables.settings.links;
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
     return is_prompt_in_xy(gather<Position<Floats>>(stored, a + i), gather<Position<Floats>>(stored, b + i),
-                           gather<Position<Floats>>(stored, c + i), load(a + i) < layer1_start, link_settings);
+                           gather<Position<Floats>>(stored, c + i), max_dca.of(load(a + i)), link_settings);
   });
 
-  const DoubletSettings& settings = tables.settings.doublets;
-  const auto are_doublets = [&](const SpacePoint<Floats>& from, const SpacePoint<Floats>& to) PIXELTRACK_LAMBDA {
-    const auto cuts = gather<PairCuts<Floats>>(tables.pairs.cuts.data(), pair_index(from.layer, to.layer));
-    return is_doublet(from, to, cuts, settings);
+  const auto cuts_of = [&](const SpacePoint<Floats>& from, const SpacePoint<Floats>& to) PIXELTRACK_LAMBDA {
+    return gather<PairCuts<Floats>>(cuts.pairs.data(), cuts.pair_index(from.layer, to.layer));
   };
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
     const SpacePoint<Floats> first = gather<StoredHit<Floats>>(stored, a + i).point();
     const SpacePoint<Floats> second = gather<StoredHit<Floats>>(stored, b + i).point();
     const SpacePoint<Floats> third = gather<StoredHit<Floats>>(stored, c + i).point();
-    return are_doublets(first, second) && are_doublets(second, third) &&
-           is_straight_in_rz(first, second, third, link_settings);
+    return passes_other_link_cuts(first, second, third, cuts_of(first, second), cuts_of(second, third),
+                                  tables.settings);
   });
 
   Link* const added = links.extend(count);

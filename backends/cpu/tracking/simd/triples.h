@@ -1,7 +1,7 @@
 // The exact cuts on triples of hits that the search for links has proposed.
 #pragma once
 
-#include "backends/cpu/simd/stages.h"
+#include "backends/cpu/tracking/simd/stages.h"
 
 #include "engine/physics/link_cuts.h"
 

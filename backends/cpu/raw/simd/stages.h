@@ -1,10 +1,13 @@
-// The stages that are compiled for each instruction set.
+// The stages from raw words to hits, which are compiled for each instruction set.
 #pragma once
 
-#include "backends/cpu/simd/shuffles.h"
+// These come before pack.h switches the instruction set on.
+#include "engine/phase1/readout.h"
+#include "engine/runtime/payloads.h"
+
+#include "backends/cpu/tracking/simd/stages.h"
 
 #include "backends/cpu/raw/pixels.h"
-#include "backends/cpu/tracking/tracks.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 
@@ -27,15 +30,5 @@ FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, P
 /// From fragments to hits. Fills in the result's counts and faults so far, and its hits and pixels if they are wanted.
 /// Throws `TooBusy`.
 Hits find_hits(const Context& context, const Event& event, Result& result);
-
-/// The lists live in `context.scratch`.
-AzimuthLists list_by_azimuth(const Context& context, const Hits& hits);
-
-/// Throws `TooBusy`.
-Array<Link> find_links(const Context& context, const Hits& hits);
-
-void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph);
-
-Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntuplets);
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

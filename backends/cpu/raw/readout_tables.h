@@ -1,4 +1,4 @@
-// The conditions and settings, arranged for the stages. All workers of a back end share them.
+// The Phase-1 readout, arranged for the stages from raw words to hits. All presets and workers of a back end share it.
 #pragma once
 
 #include <array>
@@ -6,10 +6,8 @@
 #include <vector>
 
 #include "backends/cpu/arena.h"
-#include "engine/conditions/conditions.h"
-#include "engine/model/reconstruction_settings.h"
 #include "engine/phase1/addresses.h"
-#include "engine/physics/doublet_cuts.h"
+#include "engine/phase1/hit_position.h"
 #include "engine/runtime/payloads.h"
 
 namespace pixeltrack::cpu {
@@ -23,6 +21,7 @@ struct ReadoutGroup {
 /// All that decoding needs to know of a chip, in one word.
 template <class Int>
 struct ChipEntry {
+  static_assert(kModules <= 1 << 11, "a module's number has 11 bits here");
   static constexpr std::int32_t kNotRead = -1;
   Int word;
 
@@ -41,31 +40,18 @@ PIXELTRACK_HD Int chip_index(Int word) {
   return select(is_valid_address(fields.link, fields.roc), slot_in_fed(fields.link, fields.roc), Int(0));
 }
 
-/// What the fit needs of a `Sensor`, in half a cache line.
-template <class Real>
-struct SensorAxes {
-  std::array<Real, 3> x;
-  std::array<Real, 3> y;
-  std::array<Real, 2> unused;
-};
+struct ReadoutTables {
+  explicit ReadoutTables(const Readout& readout);
 
-struct Tables {
-  Tables(const Conditions& from, const ReconstructionSettings& with, const Limits& within);
-  /// For other settings. It uses the arrays of `owner`, which must outlive it.
-  Tables(const Tables& owner, const ReconstructionSettings& with);
-
-  Conditions conditions;  ///< without the gains
-  ReconstructionSettings settings;
-  Limits limits;
-
+  GainScale gain_scale;
+  SensorSizes sensor_sizes;
+  std::vector<CablingSlot> cabling;
   FedSet feds;
   std::vector<ReadoutGroup> groups;
-  Arena memory;              ///< for its huge pages
+  Arena memory;              ///< holds the arrays below, since it has huge pages
   Array<ChipEntries> chips;  ///< by FED index
   Array<GainCodes> gains;
-  Array<Sensor<float>> sensors;   ///< by module
-  Array<SensorAxes<float>> axes;  ///< likewise
-  PairTable pairs;
+  Array<Sensor<float>> sensors;  ///< by module
 };
 
 }  // namespace pixeltrack::cpu
