@@ -27,7 +27,7 @@ auto parse_pem(const std::string& text, T* (*read)(BIO*, T**, pem_password_cb*, 
   return std::unique_ptr<T, void (*)(T*)>(read(source.get(), nullptr, no_password, nullptr), release);
 }
 
-// gRPC would not say which file is wrong, and would try again for ever.
+// The files are checked here, since gRPC would not say which is wrong, and would try again for ever.
 std::string read_certificates(const std::filesystem::path& path) {
   if (path.empty()) return "";
   std::string text = read_text_file(path);

@@ -15,8 +15,8 @@ struct Ending {
     kTurnedAway,   ///< the server is full or stopping
     kUnreachable,  ///< no server was reached
     kHungUp,       ///< something took the connection and dropped it, as when the ends disagree about TLS
-    kRejected,     ///< no retry mends it
-    kDeath,        ///< the server died or hung, and the events in flight are to blame for all we know
+    kRejected,     ///< the token, the certificate or the API is wrong, so trying again is of no use
+    kDeath,        ///< the server died or hung, perhaps because of an event that was in flight
   };
 
   Kind kind = kUnneeded;

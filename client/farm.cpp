@@ -42,7 +42,7 @@ void Farm::update(const ServerList::Resolved& resolved) {
     if (!server.listed) {
       server.retire();
     } else if (options_.streams > 1 && std::ranges::count_if(server.streams, &Stream::open) == options_.streams) {
-      // A proxy gives a new server only new streams.
+      // Renew the oldest stream, since a server that is new behind a proxy gets only new streams.
       std::ranges::find_if(server.streams, &Stream::open)->retire();
     }
   }
@@ -60,7 +60,7 @@ void Farm::watch(Clock::time_point now) {
 }
 
 void Farm::open_streams(Server& server) {
-  // A stream that is closing and idle is about to say why, and that may call for a pause.
+  // A stream that is closing and idle is not replaced yet. It is about to end, and its cause may call for a pause.
   const auto counts = [](const Stream& stream) { return !stream.closing() || stream.load() == 0; };
   auto missing = options_.streams - std::ranges::count_if(server.streams, counts);
   if (missing <= 0) return;
@@ -113,7 +113,7 @@ void Farm::note_trouble(Server& server, const Ending& ending) {
   }
   if (!server.trouble) server.first_cause = ending.cause;
   server.trouble = ending;
-  // Streams that fail together lengthen the pause once. Chance keeps a farm's clients from coming back together.
+  // Streams that fail together lengthen the pause once. The random factor spreads out the clients' returns.
   if (now - server.troubled_at >= server.pause) {
     server.pause = std::clamp(2 * server.pause, kShortestPause, kLongestPause) *
                    std::uniform_real_distribution(0.75, 1.0)(random_);
@@ -147,7 +147,8 @@ void Farm::send(Jobs& ordinary, Jobs& suspects) {
   }
 }
 
-/// A whole address, since any two of a proxy's streams may end at one server.
+/// The address that is kept free for a suspect, or null. It is a whole address and not one stream, since any two
+/// streams to a proxy may end at the same server.
 Farm::Server* Farm::quarantine(bool suspects_wait) {
   Server* best = nullptr;
   for (Server& server : servers_) {
@@ -158,7 +159,7 @@ Farm::Server* Farm::quarantine(bool suspects_wait) {
 }
 
 Stream* Farm::least_loaded(const Server* barred) {
-  // Equals take turns.
+  // Among equally loaded streams the least recently used wins, so they take turns.
   const auto rank = [](const Stream& stream) {
     return std::tuple(static_cast<double>(stream.load()) / static_cast<double>(stream.capacity()), stream.last_used());
   };

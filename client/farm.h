@@ -1,4 +1,5 @@
-// The streams to all servers: which to open, when to try again, and which takes the next event.
+// The farm holds the streams to all servers. It decides which to open, when to try a lost server again, and which
+// stream takes the next event.
 #pragma once
 
 #include <list>
@@ -27,9 +28,10 @@ class Farm {
   void update(const ServerList::Resolved& resolved);
   /// Times the streams, and opens those that are missing. Call it every now and then.
   void watch(Clock::time_point now);
-  /// Also buries the streams that have ended.
+  /// Takes the jobs that the streams are done with, and removes the streams that have ended.
   Returns collect();
-  /// Sends from the fronts of the lists while there is room. A suspect has an address to itself, one at a time.
+  /// Sends jobs from the fronts of the lists while streams have room. A suspect (see `Job`) is sent only to an address
+  /// that has nothing else in flight, and only one suspect is in flight at a time.
   void send(Jobs& ordinary, Jobs& suspects);
   /// Ends every stream, for good.
   void close();
@@ -38,7 +40,7 @@ class Farm {
   bool open() const;
   /// How many events the servers take at a time.
   std::size_t capacity() const;
-  /// Whether every address has been tried, and is unreachable or worse.
+  /// Whether every address has been tried, and none has a server that is up. A full or draining server counts as up.
   bool absent() const;
   /// Whether events should wait no longer for a server.
   bool hopeless(Clock::time_point now) const;
@@ -50,10 +52,10 @@ class Farm {
     Target target;
     bool listed = true;
     std::list<Stream> streams = {};      ///< oldest first
-    std::optional<Ending> trouble = {};  ///< the latest, until a newer stream has proven itself
-    std::string first_cause = {};        ///< of that spell of trouble
+    std::optional<Ending> trouble = {};  ///< how its last stream ended; cleared once a newer stream works
+    std::string first_cause = {};        ///< of the first ending since the server last worked
     Clock::time_point troubled_at = {};
-    Seconds pause = {};  ///< after `troubled_at`
+    Seconds pause = {};  ///< how long after `troubled_at` the next stream is opened
 
     bool open() const;
     std::size_t load() const;
@@ -64,7 +66,7 @@ class Farm {
   void note_trouble(Server& server, const Ending& ending);
   void note_life(Server& server, const Stream& stream, Clock::time_point now);
   void take_answered(Server& server, Stream& stream, Returns& returns);
-  /// Whether every address has been tried, and has failed in such a way.
+  /// Whether every address has been tried, and its last stream ended in a way that `of_kind` accepts.
   bool all_in_trouble(const std::function<bool(Ending::Kind)>& of_kind) const;
   Server* quarantine(bool suspects_wait);
   Stream* least_loaded(const Server* barred);

@@ -17,7 +17,8 @@ struct Answer {
   std::string error = {};  ///< why there is no reply
 };
 
-/// One for each address, and for each name that has none. They throw `Error` if an option is unusable.
+/// These give an answer for each address, and an error for each name that does not resolve. They throw
+/// `Error` if an option is unusable.
 std::vector<Answer<v1::GetInfoReply>> ask_for_info(const Client::Options& options);
 std::vector<Answer<v1::GetStatusReply>> ask_for_status(const Client::Options& options);
 

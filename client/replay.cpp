@@ -80,7 +80,7 @@ class Replay {
     changed_.notify_one();
   }
 
-  /// As incomplete, if anything has ended the replay early.
+  /// Closes the tables, and marks them as incomplete if anything has ended the replay early.
   void end_tables() {
     std::unique_lock lock(mutex_);
     const std::vector<std::string> failures = summary_.failures;
@@ -89,7 +89,7 @@ class Replay {
     note_failure([&] { failures.empty() ? tables_->close() : tables_->abandon(failures.front(), last_sent); });
   }
 
-  /// From the start. Without a rate every event is due at once.
+  /// When an event is due, counted from the start. Without a rate every event is due at once.
   Seconds due(std::uint64_t place) const {
     return Seconds(options_.rate ? static_cast<double>(place - 1) / *options_.rate : 0);
   }

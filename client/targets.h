@@ -22,10 +22,10 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-/// One sentence for the user.
+/// Joins the problems into one sentence for the user.
 std::string no_answer(const std::vector<Problem>& problems);
 
-/// Gives the numeric addresses of a host, or throws `Error` with the cause. IPv6 is in brackets, both ways.
+/// Gives the numeric addresses of a host, or throws `Error` with the cause. IPv6 addresses are in brackets.
 using Resolver = std::function<std::vector<std::string>(const std::string& host)>;
 
 /// Asks the system. Where there are IPv4 addresses it gives only those, since the others lead to the same servers.

@@ -1,4 +1,4 @@
-// How both ends spell an address.
+// Parses the addresses that the server listens on and the client connects to.
 #pragma once
 
 #include <charconv>
@@ -14,12 +14,12 @@ struct HostAndPort {
   std::uint16_t port = 0;
 };
 
-/// As the resolver takes it.
+/// Strips the brackets from an IPv6 address, since `getaddrinfo` takes none.
 inline std::string without_brackets(std::string_view host) {
   return std::string(host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host);
 }
 
-/// Nothing unless it is HOST:PORT or [IPV6]:PORT.
+/// Returns nothing unless `text` is HOST:PORT or [IPV6]:PORT.
 inline std::optional<HostAndPort> split_host_and_port(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;

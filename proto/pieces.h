@@ -1,4 +1,4 @@
-// Reads a message where the transport left it, in several pieces.
+// Reads a serialised message in place. gRPC delivers one as several pieces of memory, and joining them would be a copy.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 namespace pixeltrack {
 
 using Piece = std::span<const std::byte>;
-/// Of the runs of bytes that did not lie within one piece.
+/// Holds joined copies of the runs of bytes that did not lie within one piece.
 using Copies = std::vector<std::vector<std::byte>>;
 
 /// A view, and cheap to copy. No method may be asked for more than `left()` bytes.

@@ -1,4 +1,4 @@
-// What differs between the protocols that carry events: how a request and a reply are spelt. Knows nothing of gRPC.
+// A codec reads the requests and writes the replies of one protocol, our own or KServe's. It knows nothing of gRPC.
 #pragma once
 
 #include <climits>
@@ -49,7 +49,7 @@ struct Request {
   } kserve;
 };
 
-/// What there is to say about an event.
+/// What a reply is made from.
 struct Verdict {
   const Result& result;
   const ConditionsSource* conditions;  ///< null if no set was chosen
@@ -77,7 +77,7 @@ struct ReplySize {
   std::size_t while_building = 0;  ///< with the copies that `encode` makes
 };
 
-/// Never changes: any thread may call any method.
+/// A codec never changes, so any thread may call any method.
 class Codec {
  public:
   virtual ~Codec() = default;
@@ -85,13 +85,13 @@ class Codec {
   /// Overwrites `request`. Throws `Error` if the message makes no sense, or is cut short, once it has set as much of
   /// the label as could be read.
   virtual void decode(PieceReader message, Request& request) const = 0;
-  /// For a verdict with the status `kOk`. It builds nothing.
+  /// Estimates the reply's size without building it. The verdict must have the status `kOk`.
   virtual ReplySize measure(const Request& request, const Verdict& verdict) const = 0;
   /// Throws `Error` if the result is too large for a message.
   virtual Reply encode(const Request& request, const Verdict& verdict) const = 0;
 };
 
-/// That of pixeltrack.v1.
+/// The codec of our own API, pixeltrack.v1.
 const Codec& native_codec();
 
 }  // namespace pixeltrack

@@ -88,7 +88,7 @@ class Dispatcher::EventJob final : public Job {
     const std::size_t limit = dispatcher_.max_request_bytes_;
     const bool oversized = message_.size() > limit;
     try {
-      // An oversized one too, for its label.
+      // An oversized request is decoded too, so that its refusal has the right id.
       codec_->decode(PieceReader(message_.pieces), request_);
     } catch (const Error& error) {
       if (!oversized) return refused(Status::kInvalid, error.what());
@@ -234,7 +234,7 @@ std::size_t Dispatcher::held_bytes(const Message& message) const {
 }
 
 void Dispatcher::reload(const Settings& settings, FileStamps stamps) {
-  // One link may lead to several sets, and be swapped between the reading of two.
+  // All sets are stamped before any is read, since one symbolic link may lead to several and be turned meanwhile.
   for (const ConditionsSource& source : settings.conditions) stamp_conditions(source.folder, stamps);
   auto loaded = std::make_shared<const Catalogue>(backends_, settings, catalogue().get());
   stamps.expect_unchanged();

@@ -1,4 +1,5 @@
-// From the bytes of a request, through the scheduler, to those of its reply. Knows nothing of gRPC.
+// The dispatcher decodes a request, chooses its conditions and preset, submits it to the scheduler, and encodes the
+// reply. It knows nothing of gRPC.
 #pragma once
 
 #include <chrono>
@@ -28,7 +29,7 @@ class Recipient {
  public:
   virtual ~Recipient() = default;
 
-  /// If so, its events get no further work. It must take no lock.
+  /// The events of a recipient that has gone get no further work. This must take no lock.
   virtual bool has_gone() const = 0;
 
   /// Called on a worker's thread before a result is made into a reply. Returns false if the recipient goes meanwhile.
@@ -52,8 +53,8 @@ class Dispatcher {
   /// How much of `message` it would keep until the reply: nothing of an oversized one, which is answered at once.
   std::size_t held_bytes(const Message& message) const;
 
-  /// Later events get the conditions of `settings`. Throws `Error`, and then changes nothing, also if a file of any
-  /// set changes meanwhile, or one in `stamps`, which has those that the settings came from.
+  /// Loads the conditions of `settings` for all later events, or throws `Error` and changes nothing. It also throws if
+  /// a file changes during the load: a file of any set, or one of `stamps`, which has the settings' own files.
   void reload(const Settings& settings, FileStamps stamps = {});
   std::shared_ptr<const Catalogue> catalogue() const;
 

@@ -73,13 +73,14 @@ void bound_buffers(const ServerSettings& settings, grpc::ServerBuilder& builder)
   // The dispatcher applies the limit, as the status of one event. gRPC's would end the stream, and saves no memory.
   builder.SetMaxReceiveMessageSize(-1);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
-  // Without probes, a stream that is not being read can send 64 KiB ahead. With them it is 4 MiB and more.
+  // gRPC can probe a connection's bandwidth and delay, and widen its flow-control window to match. A stream that is not
+  // being read can then send 4 MiB and more ahead, in place of 64 KiB.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, settings.adaptive_windows ? 1 : 0);
-  // Each frame ends a piece of a request, and a fragment that lies across two pieces is copied.
+  // A request arrives in pieces, which end with each HTTP/2 frame. A fragment that lies across two pieces is copied.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
-  // So does each read buffer. Larger ones would be kept alive by the few bytes that a waiting stream has in them.
+  // Pieces also end with each read buffer. Those stay small, as a few unread bytes keep a whole buffer alive.
   builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
-  // Above our own limits, whose refusals clients see at once; at this one they would wait.
+  // gRPC makes calls beyond its limit wait, whereas our own limits refuse them at once. So this lies above ours.
   const int calls = settings.max_streams + settings.max_unary_calls + 64;
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, calls);
   // The last resort, beyond which gRPC cancels any calls. So it lies above all that our own limits allow.
@@ -186,7 +187,8 @@ GrpcServer::~GrpcServer() {
   // The port stays open meanwhile, so that new calls are told why they are refused.
   state_->calls.drain(deadline);
   state_->listener.stop(deadline);
-  // An idle client may not see the GOAWAY for seconds, so only recent replies are waited for.
+  // `Shutdown` waits until clients hang up, which an idle client may not do for seconds. So it gets only the time that
+  // recent replies need to arrive.
   const auto now = Calls::Clock::now();
   const auto end =
       std::max(now + milliseconds(100), std::min(deadline, state_->calls.last_reply() + milliseconds(1000)));

@@ -12,7 +12,7 @@ class Service;
 
 namespace pixeltrack::kserve {
 
-/// Both must outlive it.
+/// `models` and `metrics` must outlive the service.
 std::unique_ptr<grpc::Service> make_service(const Models& models, const Metrics& metrics);
 
 }  // namespace pixeltrack::kserve

@@ -13,7 +13,7 @@
 
 namespace pixeltrack {
 
-/// The calls that carry events, of any service.
+/// Serves the calls that carry events, those of our own API and KServe's.
 class EventService final : public grpc::CallbackGenericService {
  public:
   EventService(Calls& calls, Listener& listener, const kserve::Models& models)

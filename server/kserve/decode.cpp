@@ -13,7 +13,7 @@ namespace {
 
 using inference::ModelInferRequest;
 
-/// Naming every output takes 2 kB.
+/// The limit is ample: a request that names every output takes 2 kB.
 constexpr FieldPicker kPicker = {"an inference.ModelInferRequest",
                                  "raw_input_contents, which must be used in place of typed `contents`", 32 << 10};
 
@@ -70,7 +70,7 @@ EventLabel read_event_id(PieceReader bytes) {
       .run = static_cast<std::uint32_t>(run), .lumisection = static_cast<std::uint32_t>(lumisection), .event = event};
 }
 
-/// They would ask for shared memory or classification.
+/// A tensor's parameters would ask for Triton's shared memory or classification, which the server lacks.
 template <class Given>
 void expect_no_parameters(const Given& given) {
   if (given.parameters().empty()) return;
@@ -78,7 +78,7 @@ void expect_no_parameters(const Given& given) {
                           quoted_name(given.parameters().begin()->first)));
 }
 
-/// Every input has one dimension.
+/// Checks a tensor's shape against its bytes. Every input has one dimension.
 void check_input(const ModelInferRequest::InferInputTensor& given, const Tensor& input) {
   if (given.datatype() != input.datatype()) {
     throw Error(fmt::format("`{}` has the datatype {}, but must be {}", input.name, quoted_name(given.datatype()),

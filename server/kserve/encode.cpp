@@ -1,4 +1,5 @@
-// Protobuf spells only the head of a response. The tensors follow it, and are written straight into the reply.
+// Writes KServe's responses. Protobuf serialises only the small fields, and the tensors are written straight after
+// them.
 #include <fmt/core.h>
 #include <google/protobuf/io/coded_stream.h>
 
@@ -39,7 +40,7 @@ Code code_of(Status status) {
   }
 }
 
-/// Of a delimited field whose number is below 16.
+/// The size of a length-delimited field with its tag, which takes one byte for a field's number below 16.
 std::size_t field_bytes(std::size_t content) {
   return 1 + CodedOutputStream::VarintSize64(content) + content;
 }
@@ -61,7 +62,7 @@ ModelInferResponse make_head(const Request& request, const Verdict& verdict, boo
     parameters["conditions"].set_string_param(verdict.conditions->name);
     parameters["conditions_hash"].set_string_param(verdict.conditions->hash);
   }
-  // Some of Triton's models give several responses to a request, so its clients look for the last.
+  // Some of Triton's models give several responses to a request, so its clients look for this mark on the last.
   if (stream) parameters["triton_final_response"].set_bool_param(true);
   return head;
 }

@@ -26,9 +26,10 @@ class PIXELTRACK_API Client {
   struct Options {
     /// HOST:PORT, or several with commas between them. A name stands for all of its addresses.
     std::string servers = "127.0.0.1:50051";
-    /// To each address. Behind a proxy, use at least as many as it has servers.
+    /// The streams to each address. Behind a proxy, use at least as many as it has servers.
     int streams = 1;
-    /// Events submitted whose callbacks have not returned. 0 for as many as the servers take at the time.
+    /// The most events that may be submitted and still await the return of their callbacks. 0 for as many as the
+    /// servers take at the time.
     int window = 0;
 
     /// A server that owes a reply for this long counts as dead.
@@ -38,7 +39,7 @@ class PIXELTRACK_API Client {
     /// How often to look for new servers.
     Seconds refresh_interval = Seconds(10);
 
-    /// Each of the next four implies it. The files are PEM, and are read for each new connection.
+    /// Setting any of the next four turns TLS on too. The files are PEM, and are read for each new connection.
     bool tls = false;
     std::filesystem::path tls_ca = {};    ///< the authorities to trust; empty for the system's
     std::filesystem::path tls_cert = {};  ///< with `tls_key`, for mutual TLS
@@ -80,8 +81,8 @@ class PIXELTRACK_API Client {
     Clock::time_point finished;   ///< when its reply arrived, or the client gave up
   };
 
-  /// Callbacks run one at a time, on a thread of the client. One may move from its reply and call `submit`, which
-  /// then does not wait for the window. It must not throw or destroy the client.
+  /// Callbacks run one at a time, on a thread of the client. A callback may move from its reply, and may call `submit`,
+  /// which then does not wait for the window. It must not throw or destroy the client.
   using Callback = std::function<void(Reply&)>;
 
   /// Starts to connect, and does not wait for it. Throws `Error` if an option or a file is unusable.
@@ -96,7 +97,7 @@ class PIXELTRACK_API Client {
   void wait_for_server();
 
   /// Copies the event, waits for room in the window, and returns. `done` is then called exactly once. Throws `Error`,
-  /// and never calls `done`, if it is empty or the time budget is not a number.
+  /// and never calls `done`, if `done` is empty or the time budget is not a number.
   void submit(const Request& request, Callback done);
   std::future<Reply> submit(const Request& request);
 
