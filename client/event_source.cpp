@@ -8,19 +8,21 @@
 
 namespace pixeltrack::client {
 
-EventSource::EventSource(EventFile file, std::optional<std::uint64_t> events, HitFileReader::Warn warn)
+EventSource::EventSource(EventFile file, std::optional<std::uint64_t> events, Warn warn)
     : file_(std::move(file)), events_(events), reader_(open(std::move(warn))) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(file_.path, error);
   if (!error) file_bytes_ = size;
 }
 
-EventSource::Reader EventSource::open(HitFileReader::Warn warn) const {
-  if (file_.holds_hits) return HitFileReader(file_.path, std::move(warn));
+EventSource::Reader EventSource::open(Warn warn) const {
+  if (file_.kind == EventFile::Kind::kHits) return HitFileReader(file_.path, std::move(warn));
+  if (file_.kind == EventFile::Kind::kTrackml) return TrackmlReader(file_.path, file_.detector_folder, std::move(warn));
   return RawFileReader(file_.path);
 }
 
 bool EventSource::read() {
+  if (auto* const trackml = std::get_if<TrackmlReader>(&reader_)) return trackml->read(event_);
   if (auto* const hits = std::get_if<HitFileReader>(&reader_)) {
     if (!hits->read(event_)) return false;
     bytes_given_ = hits->bytes_passed();
@@ -56,6 +58,7 @@ const OwnedEvent* EventSource::next() {
 
 std::uint64_t EventSource::expected() const {
   if (events_) return *events_;
+  if (const auto* const trackml = std::get_if<TrackmlReader>(&reader_)) return trackml->event_count();
   if (given_ == 0) return 0;
   const double scale = std::max(1.0, static_cast<double>(file_bytes_) / static_cast<double>(bytes_given_));
   return static_cast<std::uint64_t>(std::ceil(scale * static_cast<double>(given_)));

@@ -1,4 +1,4 @@
-// The events of a replay, read one at a time from a raw.bin or from a file of hits.
+// The events of a replay, read one at a time from a raw.bin, a file of hits or a folder of TrackML's events.
 #pragma once
 
 #include <cstdint>
@@ -8,33 +8,39 @@
 
 #include "engine/formats/hit_file.h"
 #include "engine/formats/owned_event.h"
+#include "engine/formats/trackml.h"
 #include "pixeltrack/raw_file.h"
 
 namespace pixeltrack::client {
 
 struct EventFile {
+  enum class Kind : std::uint8_t { kRaw, kHits, kTrackml };
+
   std::filesystem::path path;
-  bool holds_hits = false;
+  Kind kind = Kind::kRaw;
+  std::filesystem::path detector_folder = {};  ///< where to look first for TrackML's detectors.csv
 };
 
 /// Throws `Error` if the file is missing, empty or cut short.
 class EventSource {
  public:
   /// Gives `events` events, going round the file as often as that takes; or, without a number, each event once.
-  EventSource(EventFile file, std::optional<std::uint64_t> events, HitFileReader::Warn warn = nullptr);
+  EventSource(EventFile file, std::optional<std::uint64_t> events, Warn warn = nullptr);
 
   /// The next event, valid until the next call; or null after the last. The events' numbers rise, also across passes.
   const OwnedEvent* next();
 
   /// How many events it has given.
   std::uint64_t given() const { return given_; }
+  /// Whether it is on its second or a later pass through the file.
+  bool is_repeating() const { return pass_ > 0; }
   /// How many events it will give in all. Without a number of events, that is estimated from the size of the file.
   std::uint64_t expected() const;
 
  private:
-  using Reader = std::variant<RawFileReader, HitFileReader>;
+  using Reader = std::variant<RawFileReader, HitFileReader, TrackmlReader>;
 
-  Reader open(HitFileReader::Warn warn) const;
+  Reader open(Warn warn) const;
   /// Reads `event_`, with the number that it has in the file, or returns false at the end of the file.
   bool read();
 

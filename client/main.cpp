@@ -127,6 +127,11 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   replay.add_option("--hits", flags.replay.hits, "A hits.csv to send in place of the raw data")
       ->type_name("FILE")
       ->excludes("--beam-spot", "--validation");
+  auto* trackml = replay.add_option("--trackml", flags.replay.trackml, "A folder of TrackML events to send instead");
+  trackml->type_name("DIR")->excludes("--hits", "--validation");
+  replay.add_option("--submission", flags.replay.submission, "Write the tracks in the TrackML challenge's format")
+      ->type_name("FILE")
+      ->needs(trackml);
   replay.add_flag("--json", flags.json, "Print the summary as JSON");
 
   CLI::App& status = add_command(app, "status", "Say how each server is doing; exit 0 if all are ready", flags.servers);
@@ -137,8 +142,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
 
   return pixeltrack::run_program(app, argc, argv, [&] {
     pixeltrack::exit_if_memory_is_used_up(pixeltrack::threads_of_grpc());
-    if (replay.parsed() && replay.count("--data") + replay.count("--hits") == 0) {
-      throw CLI::RequiredError("--hits or --data");
+    if (replay.parsed() && replay.count("--data") + replay.count("--hits") + replay.count("--trackml") == 0) {
+      throw CLI::RequiredError("--trackml, --hits or --data");
     }
     if (replay.parsed()) return run_replay(flags.servers, flags.replay, flags.json);
     return status.parsed() ? run_status(flags.servers, flags.json) : run_info(flags.servers, flags.settings);

@@ -12,6 +12,7 @@
 #include "client/event_source.h"
 #include "engine/formats/event_files.h"
 #include "engine/formats/result_tables.h"
+#include "engine/formats/submission_file.h"
 #include "engine/model/results.h"
 #include "engine/system/interruption.h"
 
@@ -21,6 +22,12 @@ namespace {
 /// The tables keep results until all earlier ones have come, which takes long if a server hangs.
 constexpr std::uint64_t kMaxEarlyResults = 256;
 
+EventFile event_file_of(const ReplayOptions& options) {
+  if (!options.trackml.empty()) return {options.trackml, EventFile::Kind::kTrackml, options.data};
+  if (!options.hits.empty()) return {options.hits, EventFile::Kind::kHits};
+  return {options.data / kRawFileName};
+}
+
 /// An event's *place* counts the events that were sent, from 1. Its *number* is what users know it by, and differs from
 /// the place only in a file of hits.
 class Replay {
@@ -29,8 +36,7 @@ class Replay {
       : options_(options),
         observer_(observer),
         events_(options.duration ? options.events.value_or(UINT64_MAX) : options.events),
-        source_(options.hits.empty() ? EventFile{options.data / kRawFileName} : EventFile{options.hits, true}, events_,
-                observer.warning),
+        source_(event_file_of(options), events_, observer.warning),
         client_(servers) {
     expect_to_be_spared(options.hits, options.output);
     if (options.validation) {
@@ -40,6 +46,7 @@ class Replay {
     // Earlier tables are replaced only once there is an event to send and a server to take it.
     next_event_ = source_.next();
     client_.wait_for_server();
+    if (!options.submission.empty()) submission_.emplace(options.submission);
     if (options.output.empty()) return;
     tables_.emplace(options.output);
     on_interruption_.emplace([this](const std::string& cause) {
@@ -57,6 +64,7 @@ class Replay {
     });
     client_.wait();
     summary_.time = Clock::now() - start_;
+    if (submission_) note_failure([this] { submission_->close(); });
     if (tables_) end_tables();
     const std::lock_guard lock(mutex_);
     return summary_;
@@ -126,6 +134,7 @@ class Replay {
     request.event_number = next_event_->number;
     request.event.fragments = input.fragments;
     request.event.hits = input.hits;
+    if (submission_ && !source_.is_repeating()) submission_->expect(place, *next_event_);
     if (tables_) request.event.products = ResultTables::kProducts;
     // The budget of a late event has been running since it was due, as its latency has.
     if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(place);
@@ -150,6 +159,7 @@ class Replay {
     }
 
     ++summary_.answered;
+    if (submission_) submission_->add(place, result);
     if (!reply.server.empty()) ++summary_.by_server[reply.server];
     if (!reply.conditions.empty()) ++summary_.by_conditions[{reply.conditions, reply.conditions_hash}];
     summary_.latencies.add(options_.rate ? reply.finished - start_ - due(place) : reply.finished - reply.submitted);
@@ -188,6 +198,7 @@ class Replay {
   std::uint64_t distinct_events_ = 0;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
+  std::optional<SubmissionFile> submission_;
   Clock::time_point start_;
   /// `sent` and `unsent` belong to the thread of `run`, `failures` to the mutex, and the rest to the callbacks.
   ReplaySummary summary_;

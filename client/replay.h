@@ -18,6 +18,8 @@ namespace pixeltrack::client {
 struct ReplayOptions {
   std::filesystem::path data;
   std::filesystem::path hits;           ///< a CSV file, in place of the raw.bin in `data`
+  std::filesystem::path trackml;        ///< likewise a folder of TrackML's events
+  std::filesystem::path submission;     ///< for their tracks; empty for none
   std::optional<std::uint64_t> events;  ///< without this and a duration, each event of the file once
   std::optional<double> duration;       ///< seconds
   std::optional<double> rate;           ///< events/s; by default, as fast as the window allows

@@ -38,17 +38,21 @@ if(PIXELTRACK_PROGRAMS)
   find_package(CLI11 CONFIG REQUIRED)
   pixeltrack_library(program SOURCES settings/program.cpp USES pixeltrack_formats CLI11::CLI11)
 
-  # Only the programs read files of hits, so the public library does without libcsv.
+  # Only the programs read files of hits, so the public library does without libcsv and zlib.
   find_path(LIBCSV_INCLUDE_DIR csv.h REQUIRED)
   find_library(LIBCSV_LIBRARY csv REQUIRED)
-  pixeltrack_library(hit_files SOURCES formats/csv_reader.cpp formats/hit_file.cpp USES pixeltrack_formats)
+  find_package(ZLIB REQUIRED)
+  pixeltrack_library(hit_files
+    SOURCES formats/csv_reader.cpp formats/gzip_file.cpp formats/hit_file.cpp formats/submission_file.cpp
+            formats/trackml.cpp
+    USES pixeltrack_formats)
   target_include_directories(pixeltrack_hit_files SYSTEM PRIVATE ${LIBCSV_INCLUDE_DIR})
-  target_link_libraries(pixeltrack_hit_files PRIVATE ${LIBCSV_LIBRARY})
+  target_link_libraries(pixeltrack_hit_files PRIVATE ${LIBCSV_LIBRARY} ZLIB::ZLIB)
 
   # It hashes conditions with OpenSSL, so the public library does without it.
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   pixeltrack_library(catalogue
     SOURCES catalogue/catalogue.cpp catalogue/check_config.cpp catalogue/event_saver.cpp
-    USES pixeltrack_formats pixeltrack_runtime)
+    USES pixeltrack_formats pixeltrack_hit_files pixeltrack_runtime)
   target_link_libraries(pixeltrack_catalogue PRIVATE OpenSSL::Crypto)
 endif()

@@ -7,12 +7,17 @@
 #include "engine/formats/event_files.h"
 #include "engine/formats/hit_file.h"
 #include "engine/formats/saved_event.h"
+#include "engine/formats/trackml.h"
 
 namespace pixeltrack {
 namespace {
 
-std::vector<OwnedEvent> read_hit_events(const std::filesystem::path& file, std::uint64_t most) {
-  HitFileReader reader(file, [](const std::string& warning) { fmt::print(stderr, "warning: {}\n", warning); });
+void print_warning(const std::string& warning) {
+  fmt::print(stderr, "warning: {}\n", warning);
+}
+
+template <class Reader>
+std::vector<OwnedEvent> read_hit_events(Reader reader, const std::filesystem::path& file, std::uint64_t most) {
   std::vector<OwnedEvent> events;
   // `event` is copied rather than moved, so that each copy takes just the memory that it needs.
   for (OwnedEvent event; events.size() < most && reader.read(event);) events.push_back(event);
@@ -22,12 +27,15 @@ std::vector<OwnedEvent> read_hit_events(const std::filesystem::path& file, std::
 
 }  // namespace
 
-InputEvents::InputEvents(const StandaloneOptions& options, std::uint64_t most) {
-  if (options.hits.empty()) {
+InputEvents::InputEvents(const StandaloneOptions& options, const Settings& settings, std::uint64_t most) {
+  if (!options.trackml.empty()) {
+    const std::filesystem::path conditions = settings.conditions.front().folder;
+    events_ = read_hit_events(TrackmlReader(options.trackml, conditions, print_warning), options.trackml, most);
+  } else if (options.hits.empty()) {
     for (RawEvent& raw : read_events(options.data, most)) events_.push_back({events_.size() + 1, std::move(raw)});
   } else {
     expect_to_be_spared(options.hits, options.output);
-    events_ = read_hit_events(options.hits, most);
+    events_ = read_hit_events(HitFileReader(options.hits, print_warning), options.hits, most);
   }
   if (!options.replay.empty() && !events_.empty() && read_saved_event(options.replay).has_hits) {
     events_.front().hits = read_saved_hits(options.replay);

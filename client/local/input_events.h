@@ -12,12 +12,14 @@ namespace pixeltrack {
 
 class InputEvents {
  public:
-  /// Reads the first `most` events into memory. Throws `Error`, also if the file has none.
-  InputEvents(const StandaloneOptions& options, std::uint64_t most);
+  /// Reads the first `most` events into memory. Throws `Error`, also if the file has none. `settings` are those of
+  /// `narrow_settings`.
+  InputEvents(const StandaloneOptions& options, const Settings& settings, std::uint64_t most);
   InputEvents(const InputEvents&) = delete;
   InputEvents& operator=(const InputEvents&) = delete;
   ~InputEvents() = default;
 
+  std::span<const OwnedEvent> events() const { return events_; }
   std::span<const Event> views() const { return views_; }
 
   /// The number by which users know an event. `place` counts from 1, and goes on as a run goes round the file.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <iostream>
 
@@ -7,6 +8,7 @@
 #include "engine/catalogue/catalogue.h"
 #include "engine/catalogue/check_config.h"
 #include "engine/formats/saved_event.h"
+#include "engine/formats/trackml.h"
 #include "engine/settings/program.h"
 
 namespace pixeltrack {
@@ -57,13 +59,20 @@ void add_request_flags(CLI::App& app, StandaloneOptions& options) {
   app.add_option("--hits", options.hits, "A hits.csv to reconstruct; --data then gives only the conditions")
       ->type_name("FILE")
       ->excludes("--replay", "--beam-spot", "--validation");
+  auto* trackml = app.add_option("--trackml", options.trackml, "A folder of TrackML events to reconstruct")
+                      ->type_name("DIR")
+                      ->excludes("--hits", "--replay", "--validation");
+  app.add_option("--submission", options.submission, "Write the tracks in the TrackML challenge's format")
+      ->type_name("FILE")
+      ->needs(trackml)
+      ->excludes("--empty");
 }
 
 void add_tuning_flags(CLI::App& app, TuneOptions& tuning) {
   auto* tune = app.add_option("--tune", tuning.file, "Search for the fastest settings, and write them to this file")
                    ->excludes("--numberOfStreams", "--warmupEvents", "--runForMinutes", "--validation", "--histogram",
                               "--output", "--empty", "--profile", "--replay", "--beam-spot", "--check-config",
-                              "--compare-with-cpu");
+                              "--compare-with-cpu", "--submission");
   app.add_option("--tune-seconds", tuning.seconds, "How long it may take (default: 60)")->needs(tune);
   app.add_option("--tune-latency", tuning.max_latency_ms, "A limit on the 99th percentile of latency (default: none)")
       ->type_name("MS")
@@ -90,6 +99,12 @@ void take_saved_event(StandaloneOptions& options, SettingsFlags& settings_flags)
   settings_flags.file = options.replay / kSavedSettingsFile;
 }
 
+/// The folder of TrackML's events also gives the conditions, unless something else does.
+void take_trackml_folder(StandaloneOptions& options, const Settings& settings) {
+  if (options.conditions.empty() && settings.conditions.empty()) needed_trackml_detectors(options.trackml);
+  options.data = options.trackml;
+}
+
 }  // namespace
 }  // namespace pixeltrack
 
@@ -111,6 +126,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
     check_durations(options, tuning);
     if (!options.replay.empty()) take_saved_event(options, settings_flags);
     Settings given = settings_flags.read();
+    if (options.data.empty() && !options.trackml.empty()) take_trackml_folder(options, given);
     backend_flags.apply(given.runtime);
     if (settings_flags.check_only()) {
       const bool folder_named = !options.data.empty() || !options.conditions.empty();
@@ -120,10 +136,14 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
     }
     if (options.data.empty()) options.data = std::filesystem::canonical("/proc/self/exe").parent_path() / "data";
     const Settings settings = with_conditions(options, given);
-    if (app.count("--run") == 0 && options.replay.empty() && !settings.conditions.front().covers_every_run()) {
+    const auto expect_run_is_known = [&](const std::vector<ConditionsSource>& sets) {
+      if (app.count("--run") > 0 || !options.replay.empty()) return;
+      if (std::ranges::any_of(sets, &ConditionsSource::covers_every_run)) return;
       throw CLI::ValidationError("--run", "is needed, to choose among the conditions that the settings list");
-    }
+    };
+    expect_run_is_known(settings.conditions);
     const Settings narrowed = narrow_settings(settings, options.preset, options.time);
+    expect_run_is_known(narrowed.conditions);  // the set that covers every run may be another detector's
     if (app.count("--tune") == 0) return run_standalone(options, narrowed);
     if (app.count("--numberOfThreads") == 0) options.threads = 0;
     run_tuning(tuning, options, narrowed, given);

@@ -15,6 +15,7 @@
 #include "engine/catalogue/catalogue.h"
 #include "engine/formats/event_files.h"
 #include "engine/formats/result_tables.h"
+#include "engine/formats/submission_file.h"
 #include "engine/model/results.h"
 #include "engine/system/interruption.h"
 
@@ -48,6 +49,10 @@ class Outputs {
         std::cerr << "pixeltrack-standalone: " << cause << "; the tables are incomplete.\n";
       });
     }
+    if (!options.submission.empty()) {
+      submission_.emplace(options.submission);
+      for (std::size_t i = 0; i < events.size(); ++i) submission_->expect(i + 1, input.events()[i]);
+    }
     if (options.histogram) histograms_.emplace();
     if (compares_) on_cpu_ = results_on_cpu(events, products(options.products), options, settings);
   }
@@ -71,6 +76,7 @@ class Outputs {
       tables_->set_number(place, event);
       tables_->add(place, result);
     }
+    if (submission_) submission_->add(place, result);
     if (result.status != Status::kOk) {
       complain(event, fmt::format("has no result ({}): {}", name(result.status), result.message));
       return;
@@ -88,6 +94,7 @@ class Outputs {
   /// Returns whether all went well.
   bool finish(std::uint64_t events, const std::string& backend) {
     if (tables_) tables_->close();
+    if (submission_) submission_->close();
     if (histograms_) histograms_->write("histograms_" + backend + ".txt");
     if (failures_ > 0) {
       fmt::print(stderr, "{} of {} events failed\n", failures_, events);
@@ -109,12 +116,13 @@ class Outputs {
   std::vector<Result> on_cpu_;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
+  std::optional<SubmissionFile> submission_;
   std::optional<OnInterruption> on_interruption_;
   std::optional<Histograms> histograms_;
   std::uint64_t failures_ = 0;
 };
 
-/// Speaks of the first such event only.
+/// Warns of the first event whose charges suggest wrong calibration factors, and of no later one.
 void warn_of_wrong_charges(const ChargeWatch& watch, std::span<const Event> events) {
   for (std::size_t i = 0; i < events.size(); ++i) {
     if (const std::optional<std::string> warning = watch.check(events[i].fragments)) {
@@ -158,7 +166,7 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
     backends.push_back(std::make_unique<EmptyBackend>());
   }
   const std::shared_ptr<const NamedSetup> setup = Catalogue(backends, settings).find(0, options.time);
-  const InputEvents input(options, options.max_events >= 0 ? options.max_events : UINT64_MAX);
+  const InputEvents input(options, settings, options.max_events >= 0 ? options.max_events : UINT64_MAX);
   const std::span<const Event> events = input.views();
   if (setup->charge_watch && options.hits.empty()) warn_of_wrong_charges(*setup->charge_watch, events);
   Outputs outputs(options, settings, input);

@@ -14,6 +14,7 @@ namespace pixeltrack {
 struct StandaloneOptions {
   std::filesystem::path data;
   std::filesystem::path hits;        ///< a CSV file, in place of the raw.bin in `data`
+  std::filesystem::path trackml;     ///< likewise a folder of TrackML's events
   std::filesystem::path conditions;  ///< in place of those of the settings or of `data`
   std::filesystem::path replay;
   std::string preset;
@@ -21,6 +22,7 @@ struct StandaloneOptions {
   std::optional<BeamSpot> beam_spot;
   Products products;  ///< besides those that the outputs need
   std::filesystem::path output;
+  std::filesystem::path submission;
   int threads = 1;
   int streams = 0;
   std::int64_t warmup_events = 0;

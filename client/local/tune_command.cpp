@@ -9,7 +9,7 @@
 #include "backends/registry.h"
 #include "client/local/input_events.h"
 #include "client/local/tuner.h"
-#include "engine/formats/conditions_files.h"
+#include "engine/catalogue/catalogue.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/settings/settings_file.h"
 
@@ -50,8 +50,8 @@ std::vector<std::string> survey(const Backends& backends, int max_threads, Setti
 void run_tuning(const TuneOptions& tuning, const StandaloneOptions& options, const Settings& narrowed, Settings given) {
   const auto started = std::chrono::steady_clock::now();
   expect_writable(tuning.file);
-  const Conditions conditions = read_conditions(narrowed.conditions.front().folder);
-  const InputEvents input(options, options.max_events >= 0 ? options.max_events : kUsualSample);
+  const Conditions conditions = read_any_conditions(narrowed.conditions.front().folder);
+  const InputEvents input(options, narrowed, options.max_events >= 0 ? options.max_events : kUsualSample);
   const std::span<const Event> events = input.views();
   const auto open = [&](const Settings& settings) { return make_backends(conditions, settings); };
   const auto print = [](const std::string& line) {

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "engine/formats/conditions_files.h"
+#include "engine/formats/trackml.h"
 #include "engine/settings/settings_file.h"
 #include "engine/settings/settings_lists.h"
 #include "pixeltrack/error.h"
@@ -26,7 +28,7 @@ HashedConditions read_and_hash(const ConditionsSource& source) {
   };
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   check(sha && EVP_DigestInit_ex(sha.get(), EVP_sha256(), nullptr) == 1);
-  Conditions conditions = read_conditions(source.folder, [&](std::span<const std::byte> bytes) {
+  Conditions conditions = read_any_conditions(source.folder, [&](std::span<const std::byte> bytes) {
     check(EVP_DigestUpdate(sha.get(), bytes.data(), bytes.size()) == 1);
   });
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest = {};
@@ -60,7 +62,7 @@ bool reconstruct_alike(const Preset& a, const Preset& b) {
   return as_text(a) == as_text(b);
 }
 
-/// The places of the presets that can be used with the detector. Throws `Error` if there is none.
+/// The indices of the presets that can be used with the detector. Throws `Error` if there is none.
 std::vector<std::size_t> presets_for(const Detector& detector, const std::vector<Preset>& presets) {
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < presets.size(); ++i) {
@@ -75,22 +77,51 @@ std::string no_conditions_message(RunTime time) {
   return fmt::format("no set of conditions covers run {}, lumisection {}", time.run, time.lumisection);
 }
 
-/// `sets` are in order of time. Gives their end if none covers it.
-template <class Sets>
-auto find_covering(const Sets& sets, RunTime time) {
-  const auto found = std::partition_point(sets.begin(), sets.end(), [&](const auto& set) { return set.last < time; });
-  return found != sets.end() && found->first <= time ? found : sets.end();
+std::string no_conditions_message(RunTime time, const Preset& preset) {
+  return fmt::format("{} for the detector `{}` of the preset `{}`", no_conditions_message(time),
+                     preset.reconstruction.detector, preset.name);
+}
+
+bool covers(const ConditionsSource& source, RunTime time) {
+  return source.first <= time && time <= source.last;
+}
+
+/// An event's preset chooses its detector, and its time chooses among that detector's sets. So only sets of different
+/// detectors may cover the same time. `sets` are in order of time.
+void refuse_overlaps(const std::vector<ConditionsSet>& sets) {
+  std::map<std::string, const ConditionsSet*> latest;
+  for (const ConditionsSet& set : sets) {
+    const ConditionsSet* const before = std::exchange(latest[set.detector], &set);
+    if (before == nullptr || before->last < set.first) continue;
+    throw Error(fmt::format("in `[[conditions]]`, `{}` ({}) overlaps `{}` ({}), and both describe the detector `{}`.",
+                            set.name, set.covers, before->name, before->covers, set.detector));
+  }
+}
+
+/// Reads no more of the folder than it takes to tell.
+std::string name_of_detector_in(const std::filesystem::path& folder) {
+  return holds_phase1_files(folder) ? kPhase1Name : read_any_conditions(folder).detector.name;
 }
 
 std::vector<ConditionsSource> in_order_of_time(std::vector<ConditionsSource> sources) {
-  std::sort(sources.begin(), sources.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::stable_sort(sources.begin(), sources.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
   return sources;
 }
 
 }  // namespace
 
+Conditions read_any_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
+  const bool has_our_files = holds_phase1_files(folder) || holds_detector_file(folder);
+  if (has_our_files || !find_trackml_detectors(folder)) return read_conditions(folder, observer);
+  FileStamps stamps;
+  stamp_conditions(folder, stamps);
+  const TrackmlDetector detector(folder, observer);
+  stamps.expect_unchanged();
+  return detector.conditions();
+}
+
 Catalogue::Catalogue(const Backends& backends, const Settings& settings, const Catalogue* previous)
-    : presets_(all_presets(settings)) {
+    : presets_(all_presets(settings)), setups_(presets_.size()) {
   if (settings.conditions.empty())
     throw Error("there are no conditions: give --data, or list `[[conditions]]` in the settings.");
   const bool reusable = previous != nullptr && std::equal(presets_.begin(), presets_.end(), previous->presets_.begin(),
@@ -112,18 +143,18 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
       ConditionsSet& set = sets_.emplace_back(ConditionsSet{
           source, describe_coverage(source), read.conditions.detector.name, read.conditions.readout.has_value()});
       set.hash = read.hash;
-      auto& of_set = setups_.emplace_back(presets_.size());
       for (std::size_t i = 0; i < suitable.size(); ++i) {
         NamedSetup setup = {setups[i], set, presets_[suitable[i]]};
         if (gains) {
           setup.charge_watch = std::make_shared<ChargeWatch>(gains, applied_to(read.conditions, reconstructions[i]));
         }
-        of_set[suitable[i]] = std::make_shared<NamedSetup>(std::move(setup));
+        setups_[suitable[i]].push_back(std::make_shared<NamedSetup>(std::move(setup)));
       }
     } catch (const std::exception& error) {
       throw Error(fmt::format("the conditions `{}` cannot be used: {}", source.name, cause_of(error)));
     }
   }
+  refuse_overlaps(sets_);
 }
 
 std::optional<std::size_t> Catalogue::find_preset(std::string_view name) const {
@@ -131,23 +162,23 @@ std::optional<std::size_t> Catalogue::find_preset(std::string_view name) const {
 }
 
 std::shared_ptr<const NamedSetup> Catalogue::find(std::size_t preset, RunTime time) const {
-  const auto set = find_covering(sets_, time);
-  return set == sets_.end() ? nullptr : setups_[set - sets_.begin()].at(preset);
+  const auto& setups = setups_.at(preset);
+  const auto found = std::ranges::partition_point(setups, [&](const auto& of) { return of->conditions.last < time; });
+  return found != setups.end() && covers((*found)->conditions, time) ? *found : nullptr;
 }
 
 std::string Catalogue::why_not_found(std::size_t preset, RunTime time) const {
-  const auto set = find_covering(sets_, time);
+  const auto set = std::ranges::find_if(sets_, [&](const ConditionsSet& each) { return covers(each, time); });
   if (set == sets_.end()) return no_conditions_message(time);
-  return fmt::format("{} for the detector `{}` of the preset `{}`; the set `{}` describes `{}`",
-                     no_conditions_message(time), presets_.at(preset).reconstruction.detector, presets_.at(preset).name, set->name, set->detector);
+  return fmt::format("{}; the set `{}` describes `{}`", no_conditions_message(time, presets_.at(preset)), set->name,
+                     set->detector);
 }
 
 std::vector<Setup> Catalogue::setups_with_hash(const std::string& hash) const {
   std::vector<Setup> setups;
-  const auto set = std::find_if(sets_.begin(), sets_.end(), [&](const ConditionsSet& s) { return s.hash == hash; });
-  if (set == sets_.end()) return setups;
-  for (const auto& setup : setups_[set - sets_.begin()]) {
-    if (setup) setups.push_back({setup->on_backend});
+  for (const auto& of_preset : setups_) {
+    const auto found = std::ranges::find_if(of_preset, [&](const auto& of) { return of->conditions.hash == hash; });
+    if (found != of_preset.end()) setups.push_back({(*found)->on_backend});
   }
   return setups;
 }
@@ -175,12 +206,20 @@ Settings narrow_settings(Settings settings, std::string_view preset, RunTime tim
     for (const Preset& known : presets) names.push_back(known.name);
     throw Error(fmt::format("there is no preset `{}`, only: {}.", preset, fmt::join(names, ", ")));
   }
-  const std::vector<ConditionsSource> sources = in_order_of_time(settings.conditions);
-  const auto source = find_covering(sources, time);
-  if (source == sources.end()) throw Error(no_conditions_message(time) + ".");
+  std::vector<ConditionsSource>& sources = settings.conditions;
+  std::erase_if(sources, [&](const ConditionsSource& source) { return !covers(source, time); });
+  if (sources.empty()) throw Error(no_conditions_message(time) + ".");
   settings.reconstruction = presets[*index].reconstruction;
   settings.presets.clear();
-  settings.conditions = {*source};
+  if (sources.size() == 1) return settings;
+  std::erase_if(sources, [&](const ConditionsSource& source) {
+    return name_of_detector_in(source.folder) != settings.reconstruction.detector;
+  });
+  if (sources.empty()) throw Error(no_conditions_message(time, presets[*index]) + ".");
+  if (sources.size() > 1) {
+    throw Error(fmt::format("in `[[conditions]]`, `{}` overlaps `{}`, and both describe the detector `{}`.",
+                            sources[1].name, sources[0].name, settings.reconstruction.detector));
+  }
   return settings;
 }
 

@@ -11,8 +11,12 @@
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
 #include "engine/runtime/charge_watch.h"
+#include "engine/system/binary_file.h"
 
 namespace pixeltrack {
+
+/// Like `read_conditions`, but it also reads a folder that has TrackML's detectors.csv in place of our files.
+Conditions read_any_conditions(const std::filesystem::path& folder, const ReadObserver& observer = nullptr);
 
 /// A set that has been read. Its `hash` is never empty: it is the start of the SHA-256 of the bytes that were read.
 struct ConditionsSet : ConditionsSource {
@@ -28,27 +32,27 @@ struct NamedSetup : Setup {
   std::shared_ptr<const ChargeWatch> charge_watch = nullptr;  ///< null if the set has no readout
 };
 
-/// It never changes, so any thread may use it. To reload, make another and swap the pointer: a set is freed when the
-/// last catalogue and the last `NamedSetup` that hold it are gone. All must go before the back ends do.
+/// A catalogue never changes, so any thread may use it. To reload, make another and swap the pointer: a set is freed
+/// when the last catalogue and the last `NamedSetup` that hold it are gone. Destroy them all before the back ends.
 class Catalogue {
  public:
-  /// Reads and validates every set of `settings.conditions`, and prepares it on every back end for every preset
-  /// of its detector.
-  /// Sets with the same content, here or in `previous` with the same presets, are prepared once. Throws `Error`,
-  /// which names the set; also if there is none.
+  /// Reads and validates every set of `settings.conditions`, and prepares it on every back end for every preset of its
+  /// detector. Sets with the same content are prepared only once, and what `previous` has prepared is reused if the
+  /// presets have not changed. Throws `Error` if there is no set, if one is unusable, or if two of one detector
+  /// overlap.
   Catalogue(const Backends& backends, const Settings& settings, const Catalogue* previous = nullptr);
 
   /// `kDefaultPreset` is the first.
   const std::vector<Preset>& presets() const { return presets_; }
-  /// The index into those. An empty name is the default's.
+  /// An index into `presets()`. An empty name is the default's.
   std::optional<std::size_t> find_preset(std::string_view name) const;
 
   /// In order of time.
   const std::vector<ConditionsSet>& sets() const { return sets_; }
 
-  /// Null if no set covers that time, or if that set is of another detector than the preset. Allocates nothing.
+  /// Null if no set of the preset's detector covers that time. Allocates nothing.
   std::shared_ptr<const NamedSetup> find(std::size_t preset, RunTime time) const;
-  /// The message for an event of which `find` gives null.
+  /// The message for an event for which `find` gives null.
   std::string why_not_found(std::size_t preset, RunTime time) const;
 
  private:
@@ -57,8 +61,8 @@ class Catalogue {
 
   std::vector<Preset> presets_;
   std::vector<ConditionsSet> sets_;
-  std::vector<std::vector<std::shared_ptr<const NamedSetup>>>
-      setups_;  ///< by set and preset; null for another detector
+  /// For each preset, a setup with each set of its detector, in order of time.
+  std::vector<std::vector<std::shared_ptr<const NamedSetup>>> setups_;
 };
 
 /// The set that `--data` stands for, which is named "default".
@@ -68,8 +72,8 @@ ConditionsSource covering_every_run(const std::filesystem::path& folder);
 /// folder would then serve the very runs that the list leaves out.
 void apply_data_flag(const std::filesystem::path& folder, Settings& settings);
 
-/// `settings` with just the set that covers `time`, and that preset as the only one. Throws `Error` if either is
-/// missing.
+/// `settings` with that preset as the only one, and just the set of its detector that covers `time`. Throws `Error` if
+/// either is missing.
 Settings narrow_settings(Settings settings, std::string_view preset, RunTime time);
 
 }  // namespace pixeltrack

@@ -12,7 +12,11 @@ namespace pixeltrack {
 /// Checks every value that the reconstruction uses, and no other. Throws `Error`, also if the files change meanwhile.
 Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer = nullptr);
 
-/// Adds every file that `read_conditions` would read.
+/// Whether the folder has any of Phase-1's conditions files.
+bool holds_phase1_files(const std::filesystem::path& folder);
+bool holds_detector_file(const std::filesystem::path& folder);
+
+/// Adds every file that a set of conditions may be read from, TrackML's included.
 void stamp_conditions(const std::filesystem::path& folder, FileStamps& stamps);
 
 /// Throws `Error`.

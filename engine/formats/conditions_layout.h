@@ -11,8 +11,11 @@ inline constexpr const char* kBeamSpotFile = "beamspot.bin";
 inline constexpr const char* kCablingFile = "cablingMap.bin";
 inline constexpr const char* kGainFile = "gain.bin";
 inline constexpr const char* kGeometryFile = "cpefast.bin";
-inline constexpr const char* kDetectorFile = "detector.toml";        ///< in place of all the others
-inline constexpr const char* kCalibrationFile = "calibration.toml";  ///< optional
+inline constexpr const char* kDetectorFile = "detector.toml";          ///< in place of all the others
+inline constexpr const char* kCalibrationFile = "calibration.toml";    ///< optional
+inline constexpr const char* kTrackmlDetectorsFile = "detectors.csv";  ///< in place of all the others; may be gzipped
+inline constexpr std::array kPhase1Files = {kFedsFile, kBeamSpotFile, kCablingFile,
+                                            kGainFile, kGeometryFile, kCalibrationFile};
 
 inline constexpr int kUnusedBeamSpotBytes = 8 * 4;
 inline constexpr int kCablingPaddingBytes = 124;

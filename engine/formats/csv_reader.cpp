@@ -4,9 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-#include <fstream>
+#include <cmath>
 #include <limits>
 #include <new>
 #include <optional>
@@ -14,13 +13,14 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/formats/gzip_file.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
 
 /// The file is read in blocks of this size, and the header must lie within the first.
-constexpr std::size_t kCsvBlockBytes = 64 << 10;
+constexpr unsigned kCsvBlockBytes = 64 << 10;
 /// A longer row means that a quote was left open, or that the file is no table.
 constexpr std::size_t kMaxCsvRowBytes = 1 << 20;
 
@@ -51,7 +51,8 @@ std::optional<Number> parse_cell(std::string_view text) {
                               rest.find_first_not_of('0', 1) == std::string_view::npos;
     return error == std::errc() && zeros_follow ? std::optional(value) : std::nullopt;
   } else {
-    // A comma is a decimal comma, since no length in a detector reaches thousands of cm.
+    // A comma is taken for a decimal comma. One that grouped thousands would have a decimal point after it, which
+    // is refused.
     if (rest[0] != ',' || std::ranges::count(text, ',') > 1) return std::nullopt;
     std::string with_point(text);
     std::ranges::replace(with_point, ',', '.');
@@ -61,13 +62,25 @@ std::optional<Number> parse_cell(std::string_view text) {
 
 }  // namespace
 
+/// A file's text, block by block. Its errors do not name the file.
+struct CsvReader::Source {
+  std::string read_block() {
+    std::string block = file.read(kCsvBlockBytes);
+    if (observer) observer(std::as_bytes(std::span(block)));
+    return block;
+  }
+
+  GzipInput file;
+  ReadObserver observer;
+};
+
 /// The rows of a text as libcsv splits them. libcsv pushes the cells of a whole block at us, so they are kept until
 /// `next` has passed over them.
 class CsvReader::Rows {
  public:
-  /// The text is `head` and then, unless it is null, what is left of `file`.
-  Rows(std::string head, std::unique_ptr<std::istream> file, char separator)
-      : block_(std::move(head)), file_(std::move(file)) {
+  /// The text is `head` and then, if there is a `source`, what is left of that.
+  Rows(std::string head, std::optional<Source> source, char separator)
+      : block_(std::move(head)), source_(std::move(source)) {
     csv_init(&parser_, CSV_REPALL_NL);
     csv_set_delim(&parser_, separator);
   }
@@ -75,16 +88,7 @@ class CsvReader::Rows {
   Rows& operator=(const Rows&) = delete;
   ~Rows() { csv_free(&parser_); }
 
-  /// Throws `Error`, which does not name the file.
-  static std::string read_block(std::istream& file) {
-    std::string block(kCsvBlockBytes, '\0');
-    file.read(block.data(), static_cast<std::streamsize>(block.size()));
-    if (file.bad()) throw Error(fmt::format("cannot read it: {}.", std::generic_category().message(errno)));
-    block.resize(file.gcount());
-    return block;
-  }
-
-  /// Moves to the next row with a cell that is not empty, or returns false. Throws as `read_block` does.
+  /// Moves to the next row with a cell that is not empty, or returns false. Its errors do not name the file.
   bool next() {
     while (next_row_ == rows_.size()) {
       if (ended_) return false;
@@ -101,7 +105,10 @@ class CsvReader::Rows {
   }
   std::uint64_t line() const { return row_.line; }
   bool is_unterminated() const { return row_.unterminated; }
-  std::uint64_t bytes_passed() const { return bytes_parsed_ - (text_.size() - cell_starts_[row_.end]); }
+  std::uint64_t bytes_passed() const {
+    const auto unpacked = static_cast<double>(bytes_parsed_ - (text_.size() - cell_starts_[row_.end]));
+    return static_cast<std::uint64_t>(unpacked * (source_ ? source_->file.packing_ratio() : 1));
+  }
 
  private:
   struct Row {
@@ -120,7 +127,7 @@ class CsvReader::Rows {
       static_cast<Rows*>(self)->add_cell({static_cast<const char*>(text), size});
     };
     const auto on_row_end = [](int end, void* self) { static_cast<Rows*>(self)->end_row(end); };
-    if (block_.empty() && file_) block_ = read_block(*file_);
+    if (block_.empty() && source_) block_ = source_->read_block();
     ended_ = block_.empty();
     if (ended_) {
       csv_fini(&parser_, on_cell, on_row_end, this);
@@ -160,7 +167,7 @@ class CsvReader::Rows {
 
   csv_parser parser_ = {};
   std::string block_;
-  std::unique_ptr<std::istream> file_;
+  std::optional<Source> source_;
   bool ended_ = false;
   std::uint64_t bytes_parsed_ = 0;
 
@@ -175,10 +182,10 @@ class CsvReader::Rows {
   Row row_;
 };
 
-CsvReader::CsvReader(std::filesystem::path path, std::vector<Column> columns)
-    : path_(std::move(path)), columns_(std::move(columns)) {
+CsvReader::CsvReader(std::filesystem::path path, std::vector<Column> columns, Warn warn, const ReadObserver& observer)
+    : path_(std::move(path)), columns_(std::move(columns)), warn_(std::move(warn)) {
   try {
-    find_header();
+    find_header(observer);
   } catch (const Error& error) {
     fail(error.what());
   }
@@ -189,10 +196,9 @@ CsvReader& CsvReader::operator=(CsvReader&&) noexcept = default;
 CsvReader::~CsvReader() = default;
 
 /// The header is the row, under any of the separators, that has most of the columns' names.
-void CsvReader::find_header() {
-  auto file = std::make_unique<std::ifstream>(path_, std::ios::binary);
-  if (!*file) throw Error(fmt::format("cannot open it: {}.", std::generic_category().message(errno)));
-  std::string head = Rows::read_block(*file);
+void CsvReader::find_header(const ReadObserver& observer) {
+  Source source = {GzipInput(path_), observer};
+  std::string head = source.read_block();
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (head.starts_with(kByteOrderMark)) head.erase(0, kByteOrderMark.size());
   if (head.find('\0') != std::string::npos) throw Error("it is not text in UTF-8. Save it as CSV in that encoding.");
@@ -202,7 +208,7 @@ void CsvReader::find_header() {
   char separator = ',';
   std::uint64_t header_line = 0;
   for (const char candidate : {',', ';', '\t'}) {
-    for (Rows rows(head, nullptr, candidate); rows.next();) {
+    for (Rows rows(head, std::nullopt, candidate); rows.next();) {
       std::vector<std::size_t> places = places_in(rows);
       if (absent(places) >= absent(places_)) continue;
       places_ = std::move(places);
@@ -223,7 +229,7 @@ void CsvReader::find_header() {
     throw Error(fmt::format("the header on line {} lacks these columns: {}.", header_line, fmt::join(missing, ", ")));
   }
 
-  rows_ = std::make_unique<Rows>(std::move(head), std::move(file), separator);
+  rows_ = std::make_unique<Rows>(std::move(head), std::move(source), separator);
   while (rows_->next() && rows_->line() < header_line) {
   }
   for (std::size_t cell = 0; cell < rows_->size(); ++cell) {
@@ -253,10 +259,15 @@ bool CsvReader::next_row() {
   }
   std::size_t cells = rows_->size();
   while (cells > width_ && (*rows_)[cells - 1].empty()) --cells;
-  if (cells == width_) return true;
-  const bool cut = cells < width_ && rows_->is_unterminated();
-  fail_at_row(fmt::format("the row has {} cells, but the header has {}.{}", cells, width_,
-                          cut ? " The file is cut short." : ""));
+  if (cells != width_) {
+    const bool cut = cells < width_ && rows_->is_unterminated();
+    fail_at_row(fmt::format("the row has {} cells, but the header has {}.{}", cells, width_,
+                            cut ? " The file is cut short." : ""));
+  }
+  if (rows_->is_unterminated() && warn_) {
+    warn_(fmt::format("{} does not end with a line break, so it may be cut short.", path_.string()));
+  }
+  return true;
 }
 
 template <class Number>
@@ -277,12 +288,18 @@ template std::int32_t CsvReader::number(std::size_t) const;
 template std::uint32_t CsvReader::number(std::size_t) const;
 template std::uint64_t CsvReader::number(std::size_t) const;
 
+float CsvReader::finite_number(std::size_t column) const {
+  const auto value = number<float>(column);
+  if (!std::isfinite(value)) fail_at_row(fmt::format("`{}` is {}, but must be finite.", columns_[column].name, value));
+  return value;
+}
+
 std::uint64_t CsvReader::bytes_passed() const {
   return rows_->bytes_passed();
 }
 
-bool CsvReader::row_is_unterminated() const {
-  return rows_->is_unterminated();
+std::uint64_t CsvReader::line() const {
+  return rows_->line();
 }
 
 void CsvReader::fail(std::string_view cause) const {

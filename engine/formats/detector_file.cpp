@@ -15,6 +15,7 @@ namespace pixeltrack {
 namespace {
 
 constexpr int kDetectorFileVersion = 1;
+constexpr float kMaxDetectorLength = 1e4F;  // cm
 
 class DetectorReader {
  public:
@@ -80,24 +81,12 @@ class DetectorReader {
   }
 
   void read_module(const toml::node& row) {
-    constexpr float kMaxLength = 1e4F;
-    constexpr double kRoundingOfAxes = 0.01;
     if (detector_.module_count() == kMaxModules)
       fail(row.source(), fmt::format("a detector has at most {} modules.", kMaxModules));
     const std::string subject = fmt::format("module {}", detector_.module_count());
-    const std::array<float, 9> n = numbers<9>(row, subject + " (its centre, x axis and y axis)", kMaxLength);
+    const std::array<float, 9> n = numbers<9>(row, subject + " (its centre, x axis and y axis)", kMaxDetectorLength);
     const Module module = {{n[0], n[1], n[2]}, {n[3], n[4], n[5]}, {n[6], n[7], n[8]}};
-    const auto dot = [](const auto& a, const auto& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.); };
-    for (const auto& [name, axis] : {std::pair{'x', module.x_axis}, {'y', module.y_axis}}) {
-      const double length = std::sqrt(dot(axis, axis));
-      if (std::abs(length - 1) > kRoundingOfAxes) {
-        fail(row.source(),
-             fmt::format("the {} axis of {} has the length {:.4g}, but must be a unit vector.", name, subject, length));
-      }
-    }
-    if (std::abs(dot(module.x_axis, module.y_axis)) > 2 * kRoundingOfAxes) {
-      fail(row.source(), fmt::format("the two axes of {} are not at a right angle.", subject));
-    }
+    if (const auto fault = find_fault_of_module(module, subject)) fail(row.source(), *fault);
     detector_.modules.push_back(module);
   }
 
@@ -142,6 +131,21 @@ class DetectorReader {
 };
 
 }  // namespace
+
+std::optional<std::string> find_fault_of_module(const Module& module, const std::string& subject) {
+  constexpr double kRoundingOfAxes = 0.01;
+  if (std::ranges::any_of(module.centre, [](float value) { return std::abs(value) > kMaxDetectorLength; })) {
+    return fmt::format("{} is over {} cm from the origin.", subject, kMaxDetectorLength);
+  }
+  const auto dot = [](const auto& a, const auto& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.); };
+  for (const auto& [name, axis] : {std::pair{'x', module.x_axis}, {'y', module.y_axis}}) {
+    const double length = std::sqrt(dot(axis, axis));
+    if (std::abs(length - 1) <= kRoundingOfAxes) continue;
+    return fmt::format("the {} axis of {} has the length {:.4g}, but must be a unit vector.", name, subject, length);
+  }
+  if (std::abs(dot(module.x_axis, module.y_axis)) <= 2 * kRoundingOfAxes) return std::nullopt;
+  return fmt::format("the two axes of {} are not at a right angle.", subject);
+}
 
 Conditions read_detector_file(const std::filesystem::path& file, const ReadObserver& observer) {
   constexpr std::size_t kMostMebibytes = 32;  // 512 bytes for each of `kMaxModules`

@@ -26,7 +26,7 @@ std::vector<CsvReader::Column> hit_file_columns() {
 }  // namespace
 
 HitFileReader::HitFileReader(const std::filesystem::path& file, Warn warn)
-    : file_(file), warn_(std::move(warn)), csv_(file, hit_file_columns()), has_row_(next_row()) {
+    : csv_(file, hit_file_columns(), std::move(warn)), has_row_(csv_.next_row()) {
   std::error_code ignored;
   if (file.filename() == kHitTableName && std::filesystem::exists(file.parent_path() / kIncompleteFileName, ignored)) {
     csv_.fail(
@@ -44,7 +44,7 @@ bool HitFileReader::read(OwnedEvent& event) {
   hits.clear();
   hits.from_beam_spot = true;
   hit_numbers_.clear();
-  for (; has_row_; has_row_ = next_row()) {
+  for (; has_row_; has_row_ = csv_.next_row()) {
     const auto number = csv_.number<std::uint64_t>(kEventColumn);
     if (number > event.number) break;
     if (number < event.number) {
@@ -57,14 +57,6 @@ bool HitFileReader::read(OwnedEvent& event) {
     });
   }
   order_by_hit_numbers(event);
-  return true;
-}
-
-bool HitFileReader::next_row() {
-  if (!csv_.next_row()) return false;
-  if (csv_.row_is_unterminated() && warn_) {
-    warn_(fmt::format("{} does not end with a line break, so it may be cut short.", file_.string()));
-  }
   return true;
 }
 

@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
-#include <string>
 #include <vector>
 
 #include "engine/formats/csv_reader.h"
@@ -16,8 +14,6 @@ namespace pixeltrack {
 /// the engine to say.
 class HitFileReader {
  public:
-  using Warn = std::function<void(const std::string&)>;
-
   /// `warn` is told if the file may have been cut short within its last value.
   explicit HitFileReader(const std::filesystem::path& file, Warn warn = nullptr);
 
@@ -28,11 +24,8 @@ class HitFileReader {
   std::uint64_t bytes_passed() const { return csv_.bytes_passed(); }
 
  private:
-  bool next_row();
   void order_by_hit_numbers(OwnedEvent& event);
 
-  std::filesystem::path file_;
-  Warn warn_;
   CsvReader csv_;
   bool has_row_;                            ///< whether `csv_` is at the first row of another event
   std::vector<std::uint32_t> hit_numbers_;  ///< of the event's rows, if the file has that column

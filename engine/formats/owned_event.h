@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "engine/model/owned_hits.h"
 #include "pixeltrack/error.h"
@@ -21,6 +22,7 @@ struct OwnedEvent {
   std::uint64_t number = 0;  ///< the number that a file of hits gives it, or else its place in the file, from 1
   RawEvent raw = {};
   std::optional<OwnedHits> hits = std::nullopt;
+  std::vector<std::uint64_t> hit_ids = {};  ///< TrackML's `hit_id` of each hit; empty for any other input
 };
 
 /// The number that the result tables give an event when a program goes round a file whose numbers rise from `first` to

@@ -182,34 +182,39 @@ Conditions read_phase1(const std::filesystem::path& folder, const ReadObserver& 
 }
 
 /// A link that leads nowhere counts as a file, so that reading it names the cause.
-bool has_detector_file(const std::filesystem::path& folder) {
-  const auto holds = [&](const char* name) {
-    std::error_code ignored;
-    return std::filesystem::exists(std::filesystem::symlink_status(folder / name, ignored));
-  };
-  if (!holds(kDetectorFile)) return false;
-  for (const char* other : {kFedsFile, kBeamSpotFile, kCablingFile, kGainFile, kGeometryFile, kCalibrationFile}) {
-    if (!holds(other)) continue;
-    throw Error(fmt::format("{} holds both {} and {}. A set of conditions is either that description or CMS's files.",
-                            folder.string(), kDetectorFile, other));
-  }
-  return true;
+bool holds_file(const std::filesystem::path& folder, const char* name) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(folder / name, ignored));
 }
 
 }  // namespace
 
+bool holds_phase1_files(const std::filesystem::path& folder) {
+  return std::ranges::any_of(kPhase1Files, [&](const char* name) { return holds_file(folder, name); });
+}
+
+bool holds_detector_file(const std::filesystem::path& folder) {
+  return holds_file(folder, kDetectorFile);
+}
+
 void stamp_conditions(const std::filesystem::path& folder, FileStamps& stamps) {
-  for (const char* name :
-       {kFedsFile, kBeamSpotFile, kCablingFile, kGainFile, kGeometryFile, kCalibrationFile, kDetectorFile}) {
-    stamps.add(folder / name);
-  }
+  for (const char* name : kPhase1Files) stamps.add(folder / name);
+  stamps.add(folder / kDetectorFile);
+  stamps.add(folder / kTrackmlDetectorsFile);
+  stamps.add((folder / kTrackmlDetectorsFile) += ".gz");
 }
 
 Conditions read_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
   FileStamps stamps;
   stamp_conditions(folder, stamps);
+  const bool is_described = holds_detector_file(folder);
+  for (const char* other : kPhase1Files) {
+    if (!is_described || !holds_file(folder, other)) continue;
+    throw Error(fmt::format("{} holds both {} and {}. A set of conditions is either that description or CMS's files.",
+                            folder.string(), kDetectorFile, other));
+  }
   Conditions conditions =
-      has_detector_file(folder) ? read_detector_file(folder / kDetectorFile, observer) : read_phase1(folder, observer);
+      is_described ? read_detector_file(folder / kDetectorFile, observer) : read_phase1(folder, observer);
   stamps.expect_unchanged();
   return conditions;
 }

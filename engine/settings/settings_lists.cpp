@@ -79,10 +79,6 @@ void add_conditions(const ConditionsEntry& entry, const std::filesystem::path& b
   }
   for (const ConditionsSource& other : settings.conditions) {
     if (other.name == source.name) throw Error(fmt::format("the name `{}` is taken.", source.name));
-    if (source.first <= other.last && other.first <= source.last) {
-      throw Error(fmt::format("`{}` ({}) overlaps `{}` ({}).", source.name, describe_coverage(source), other.name,
-                              describe_coverage(other)));
-    }
   }
   settings.conditions.push_back(source);
 }

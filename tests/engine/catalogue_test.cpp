@@ -105,6 +105,28 @@ TEST_F(Catalogues, AReloadPreparesOnlyWhatHasChangedAndABadOneLeavesNothing) {
   EXPECT_EQ(reconstruct({raw.fragments()}, *second.find(0, {9, 1}), 1).status, Status::kOk);
 }
 
+TEST_F(Catalogues, SetsMayOverlapOnlyIfTheirDetectorsDiffer) {
+  Detector other = nominal().detector;
+  other.name = "other";
+  write_conditions(folder / "c", {other, std::nullopt, {}});
+  settings.presets[0].reconstruction.detector = "other";
+  settings.conditions.push_back({"toy", folder / "c", {6, 0}, {20, 0}});
+  const Catalogue catalogue(backends, settings);
+  EXPECT_EQ(catalogue.find(0, {8, 1})->conditions.name, "late");
+  EXPECT_EQ(catalogue.find(1, {8, 1})->conditions.name, "toy");
+  EXPECT_EQ(catalogue.find(0, {10, 1}), nullptr);
+  EXPECT_THAT(catalogue.why_not_found(1, {5, 1}), HasSubstr("for the detector `other` of the preset `four`"));
+  EXPECT_EQ(Catalogue(backends, settings, &catalogue).find(1, {8, 1})->on_backend,
+            catalogue.find(1, {8, 1})->on_backend);
+  EXPECT_EQ(narrow_settings(settings, "", {8, 1}).conditions.at(0).name, "late");
+  EXPECT_EQ(narrow_settings(settings, "four", {8, 1}).conditions.at(0).name, "toy");
+
+  settings.conditions[0].first = {7, 10};
+  EXPECT_THAT([&] { Catalogue(backends, settings); },
+              fails_with("`late` (run 7 lumisection 10 to run 9) overlaps `early` (run 5 to run 7 lumisection 10)"));
+  EXPECT_THAT([&] { narrow_settings(settings, "", {7, 10}); }, fails_with("`early` overlaps `late`"));
+}
+
 TEST_F(Catalogues, TheDataFlagCoversEveryRunAndExcludesAList) {
   EXPECT_THAT([&] { apply_data_flag(folder / "a", settings); }, fails_with("cannot be combined"));
   settings.conditions.clear();

@@ -121,9 +121,6 @@ TEST(SettingsFile, MistakesInListsGetTheirLineAndCause) {
   const std::string set = "[[conditions]]\nname = 'a'\nfolder = 'a'\n";
   const std::string preset = "[[presets]]\nfile = '/dev/null'\nname = ";
   const std::vector<std::pair<std::string, std::string>> mistakes = {
-      {set + "last_run = 5\nlast_lumisection = 2\n[[conditions]]\nname = 'b'\nfolder = 'b'\nfirst_run = 5",
-       "my.toml:6: in this entry of `[[conditions]]`, `b` (from run 5 on) overlaps `a` (up to run 5 lumisection "
-       "2)."},
       {set + "last_run = 5\n" + set + "first_run = 6",
        "my.toml:5: in this entry of `[[conditions]]`, the name `a` is taken"},
       {set + "first_run = 6\nlast_run = 5", "it ends before it begins"},
