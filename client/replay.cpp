@@ -136,6 +136,7 @@ class Replay {
     request.event.hits = input.hits;
     if (submission_ && !source_.is_repeating()) submission_->expect(place, *next_event_);
     if (tables_) request.event.products = ResultTables::kProducts;
+    request.event.products.long_tracks = true;
     // The budget of a late event has been running since it was due, as its latency has.
     if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(place);
     client_.submit(request, [this, place, number = request.event_number,

@@ -127,7 +127,8 @@ void encode_table(const Table& table, const std::vector<Row>& rows, Message& mes
   }
 }
 
-/// Fills one member of every row. The tracks' `hit_count` must have been filled before their `hits`.
+/// Fills one member of every row. The tracks' `hit_count` must have been filled before their `hits`. A
+/// track of more than five hits gets only the first five here, and keeps its whole count for `decode_long_tracks`.
 template <class Column, class Row, class Number>
 void take_entries(const Column& column, ColumnName name, const google::protobuf::RepeatedField<Number>& field,
                   std::vector<Row>& rows) {
@@ -138,8 +139,7 @@ void take_entries(const Column& column, ColumnName name, const google::protobuf:
     for (const Row& row : rows) total += row.hit_count;
     expect_length(name, field.size(), total);
     for (Row& row : rows) {
-      if (row.hit_count > Track::kMaxHits) throw Error(fmt::format("a track has {} hits", row.hit_count));
-      std::copy_n(in, row.hit_count, column.value(row).begin());
+      std::copy_n(in, std::min<int>(row.hit_count, Track::kMaxHits), column.value(row).begin());
       in += row.hit_count;
     }
   } else {

@@ -15,6 +15,7 @@ namespace {
 struct RequestOption {
   const char* path;
   bool (*is_set)(const v1::ReconstructRequest&);
+  bool must_be_confirmed = true;  ///< false if a server that does not know the option still gives the right result
 };
 
 constexpr auto kRequestOptions = std::to_array<RequestOption>({
@@ -25,6 +26,7 @@ constexpr auto kRequestOptions = std::to_array<RequestOption>({
     {"time_budget_us", [](const auto& request) { return request.time_budget_us() > 0; }},
     {"preset", [](const auto& request) { return !request.preset().empty(); }},
     {"hits.from_beam_spot", [](const auto& request) { return request.hits().from_beam_spot(); }},
+    {"products.long_tracks", [](const auto& request) { return request.products().long_tracks(); }, false},
 });
 static_assert(kRequestOptions.size() <= Asked().options.size());
 
@@ -62,9 +64,8 @@ std::optional<std::string> why_unconfirmed(const Asked& asked, const v1::Reconst
   if (reply.status() != v1::STATUS_OK) return std::nullopt;
   for (std::size_t i = first_release ? kOptionsOfFirstRelease : 0; i < kRequestOptions.size(); ++i) {
     const char* const path = kRequestOptions[i].path;
-    if (asked.options[i] && std::count(reply.options().begin(), reply.options().end(), path) == 0) {
-      return complaint("option", path);
-    }
+    if (!asked.options[i] || !kRequestOptions[i].must_be_confirmed) continue;
+    if (std::count(reply.options().begin(), reply.options().end(), path) == 0) return complaint("option", path);
   }
   return std::nullopt;
 }

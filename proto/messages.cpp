@@ -36,6 +36,27 @@ void decode_counts(const v1::Counts& message, Counts& counts) {
   columns::for_each(columns::kCounts.all(), [&](const auto& column) { column.value(counts) = column.read(message); });
 }
 
+/// The message has all hits of every track in one column, where a result keeps those of long tracks apart.
+void encode_long_tracks(const Result& result, v1::Tracks& message) {
+  message.clear_hit_count();
+  message.clear_hits();
+  for (const Track& track : result.tracks) {
+    const std::span<const std::uint32_t> hits = result.hits_of(track);
+    message.add_hit_count(hits.size());
+    message.mutable_hits()->Add(hits.begin(), hits.end());
+  }
+}
+
+/// Completes the tracks that `decode_table` has left with a `hit_count` above five.
+void decode_long_tracks(const v1::Tracks& message, Result& result) {
+  const std::uint32_t* next = message.hits().data();
+  for (Track& track : result.tracks) {
+    const std::span hits(next, track.hit_count);
+    if (hits.size() > Track::kMaxHits) set_hits(track, hits, result);
+    next += hits.size();
+  }
+}
+
 void expect_row(std::string_view column, std::int64_t row, std::int64_t rows) {
   if (row < -1 || row >= rows) throw Error(fmt::format("{} points to row {} of {}", column, row, rows));
 }
@@ -47,7 +68,7 @@ void check_ranges(const Result& result) {
   for (const Track& track : result.tracks) {
     if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
     expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
-    for (int i = 0; i < track.hit_count; ++i) expect_row("Tracks.hits", track.hits[i], result.counts.hits);
+    for (const std::uint32_t hit : result.hits_of(track)) expect_row("Tracks.hits", hit, result.counts.hits);
   }
   for (const Pixel& pixel : result.pixels) expect_row("Pixels.hit", pixel.hit, result.counts.hits);
 }
@@ -72,6 +93,7 @@ void encode_request(const EventLabel& label, const Event& event, v1::Reconstruct
   products.set_hits(event.products.hits);
   products.set_pixels(event.products.pixels);
   products.set_rejected_tracks(event.products.rejected_tracks);
+  products.set_long_tracks(event.products.long_tracks);
 
   if (event.hits) {
     encode_hits(*event.hits, *request.mutable_hits());
@@ -107,7 +129,8 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, st
   for (int i = 0; i < table.fed_size(); ++i) fragments.push_back({table.fed(i), data.view(table.size(i), copies)});
 
   const v1::Products& products = request.products();
-  Event event = {.fragments = fragments, .products = {products.hits(), products.pixels(), products.rejected_tracks()}};
+  Event event = {.fragments = fragments,
+                 .products = {products.hits(), products.pixels(), products.rejected_tracks(), products.long_tracks()}};
   if (request.has_beam_spot()) {
     event.beam_spot = BeamSpot{request.beam_spot().x(), request.beam_spot().y(), request.beam_spot().z()};
   }
@@ -118,7 +141,7 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, st
 std::size_t most_reply_bytes(const Result& result) {
   constexpr std::size_t kCountsAndTags = 512;
   return kCountsAndTags + result.faults.size() * most_row_bytes(columns::kFaults) +
-         result.tracks.size() * most_row_bytes(columns::kTracks) +
+         result.tracks.size() * most_row_bytes(columns::kTracks) + result.long_hits.size() * sizeof(std::uint32_t) +
          result.vertices.size() * most_row_bytes(columns::kVertices) +
          result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels);
 }
@@ -133,6 +156,7 @@ void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& 
   encode_counts(result.counts, *reply.mutable_counts());
   encode_table(columns::kFaults, result.faults, *reply.mutable_faults());
   encode_table(columns::kTracks, result.tracks, *reply.mutable_tracks());
+  if (!result.long_hits.empty()) encode_long_tracks(result, *reply.mutable_tracks());
   encode_table(columns::kVertices, result.vertices, *reply.mutable_vertices());
   encode_table(columns::kHits, result.hits, *reply.mutable_hits());
   encode_table(columns::kPixels, result.pixels, *reply.mutable_pixels());
@@ -151,6 +175,7 @@ void decode_reply(const v1::ReconstructReply& reply, Result& result) {
   decode_counts(reply.counts(), result.counts);
   decode_table(columns::kFaults, reply.faults(), result.faults);
   decode_table(columns::kTracks, reply.tracks(), result.tracks);
+  decode_long_tracks(reply.tracks(), result);
   decode_table(columns::kVertices, reply.vertices(), result.vertices);
   decode_table(columns::kHits, reply.hits(), result.hits);
   decode_table(columns::kPixels, reply.pixels(), result.pixels);

@@ -48,6 +48,7 @@ class EventLoop {
       stream.event = events_[started_ % events_.size()];
       stream.event.beam_spot = plan_.beam_spot;
       stream.event.products = plan_.products;
+      stream.event.products.long_tracks = true;  // every output of the program reads hits by `Result::hits_of`
       stream.number = ++started_;
       stream.submitted = Job::Clock::now();
     }

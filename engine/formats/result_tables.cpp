@@ -83,11 +83,11 @@ std::string event_row(std::uint64_t event, const Result& result) {
 constexpr const char* kFirstTrackColumns =
     "event,hits,quality,charge,pt,eta,phi,tip,zip,chi2,var_phi,var_tip,var_qpt,var_cot,var_zip,vertex";
 
-std::string track_rows(std::uint64_t event, std::span<const Track> tracks) {
+std::string track_rows(std::uint64_t event, const Result& result) {
   std::string text;
-  for (const Track& t : tracks) {
+  for (const Track& t : result.tracks) {
     append(text, event);
-    for (int i = 0; i < t.hit_count; ++i) append<' '>(text, t.hits[i]);
+    for (const std::uint32_t hit : result.hits_of(t)) append<' '>(text, hit);
     if (t.hit_count > 0) text.pop_back();
     text += ',';
     if (t.fitted) {
@@ -153,8 +153,8 @@ void ResultTables::abandon(std::string_view cause, std::uint64_t last_sent) {
 void ResultTables::write(std::uint64_t place, const Result& result) {
   const auto numbered = numbers_.extract(place);
   const std::uint64_t event = numbered ? numbered.mapped() : place;
-  append_whole({event_row(event, result), numbered_rows(event, columns::kHits, result.hits),
-                track_rows(event, result.tracks), numbered_rows(event, columns::kVertices, result.vertices)});
+  append_whole({event_row(event, result), numbered_rows(event, columns::kHits, result.hits), track_rows(event, result),
+                numbered_rows(event, columns::kVertices, result.vertices)});
   next_place_ = place + 1;
 }
 

@@ -32,6 +32,7 @@ std::vector<SettingKey> event_keys(SavedEvent& saved, FileFields& fields) {
           {"products.hits", &saved.products.hits},
           {"products.pixels", &saved.products.pixels},
           {"products.rejected_tracks", &saved.products.rejected_tracks},
+          {"products.long_tracks", &saved.products.long_tracks},
           {"has_hits", &saved.has_hits}};
 }
 
@@ -45,8 +46,10 @@ std::string format_saved_event(SavedEvent saved) {
   if (saved.beam_spot)
     fields.beam_spot = fmt::format("{},{},{}", saved.beam_spot->x, saved.beam_spot->y, saved.beam_spot->z);
   std::vector<SettingKey> keys = event_keys(saved, fields);
-  // Release 0.1 refuses the last key. So it replays raw data, and does not take an event of hits for an empty event.
-  if (!saved.has_hits) keys.pop_back();
+  // Release 0.1 refuses these keys. So it replays raw data, and does not take an event of hits for an empty event.
+  std::erase_if(keys, [](const SettingKey& key) {
+    return (key.name == "has_hits" || key.name == "products.long_tracks") && !*std::get<bool*>(key.value);
+  });
   return "# To reconstruct it again: pixeltrack-standalone --replay THIS_FOLDER\n" + format_keys(keys);
 }
 

@@ -20,7 +20,7 @@ const std::filesystem::path& checked_name(const std::filesystem::path& file) {
 }  // namespace
 
 std::vector<std::uint32_t> assign_hits_to_tracks(std::size_t hit_count, const Result& result) {
-  const auto hits_of = [](const Track& track) { return std::span(track.hits).first(track.hit_count); };
+  const auto hits_of = [&](const Track& track) { return result.hits_of(track); };
   std::vector<const Track*> good;
   for (const Track& track : result.tracks) {
     if (track.quality == Quality::kGood) good.push_back(&track);

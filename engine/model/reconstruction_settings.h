@@ -150,6 +150,7 @@ struct VertexSettings {
 struct MethodSettings {
   bool quadruplets = false;
   bool ideal_conditions = true;
+  std::int32_t max_hits = 5;          ///< of an n-tuplet
   float field = 0.0114256972711507F;  ///< GeV/cm: pT = field * radius
   CalibrationSettings calibration;
   ClusterSettings clusters;
@@ -160,6 +161,8 @@ struct MethodSettings {
   VertexSettings vertices;
 
   constexpr int min_hits() const { return quadruplets ? 4 : 3; }
+  /// True if a track can have more hits than `Track::hits` holds.
+  constexpr bool has_long_tracks() const { return max_hits > 5; }
 };
 
 /// All that a preset decides. `CutTables` holds the pairs and layers in the form that the back ends read.

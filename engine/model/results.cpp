@@ -45,6 +45,17 @@ void reset(Result& result) {
   clear_or_free(result.vertices);
   clear_or_free(result.hits);
   clear_or_free(result.pixels);
+  clear_or_free(result.long_hits);
+}
+
+void set_hits(Track& track, std::span<const std::uint32_t> hits, Result& result) {
+  track.hit_count = std::min<std::size_t>(hits.size(), Track::kMaxHits);
+  std::fill(std::copy_n(hits.begin(), track.hit_count, track.hits.begin()), track.hits.end(), 0);
+  track.long_hits_begin = track.long_hits_end = 0;
+  if (hits.size() <= Track::kMaxHits) return;
+  track.long_hits_begin = result.long_hits.size();
+  result.long_hits.insert(result.long_hits.end(), hits.begin(), hits.end());
+  track.long_hits_end = result.long_hits.size();
 }
 
 void sort_pixels(Result& result) {

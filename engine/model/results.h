@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "pixeltrack/result.h"
@@ -19,6 +20,9 @@ std::string_view name(Quality quality);
 
 /// Empties `result` and keeps its memory, unless the last event left most of a large allocation unused.
 void reset(Result& result);
+
+/// Gives `track` these hits. If they are more than five, they also go to the end of `result.long_hits`.
+void set_hits(Track& track, std::span<const std::uint32_t> hits, Result& result);
 
 /// Into the order that `Result` promises.
 void sort_pixels(Result& result);

@@ -68,7 +68,7 @@ Result WarmUp::run(Worker& worker) const {
   const auto words = toy_fragment();
   const Fragment fragment = {kFirstFed, std::as_bytes(std::span(words))};
   const Event event = {.fragments = {&fragment, 1},
-                       .products = {.hits = true, .pixels = true, .rejected_tracks = true}};
+                       .products = {.hits = true, .pixels = true, .rejected_tracks = true, .long_tracks = true}};
   Result result;
   worker.reconstruct(std::array{Work{&event, &result, toy_.get()}});
   if (result.status == Status::kFailed) throw Error(result.message);

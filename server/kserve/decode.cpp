@@ -156,10 +156,17 @@ void choose_outputs(const ModelInferRequest& fields, const Models& models, Reque
     expect_no_parameters(given);
     chosen.push_back(output);
   }
-  if (chosen.empty()) chosen = models.listed_outputs();
-  for (const std::size_t output : chosen) {
-    if (const auto product = outputs()[output].needs) request.event.products.*product = true;
+  if (chosen.empty()) chosen = models.listed_outputs(models.find(fields.model_name(), fields.model_version()));
+  bool reads_five_hits = false;
+  bool reads_all_hits = false;
+  for (const std::size_t place : chosen) {
+    const Output& output = outputs()[place];
+    if (output.needs != nullptr) request.event.products.*output.needs = true;
+    reads_five_hits |= output.stops_at_five_hits;
+    reads_all_hits |= output.listing.only_for_long_tracks;
   }
+  // Only a client that would take the first five hits of a track for all must be kept from longer tracks.
+  request.event.products.long_tracks = reads_all_hits || !reads_five_hits;
 }
 
 std::uint64_t time_budget_us(const ModelInferRequest& fields) {

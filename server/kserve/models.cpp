@@ -35,11 +35,16 @@ std::string quoted_name(std::string_view text) {
   return fmt::format("`{}{}`", shown, text.size() > kLongest ? "..." : "");
 }
 
-Models::Models(const Settings& settings) : settings_(settings.server.kserve), names_{kDefaultPreset} {
-  for (const Preset& preset : settings.presets) names_.push_back(preset.name);
-  for (std::size_t i = 0; i < outputs().size(); ++i) {
-    if (outputs()[i].is_listed(settings_)) listed_outputs_.push_back(i);
-  }
+Models::Models(const Settings& settings) : settings_(settings.server.kserve) {
+  const auto add = [&](const std::string& name, const MethodSettings& method) {
+    names_.push_back(name);
+    std::vector<std::size_t>& listed = listed_outputs_.emplace_back();
+    for (std::size_t i = 0; i < outputs().size(); ++i) {
+      if (outputs()[i].is_listed(settings_, method.has_long_tracks())) listed.push_back(i);
+    }
+  };
+  add(kDefaultPreset, settings.reconstruction);
+  for (const Preset& preset : settings.presets) add(preset.name, preset.reconstruction);
 }
 
 std::optional<std::string> Models::why_not_found(std::string_view name, std::string_view version) const {
@@ -63,7 +68,7 @@ inference::ModelMetadataResponse Models::metadata(std::string_view name, std::st
   for (const Tensor& input : inputs()) {
     if (input.is_listed(settings_)) describe(input, *model.add_inputs());
   }
-  for (const std::size_t place : listed_outputs_) describe(outputs()[place], *model.add_outputs());
+  for (const std::size_t place : listed_outputs(find(name, version))) describe(outputs()[place], *model.add_outputs());
   return model;
 }
 
@@ -74,7 +79,7 @@ inference::ModelConfig Models::config(std::string_view name, std::string_view ve
   for (const Tensor& input : inputs()) {
     if (input.is_listed(settings_)) configure(input, *model.add_input()).set_optional(&input != &inputs()[kRaw]);
   }
-  for (const std::size_t place : listed_outputs_) configure(outputs()[place], *model.add_output());
+  for (const std::size_t place : listed_outputs(find(name, version))) configure(outputs()[place], *model.add_output());
   return model;
 }
 

@@ -27,8 +27,8 @@ class Models {
 
   /// In the order of `Catalogue::presets`.
   const std::vector<std::string>& names() const { return names_; }
-  /// Places in `outputs()`.
-  const std::vector<std::size_t>& listed_outputs() const { return listed_outputs_; }
+  /// The places in `outputs()` of what a model lists. `model` is a place in `names()`.
+  const std::vector<std::size_t>& listed_outputs(std::size_t model) const { return listed_outputs_[model]; }
 
   /// Nothing if there is such a model.
   std::optional<std::string> why_not_found(std::string_view name, std::string_view version) const;
@@ -42,7 +42,7 @@ class Models {
  private:
   KserveSettings settings_;
   std::vector<std::string> names_;
-  std::vector<std::size_t> listed_outputs_;
+  std::vector<std::vector<std::size_t>> listed_outputs_;
 };
 
 }  // namespace pixeltrack::kserve

@@ -79,10 +79,40 @@ void add_outputs(std::vector<Output>& list, const Group& group, const Table& tab
         out += sizeof(cell);
       }
     };
-    list.push_back({tensor<Cell>(group.prefix + std::string(column.name), length, listing), group.needs, count, write});
+    list.push_back({tensor<Cell>(group.prefix + std::string(column.name), length, listing), group.needs, count, write,
+                    column.name == "hits" || column.name == "hit_count"});
   };
   columns::for_each(table.fixed, [&](const auto& column) { add(column, group.listing); });
   columns::for_each(table.added, [&](const auto& column) { add(column, kNeverListed); });
+}
+
+/// Adds the two outputs that give all hits of the tracks that `keep` chooses: their counts, and the hits end to end.
+template <class Keep>
+void add_long_track_outputs(std::vector<Output>& list, Group group, Keep keep) {
+  group.listing.only_for_long_tracks = true;
+  for (const bool gives_counts : {true, false}) {
+    const auto for_each_number = [=](const Result& result, auto visit) {
+      for (const Track& track : result.tracks) {
+        if (!keep(track)) continue;
+        const std::span<const std::uint32_t> hits = result.hits_of(track);
+        const auto count = static_cast<std::uint32_t>(hits.size());
+        std::ranges::for_each(gives_counts ? std::span(&count, 1) : hits, visit);
+      }
+    };
+    const auto rows = [=](const Verdict& verdict) {
+      std::size_t count = 0;
+      for_each_number(verdict.result, [&](std::uint32_t /*number*/) { ++count; });
+      return count;
+    };
+    const auto write = [=](const Verdict& verdict, std::byte* out) {
+      for_each_number(verdict.result, [&](std::uint32_t number) {
+        std::memcpy(out, &number, sizeof(number));
+        out += sizeof(number);
+      });
+    };
+    const std::string name = group.prefix + (gives_counts ? "all_hit_count" : "all_hits");
+    list.push_back({tensor<std::uint32_t>(name, kAny, group.listing), group.needs, rows, write});
+  }
 }
 
 /// Text travels as UINT8, since SONIC cannot read the type BYTES.
@@ -110,8 +140,10 @@ std::vector<Output> make_outputs() {
   add_outputs(list, {"pixel_", {&KserveSettings::list_pixels}, &Products::pixels}, columns::kPixels,
               std::mem_fn(&Result::pixels), every_row);
   // Rejected tracks have tensors of their own, so that no output depends on which other outputs are asked for.
-  add_outputs(list, {"rejected_track_", {&KserveSettings::list_rejected_tracks}, &Products::rejected_tracks},
-              columns::kTracks, std::mem_fn(&Result::tracks), std::not_fn(is_good));
+  const Group rejected = {"rejected_track_", {&KserveSettings::list_rejected_tracks}, &Products::rejected_tracks};
+  add_outputs(list, rejected, columns::kTracks, std::mem_fn(&Result::tracks), std::not_fn(is_good));
+  add_long_track_outputs(list, {"track_"}, is_good);
+  add_long_track_outputs(list, rejected, std::not_fn(is_good));
   return list;
 }
 

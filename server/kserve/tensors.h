@@ -20,6 +20,7 @@ inline constexpr std::int64_t kAny = -1;
 struct Listing {
   bool KserveSettings::*setting = nullptr;  ///< decides, unless it is null
   bool without_setting = true;
+  bool only_for_long_tracks = false;  ///< only the models whose tracks can have more than five hits list it
 };
 
 /// SONIC sends every listed input and asks for every listed output, so a released model must not list a new tensor.
@@ -28,7 +29,8 @@ inline constexpr Listing kNeverListed = {.without_setting = false};
 struct Tensor {
   /// Such as "FP32".
   std::string datatype() const;
-  bool is_listed(const KserveSettings& settings) const {
+  bool is_listed(const KserveSettings& settings, bool has_long_tracks = false) const {
+    if (listing.only_for_long_tracks && !has_long_tracks) return false;
     return listing.setting != nullptr ? settings.*listing.setting : listing.without_setting;
   }
 
@@ -44,6 +46,7 @@ struct Output : Tensor {
   /// These take a verdict with the status `kOk`.
   std::function<std::size_t(const Verdict&)> rows;
   std::function<void(const Verdict&, std::byte*)> write;
+  bool stops_at_five_hits = false;  ///< so it tells only a part of the truth about a longer track
 };
 
 /// Places in `inputs()`. A column of hits is at `kFromBeamSpot` plus its field's number in `columns::kHitInput`.

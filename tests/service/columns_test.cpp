@@ -94,8 +94,10 @@ void expect_spelt_alike(const Table& table, const std::string& struct_name) {
     const std::string type = holds_names ? "str_" : type_names<columns::WireOf<decltype(column)>>().numpy;
     return std::string(column.name) + ": NDArray[np." + type + "]";
   };
-  EXPECT_THAT(members_of_struct("result.h", struct_name),
-              testing::UnorderedElementsAreArray(spell_stored(table.all(), kSpellName)));
+  Spellings members = members_of_struct("result.h", struct_name);
+  // These say where a result keeps the hits of a long track, which messages have in the column `hits`.
+  std::erase_if(members, [](const std::string& member) { return member.starts_with("long_hits_"); });
+  EXPECT_THAT(members, testing::UnorderedElementsAreArray(spell_stored(table.all(), kSpellName)));
   EXPECT_EQ(fields_of_message(table.name), spell_stored(table.all(), kSpellPackedField));
   EXPECT_EQ(fields_of_dataclass("_result.py", std::string(table.name)), spell_stored(table.all(), spell_python));
 }

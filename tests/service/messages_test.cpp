@@ -82,6 +82,34 @@ TEST(Messages, ResultsComeBackUnchangedThroughAReusedReply) {
   }
 }
 
+TEST(Messages, LongTracksComeBackWithAllTheirHits) {
+  Result result = random_result(1, 20);
+  const std::vector<std::uint32_t> nine = {9, 8, 7, 6, 5, 4, 3, 2, 1};
+  set_hits(result.tracks[0], nine, result);
+  set_hits(result.tracks[7], std::span(nine).last(6), result);
+  v1::ReconstructReply reply;
+  encode_reply(1, result, reply);
+  EXPECT_EQ(reply.tracks().hit_count(0), 9);
+  EXPECT_LE(reply.ByteSizeLong(), most_reply_bytes(result));
+  Result decoded;
+  decode_reply(through_the_wire(reply), decoded);
+  EXPECT_TRUE(decoded == result);
+  EXPECT_EQ(decoded.tracks[0].hit_count, 5);
+  EXPECT_THAT(decoded.tracks[0].hits, testing::ElementsAre(9, 8, 7, 6, 5));
+  EXPECT_TRUE(std::ranges::equal(decoded.hits_of(decoded.tracks[0]), nine));
+  EXPECT_EQ(decoded.hits_of(decoded.tracks[1]).size(), decoded.tracks[1].hit_count);
+}
+
+TEST(Messages, AServerThatDoesNotKnowLongTracksNeedNotConfirmThem) {
+  v1::ReconstructRequest request;
+  encode_request({}, {.fragments = {}, .products = {.long_tracks = true}}, request);
+  std::vector<Fragment> fragments;
+  EXPECT_TRUE(decode_request(request, fragments).products.long_tracks);
+  v1::ReconstructReply reply;
+  reply.set_status(v1::STATUS_OK);
+  EXPECT_EQ(why_unconfirmed(what_is_asked(request), reply), std::nullopt);
+}
+
 TEST(Messages, EnumValuesHaveTheEnginesNames) {
   Result result = random_result(1, 100);
   v1::ReconstructReply reply;
@@ -113,7 +141,7 @@ TEST(Messages, EventsComeBackUnchangedThroughAReusedRequest) {
   EXPECT_EQ(std::tuple(received.id(), received.run(), received.lumisection(), received.event()),
             std::tuple(1U, 2U, 3U, 1ULL << 40));
   EXPECT_THAT(event.beam_spot, testing::Optional(testing::FieldsAre(0.1F, 0.F, -3.F)));
-  EXPECT_THAT(event.products, testing::FieldsAre(true, false, true));
+  EXPECT_THAT(event.products, testing::FieldsAre(true, false, true, false));
   EXPECT_TRUE(std::ranges::equal(event.fragments, raw.fragments(), [](const Fragment& a, const Fragment& b) {
     return a.fed == b.fed && std::ranges::equal(a.bytes, b.bytes);
   }));
@@ -122,7 +150,7 @@ TEST(Messages, EventsComeBackUnchangedThroughAReusedRequest) {
   event = decode_request(request, fragments);
   EXPECT_TRUE(event.fragments.empty());
   EXPECT_FALSE(event.beam_spot);
-  EXPECT_THAT(event.products, testing::FieldsAre(false, true, false));
+  EXPECT_THAT(event.products, testing::FieldsAre(false, true, false, false));
 }
 
 TEST(Messages, ABeamSpotAtTheOriginIsNotTakenForNone) {
@@ -177,9 +205,10 @@ TEST(Messages, AReplyWithAnImpossibleValueIsRefused) {
       {"Tracks.hits points to row 4", [](Reply& r) { r.mutable_tracks()->set_hits(0, 4); }},
       {"Pixels.hit points to row -2", [](Reply& r) { r.mutable_pixels()->set_hit(0, -2); }},
       {"Vertices.z has 4 entries where 5", [](Reply& r) { r.mutable_counts()->set_vertices(5); }},
-      {"a track has 6 hits", [](Reply& r) {
+      {"Tracks.hits points to row 7", [](Reply& r) {
          v1::Tracks& tracks = *r.mutable_tracks();
-         for (; tracks.hit_count(0) < 6; tracks.add_hits(0)) tracks.set_hit_count(0, tracks.hit_count(0) + 1);
+         for (; tracks.hit_count(3) < 6; tracks.add_hits(0)) tracks.set_hit_count(3, tracks.hit_count(3) + 1);
+         tracks.set_hits(tracks.hits_size() - 1, 7);
        }}};
   for (const auto& [cause, spoil] : cases) {
     Reply reply;

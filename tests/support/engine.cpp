@@ -68,6 +68,7 @@ testing::AssertionResult identical(const Result& a, const Result& b) {
   }
   if (a.counts != b.counts) notes += "the counts differ; ";
   note_difference("faults", a.faults, b.faults, notes);
+  note_difference("hits of long tracks", a.long_hits, b.long_hits, notes);
   note_difference("pixels", a.pixels, b.pixels, notes);
   note_difference("hits", a.hits, b.hits, notes);
   note_difference("tracks", a.tracks, b.tracks, notes);

@@ -17,7 +17,7 @@
 
 namespace pixeltrack::test {
 
-inline constexpr Products kEverything = {.hits = true, .pixels = true, .rejected_tracks = true};
+inline constexpr Products kEverything = {.hits = true, .pixels = true, .rejected_tracks = true, .long_tracks = true};
 
 const Conditions& nominal();
 

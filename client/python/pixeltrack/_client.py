@@ -98,13 +98,17 @@ class Client:
         hits: bool = False,
         pixels: bool = False,
         rejected_tracks: bool = False,
+        long_tracks: bool = False,
     ) -> Result:
         """Reconstructs one event, or raises `EventError` or `CallError`.
 
         `preset` is one of `info().presets`. An event that waits in the server for more than `time_budget` seconds
-        expires. The last three ask for more than the good tracks and the vertices.
+        expires. `hits`, `pixels` and `rejected_tracks` ask for more than the good tracks and the vertices. A preset
+        whose tracks can have more than five hits needs `long_tracks`, and `Tracks.hits` is then as wide as the longest.
         """
-        options = _request_options(preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks)
+        options = _request_options(
+            preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks, long_tracks=long_tracks
+        )
         request = encode_request(event, 1, options)
         outcome = decode_reply(event, options_of(request), self._call("Reconstruct", request))
         if isinstance(outcome, EventError):
@@ -120,6 +124,7 @@ class Client:
         hits: bool = False,
         pixels: bool = False,
         rejected_tracks: bool = False,
+        long_tracks: bool = False,
         in_flight: int | None = None,
     ) -> Generator[Result | EventError, None, None]:
         """Yields a `Result` or an `EventError` for each event that it takes from `events`, in their order.
@@ -128,7 +133,9 @@ class Client:
         or `events` raises, the events that were taken are accounted for first, and then the error is raised.
         The other arguments are those of `reconstruct`.
         """
-        options = _request_options(preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks)
+        options = _request_options(
+            preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks, long_tracks=long_tracks
+        )
         if in_flight is None:
             in_flight = self.info().max_events_per_stream
         if in_flight < 1:

@@ -137,8 +137,9 @@ def _tracks(message: Any) -> Tracks:
     covariance = np.empty((count, 5, 5), np.float32)
     row, column = np.triu_indices(5)
     covariance[:, row, column] = covariance[:, column, row] = columns["covariance"].reshape(count, len(row))
-    hits = np.full((count, MAX_TRACK_HITS), -1, np.int32)
-    hits[np.arange(MAX_TRACK_HITS) < columns["hit_count"][:, None]] = columns["hits"]
+    width = int(columns["hit_count"].max(initial=MAX_TRACK_HITS))
+    hits = np.full((count, width), -1, np.int32)
+    hits[np.arange(width) < columns["hit_count"][:, None]] = columns["hits"]
     return Tracks(**columns | {"covariance": covariance, "hits": hits})
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ._event import HIT_COLUMNS, HitInput
 
-MAX_TRACK_HITS = 5
+MAX_TRACK_HITS = 5  # unless `long_tracks` was asked for
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Tracks(Table):
     """A row of `Vertices`, or -1."""
     hit_count: NDArray[np.uint32]
     hits: NDArray[np.int32]
-    """Five for each track: rows of `Hits` from the inside out, and -1 beyond `hit_count`."""
+    """Rows of `Hits` from the inside out, and -1 beyond `hit_count`: five for each track, or what the longest has."""
 
     @property
     def pt(self) -> NDArray[np.float32]:

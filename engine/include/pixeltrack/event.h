@@ -25,6 +25,9 @@ struct Products {
   bool hits = false;
   bool pixels = false;
   bool rejected_tracks = false;  ///< the n-tuplets of quality `duplicate` or `bad`
+  /// Says that the caller reads a track's hits by `Result::hits_of`. A preset whose tracks can have more than five hits
+  /// gives `kInvalid` without it, so that no program takes the first five for all. Other presets ignore it.
+  bool long_tracks = false;
 };
 
 /// Hits that were found elsewhere, as columns of equal length. They may be in any order, and a hit's number in the

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -95,11 +96,15 @@ struct Track {
   std::array<float, 15> covariance = {};  ///< upper triangle, row by row, in the order above
   float chi2 = 0;                         ///< per degree of freedom
 
-  std::array<std::uint32_t, kMaxHits> hits = {};  ///< from the inside out; 0 beyond `hit_count`
+  std::array<std::uint32_t, kMaxHits> hits = {};  ///< the first five, from the inside out; 0 beyond `hit_count`
   std::int32_t vertex = -1;                       ///< -1 for none
-  std::uint8_t hit_count = 0;
+  std::uint8_t hit_count = 0;                     ///< of `hits`; `Result::hits_of` gives all hits of a longer track
   Quality quality = Quality::kGood;
   bool fitted = false;  ///< false for a rejected n-tuplet without a finite fit; helix and chi2 are then 0
+
+  // Where `Result::long_hits` has the hits of a track with more than five. Both are 0 for any other track.
+  std::uint32_t long_hits_begin = 0;
+  std::uint32_t long_hits_end = 0;
 
   /// Where the covariance of parameters `row` <= `column` stands.
   static constexpr int covariance_index(int row, int column) { return row * (9 - row) / 2 + column; }
@@ -126,11 +131,18 @@ struct Result {
   Status status = Status::kOk;
   std::string message;
   Counts counts;
-  std::vector<Fault> faults;     ///< by FED, then type
-  std::vector<Track> tracks;     ///< by their lists of hits
-  std::vector<Vertex> vertices;  ///< by `pt2`, largest first
-  std::vector<Hit> hits;         ///< on request; by module, then by the column and row of their first pixel
-  std::vector<Pixel> pixels;     ///< on request; by module, column and row
+  std::vector<Fault> faults;             ///< by FED, then type
+  std::vector<Track> tracks;             ///< by their lists of hits
+  std::vector<Vertex> vertices;          ///< by `pt2`, largest first
+  std::vector<Hit> hits;                 ///< on request; by module, then by the column and row of their first pixel
+  std::vector<Pixel> pixels;             ///< on request; by module, column and row
+  std::vector<std::uint32_t> long_hits;  ///< all hits of the tracks that have more than five; read them by `hits_of`
+
+  /// All hits of one of this result's tracks, from the inside out. The view lasts as long as the track and the result.
+  std::span<const std::uint32_t> hits_of(const Track& track) const {
+    if (track.long_hits_end == 0) return {track.hits.data(), track.hit_count};
+    return {long_hits.data() + track.long_hits_begin, long_hits.data() + track.long_hits_end};
+  }
 
   bool operator==(const Result&) const = default;
 };

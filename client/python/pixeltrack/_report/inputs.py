@@ -13,6 +13,7 @@ from .._result import MAX_TRACK_HITS
 from .csv_table import CsvTable, Layout, Rows
 from .detector import LAYERS, MODULES, layer_of
 
+_LONGEST_TRACK = 128  # 32 layers, with three more hits picked up on each
 _MAX_ETA = 80  # not far beyond, cot theta overflows
 _EVENTS = Layout("modules words hits ntuplets tracks vertices errors", texts={"status": ""})
 _HITS = Layout("module charge size_x size_y", "x_local y_local var_x var_y x y z", numbered_by="hit")
@@ -39,7 +40,7 @@ class EventResult:
     counts: Any  # its row of events.csv
     hits: Rows
     tracks: Rows  # only the good tracks
-    track_hits: NDArray[np.int64]  # the numbers of each track's hits, padded to five with -1
+    track_hits: NDArray[np.int64]  # the numbers of each track's hits, padded with -1
     vertices: Rows
 
     @property
@@ -71,10 +72,10 @@ def _check_helices(table: CsvTable, event: int, rows: Rows) -> None:
 
 def _track_hits(table: CsvTable, event: int, tracks: Rows) -> NDArray[np.int64]:
     lists = [text.split() for text in tracks["hits"].tolist()]
-    sound = all(3 <= len(hits) <= MAX_TRACK_HITS and "".join(hits).isdecimal() for hits in lists)
+    sound = all(3 <= len(hits) <= _LONGEST_TRACK and "".join(hits).isdecimal() for hits in lists)
     _check(table, event, sound and all(len(hit) < 10 for hits in lists for hit in hits), "has a broken list of hits")
-    padded = [hits + ["-1"] * (MAX_TRACK_HITS - len(hits)) for hits in lists]
-    return np.array(padded, np.int64).reshape(-1, MAX_TRACK_HITS)
+    width = max([MAX_TRACK_HITS, *map(len, lists)])
+    return np.array([hits + ["-1"] * (width - len(hits)) for hits in lists], np.int64).reshape(-1, width)
 
 
 def read_interruption(folder: Path) -> str | None:
