@@ -60,8 +60,8 @@ struct HitArrays {
   Span<Hit> output;                 ///< empty unless wanted
 };
 
-/// Link i has two ends: 2 i is its inner doublet and 2 i + 1 its outer one. Several ends may be the same doublet, and
-/// one of them lends that doublet its number.
+/// Link i has two ends: end 2 i is its inner doublet, and end 2 i + 1 its outer doublet. A doublet that is part of
+/// several links appears as several ends. The number of one of those ends serves as the doublet's number.
 struct GraphArrays {
   Span<std::array<std::int32_t, 3>> links;  ///< their hits
   IndexSet ends_by_hits;
@@ -94,7 +94,7 @@ struct CrowdArrays {
 inline constexpr int kFewestFitHits = 3;
 inline constexpr int kFitSizes = Track::kMaxHits - kFewestFitHits + 1;
 
-/// No two good tracks share a doublet, so `sort_key` is enough to order them.
+/// No two good tracks share a doublet. So they differ within their first three hits, and `sort_key` alone orders them.
 struct alignas(16) GoodTrack {
   std::int64_t key;
   std::int32_t ntuplet;

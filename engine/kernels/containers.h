@@ -53,7 +53,8 @@ struct Span {
 template <class T>
 struct alignas(16) Aligned : T {};
 
-/// Files items under keys, with one atomic each and in no particular order. Read it in a later kernel.
+/// A linked list of items for each key, in no particular order. Adding an item takes one atomic operation. The lists
+/// may be read only by a later kernel than the one that fills them.
 struct Chains {
   static constexpr int kEnd = -1;
 

@@ -1,8 +1,13 @@
-// A line that may break at each inner point (Blobel, NIM A 566 (2006) 14).
+// The broken-line fit in one plane (Blobel, NIM A 566 (2006) 14). It takes N measured points, and the variance of the
+// kink that scattering may give the track at each inner point. It gives the fitted track's first segment, and the chi2.
 //
-// It finds the offsets u that minimise  sum (y - u)^2 / variance + sum kink^2 / kink_variance.  With D the map from
-// offsets to kinks and C the points' covariance, that needs only G = kink_variance + D C D', which has N - 2 rows.
-// Unlike the normal equations in u, G stays well conditioned for a stiff track.
+// The unknowns are the track's offsets u at the points. They minimise
+//
+//   sum (y - u)^2 / variance + sum kink^2 / kink_variance.
+//
+// Let D be the matrix that turns offsets into kinks, and C the diagonal covariance of the points. The solution is then
+// u = y - C D' G^-1 D y, where G = kink_variance + D C D' has only N - 2 rows. The paper solves the normal equations in
+// u instead, but those lose all digits of a float for a stiff track, whose kinks have almost no variance.
 #pragma once
 
 #include <array>
@@ -19,7 +24,8 @@ struct LinePoints {
   std::array<Real, N - 2> kink_variance;  ///< at points 1 to N - 2
 };
 
-/// The line's first two offsets, which are all that the track's parameters need.
+/// The fitted offsets at the first two points, with their covariance. The track's parameters are those of this segment,
+/// since the particle has scattered least there.
 template <class Real>
 struct FirstSegment {
   Real u0;
@@ -30,14 +36,14 @@ struct FirstSegment {
   Real chi2;
 };
 
-/// With a curvature, which adds curvature * (s[i + 1] - s[i - 1]) / 2 to kink i. The covariance of `straight` is that
-/// at a fixed curvature; the offsets move with the curvature by the two slopes.
+/// The result of a fit in which the line may also curve. A curvature adds curvature * (s[i + 1] - s[i - 1]) / 2 to the
+/// kink at point i.
 template <class Real>
 struct CurvedSegment {
-  FirstSegment<Real> straight;
+  FirstSegment<Real> straight;  ///< its covariance is that which remains if the curvature is held fixed
   Real curvature;
   Real curvature_variance;
-  Real u0_slope;
+  Real u0_slope;  ///< the derivative of the offset u0 by the curvature
   Real u1_slope;
 };
 
@@ -75,7 +81,7 @@ class BrokenLine {
   PIXELTRACK_HD FirstSegment<Real> fit_straight() const { return solve(measured_); }
 
   PIXELTRACK_HD CurvedSegment<Real> fit_curved() const {
-    Kinks lever;
+    Kinks lever;  // how much each kink changes for a unit of curvature
     PIXELTRACK_UNROLL
     for (int k = 0; k < kKinks; ++k) lever[k] = 0.5F * (points_.s[k + 2] - points_.s[k]);
     lever = weights_.decorrelate(lever);
@@ -91,7 +97,7 @@ class BrokenLine {
  private:
   static constexpr int kKinks = N - 2;
   using Kinks = std::array<Real, kKinks>;
-  using Row = std::array<Real, 3>;  ///< of D: kink k's derivatives by offsets k to k + 2
+  using Row = std::array<Real, 3>;  ///< row k of D: the derivatives of kink k by the offsets k to k + 2
 
   PIXELTRACK_HD FirstSegment<Real> solve(const Kinks& kinks) const {
     return {points_.y[0] - weights_.product(response_[0], kinks),
@@ -108,7 +114,7 @@ class BrokenLine {
   std::array<Kinks, 2> response_;  ///< the first two columns of D C, decorrelated
 };
 
-/// The covariance of two linear functions of the segment's offsets, given by their derivatives.
+/// The covariance of a0 u0 + a1 u1 with b0 u0 + b1 u1.
 template <class Real>
 PIXELTRACK_HD Real covariance(const FirstSegment<Real>& segment, Real a0, Real a1, Real b0, Real b1) {
   return a0 * (segment.var0 * b0 + segment.cov01 * b1) + a1 * (segment.cov01 * b0 + segment.var1 * b1);

@@ -1,5 +1,6 @@
-// Circles in the x-y plane. They are held by curvature and not by centre and radius, so single precision is enough
-// for the straightest track (Karimäki, NIM A 305 (1991) 187).
+// Vectors and circles in the x-y plane. A circle is held as a point, a direction and a curvature, after Karimäki, NIM A
+// 305 (1991) 187. A centre and a radius would grow without bound for a straight track, and a float would lose their
+// digits.
 #pragma once
 
 #include "engine/physics/numbers.h"
@@ -37,7 +38,7 @@ template <class Real>
 PIXELTRACK_HD XY<Real> left_of(XY<Real> a) {
   return {-a.y, a.x};
 }
-/// `a` turned clockwise.
+/// `a` turned clockwise by the angle that has this cosine and sine.
 template <class Real>
 PIXELTRACK_HD XY<Real> turned(XY<Real> a, Real cos, Real sin) {
   return cos * a - sin * left_of(a);
@@ -50,7 +51,7 @@ struct Circle {
   Real curvature;      ///< 1/cm, clockwise positive
 };
 
-/// Starts at `a`. Not a number if two of the points coincide.
+/// The circle starts at `a` and runs towards `b`. Its members are not numbers if two of the points coincide.
 template <class Real>
 PIXELTRACK_HD Circle<Real> circle_through(XY<Real> a, XY<Real> b, XY<Real> c) {
   const XY<Real> ab = b - a;
@@ -62,14 +63,15 @@ PIXELTRACK_HD Circle<Real> circle_through(XY<Real> a, XY<Real> b, XY<Real> c) {
   return {a, turned(ac, dot(ab, bc) * scale, sin), -2.F * sin};
 }
 
-/// The power of a point, `step` from the circle's start, times the curvature. It is offset * (2 + curvature * offset)
-/// for the point's offset to the left of the circle.
+/// Measures how far the point `circle.start + step` is from the circle. It is curvature * (d^2 - radius^2), where d is
+/// the point's distance from the centre. That equals offset * (2 + curvature * offset) for a point that lies `offset`
+/// to the left of the circle.
 template <class Real>
 PIXELTRACK_HD Real scaled_power(const Circle<Real>& circle, XY<Real> step) {
   return circle.curvature * dot(step, step) + 2.F * cross(circle.direction, step);
 }
 
-/// Needs no root and no division, unlike `approach`.
+/// True if the circle comes closer to the origin than `distance`. Unlike `approach`, it needs no root and no division.
 template <class Real>
 PIXELTRACK_HD Mask<Real> passes_origin_within(const Circle<Real>& circle, Real distance) {
   const Real outward =

@@ -1,4 +1,4 @@
-// The choice between the fits. It is made at compile time, so that neither costs the other time or registers.
+// Chooses between the two fits. It does so at compile time, so that neither fit costs the other any time or registers.
 #pragma once
 
 #include <array>

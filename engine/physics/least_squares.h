@@ -1,4 +1,6 @@
-// Least squares for a few correlated measurements, with every sum in a fixed order.
+// Generalised least squares for a few correlated measurements. It takes their covariance and the terms of a linear
+// model, and gives the parameters, their errors and the chi2. Every sum has a fixed order, so all devices give the same
+// bits.
 #pragma once
 
 #include <array>
@@ -7,7 +9,8 @@
 
 namespace pixeltrack {
 
-/// The inverse of a covariance matrix V, held as V = L diag(1 / weight) L'.
+/// Stands for the inverse of a covariance matrix V. It holds the LDL' factors V = L diag(1 / weight) L', where L is
+/// lower triangular with ones on its diagonal.
 template <class Real, int N>
 class Weights {
  public:
@@ -31,7 +34,7 @@ class Weights {
     }
   }
 
-  /// Multiplies by the inverse of L.
+  /// Multiplies by the inverse of L, which leaves values whose errors are independent.
   PIXELTRACK_HD Vector decorrelate(Vector values) const {
     PIXELTRACK_UNROLL
     for (int row = 1; row < N; ++row) {
@@ -60,11 +63,12 @@ struct LinearFit {
 
   Vector values;
   Real chi2;
-  /// The errors have independent causes. Cause k has `variances[k]`, and moves the values by `moves[k]` per unit.
+  /// The covariance of the values, split into independent causes of error. Cause k has the variance `variances[k]`, and
+  /// one unit of it changes the values by `moves[k]`.
   Vector variances;
   std::array<Vector, Parameters> moves;
 
-  /// Of two linear functions of the values, given by their derivatives.
+  /// The covariance of two linear functions of the values. `a` and `b` are their derivatives by the values.
   PIXELTRACK_HD Real covariance(const Vector& a, const Vector& b) const {
     Real sum = 0.F;
     PIXELTRACK_UNROLL
@@ -73,7 +77,7 @@ struct LinearFit {
   }
 
  private:
-  /// Cause k moves value k by one, and no later value.
+  /// How much a unit of cause k changes a function. `moves[k]` is 1 at place k and 0 after it, which shortens the sum.
   PIXELTRACK_HD Real effect(int k, const Vector& derivatives) const {
     Real sum = derivatives[k];
     PIXELTRACK_UNROLL
@@ -88,7 +92,8 @@ PIXELTRACK_HD void add_multiple(std::array<Real, N>& to, Real factor, const std:
   for (std::size_t i = 0; i < N; ++i) to[i] = to[i] + factor * values[i];
 }
 
-/// Fits a sum of `terms` to `measured` by modified Gram-Schmidt, which loses half as many digits as normal equations.
+/// Finds the multiples of `terms` whose sum is closest to `measured`. It uses the modified Gram-Schmidt method, which
+/// loses half as many digits as the normal equations do.
 template <int Parameters, class Real, int N>
 PIXELTRACK_HD LinearFit<Real, Parameters> fit_linear(
     std::array<typename Weights<Real, N>::Vector, std::size_t{Parameters}> terms,

@@ -1,4 +1,5 @@
-// The helix through a track's first, middle and last hit. Both fits find a small correction to it.
+// The helix through a track's first, middle and last hit, with each hit's place along it and the scattering to expect
+// there. Both fits start from this helix, and find a small correction to it.
 #pragma once
 
 #include <array>
@@ -8,7 +9,8 @@
 
 namespace pixeltrack {
 
-/// The sine of the angle by which a circle turns between two of its points, over its curvature.
+/// The sine of the angle by which a circle turns between two of its points, divided by its curvature. For a nearly
+/// straight track that is the distance between the points.
 template <class Real>
 PIXELTRACK_HD Real advance_between(const Approach<Real>& from, const Approach<Real>& to) {
   return to.advance * from.cos - to.cos * from.advance;
@@ -28,8 +30,8 @@ struct ReferenceHelix {
   Real slope;                          ///< dz/ds
   Real secant2;                        ///< 1 + slope^2
   Real cos;                            ///< of the dip angle
-  std::array<Approach<Real>, N> at;    ///< the hits, seen from the circle
-  std::array<Real, N> arc;             ///< from the perigee, in x-y
+  std::array<Approach<Real>, N> at;    ///< for each hit, the nearest point of the circle
+  std::array<Real, N> arc;             ///< to each hit in x-y, from the closest approach to the beam
   std::array<Real, N> path;            ///< along the helix, up to a constant
   std::array<Real, N - 1> scattering;  ///< variance of the angle gained between one hit and the next
 

@@ -1,9 +1,12 @@
-// The Riemann fit of a helix: a plane through the hits on the paraboloid w = x^2 + y^2, and then a line in s-z
-// (docs/method.md).
+// The Riemann fit of a helix (after Strandlie and Wroldsen, CHEP 2000). It takes a track's hits, and gives the five
+// parameters at the closest approach to the beam, with their covariance and chi2.
 //
-// The paraboloid stands on the first hit, with x along the reference circle and y to its left. No track's plane is
-// then parallel to y, so the plane is a linear fit for y, with no eigenvector. What is fitted is the small difference
-// from the reference's own plane, so single precision is enough.
+// Lifted onto the paraboloid w = x^2 + y^2, the points of a circle lie in a plane. So the fit is that of a plane, and
+// then that of a straight line in the arc length s and z.
+//
+// Here the origin is the first hit, with x along the reference circle and y to its left. No track's plane is then
+// parallel to y, so y can be fitted linearly, and the usual eigenvector is not needed. Only the small difference from
+// the reference's own plane is fitted, so single precision is enough.
 #pragma once
 
 #include <array>
@@ -24,6 +27,8 @@ class RiemannFitter {
  private:
   using ByHit = std::array<Real, N>;
 
+  /// The inverse covariance of the hits, from their own errors and from scattering.
+  ///
   /// A kink at hit k moves each later hit i by its angle times `lever(k, i)`. A kink at the first hit moves the others
   /// as another track would, so it changes no weight, and is added to the fit's covariance instead.
   template <class Lever>
@@ -38,7 +43,8 @@ class RiemannFitter {
     return weights;
   }
 
-  /// The plane is y + curvature w / 2 = step + turn x - bend w / 2, with the reference's curvature.
+  /// Fits y + curvature w / 2 = step + turn x - bend w / 2, where the curvature is the reference's. The three values
+  /// say how far the track is shifted, turned and bent against the reference at the first hit.
   PIXELTRACK_HD LinearFit<Real, 3> fit_plane() const {
     const Circle<Real>& circle = helix_.circle;
     std::array<ByHit, 3> terms;
@@ -65,7 +71,7 @@ class RiemannFitter {
     const Real turn = plane.values[1];
     const Real bent = helix_.circle.curvature + plane.values[2];
 
-    // The circle that the plane cuts out, from its point nearest to the first hit.
+    // The plane cuts a circle out of the paraboloid. `track` is that circle, started nearest to the first hit.
     const Real slant2 = 1.F + square(turn);
     const Real slant = sqrt(slant2);
     const Real norm = sqrt(slant2 + 2.F * bent * step);
@@ -73,7 +79,8 @@ class RiemannFitter {
     const Circle<Real> track = {helix_.circle.start + (2.F * step / (norm + slant)) * left_of(direction), direction,
                                 bent / norm};
 
-    // Derivatives by step, turn and bend, less some terms of the order of step * curvature.
+    // The derivatives of the track's parameters by step, turn and bend. They leave out terms of the order of
+    // step * curvature, which are tiny.
     using Derivatives = std::array<Real, 3>;
     const PerigeeShifts<Real> by = perigee_shifts(track);
     const Real per_norm = 1.F / norm;
@@ -93,7 +100,7 @@ class RiemannFitter {
         plane.chi2);
   }
 
-  /// The line is the reference's, raised by a step at the first hit and tilted.
+  /// Fits two values: how far the track lies above the reference at the first hit, and how much steeper it is.
   PIXELTRACK_HD LongitudinalFit<Real> fit_longitudinal() const {
     std::array<ByHit, 2> terms;
     ByHit measured;

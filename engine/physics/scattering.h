@@ -1,4 +1,5 @@
-// Multiple scattering. Variances are those of the angle in one plane that holds the track.
+// Multiple scattering: from the material that a particle crosses and its momentum, the variance of the angle by which
+// it is deflected. The angle is that in any one plane that holds the track.
 #pragma once
 
 #include "engine/model/reconstruction_settings.h"

@@ -1,4 +1,5 @@
-// Which fitted n-tuplets are good, which of two that overlap is kept, and the tracks that they become in the result.
+// The selection of tracks. It takes fitted n-tuplets, and says which pass the cuts and which of two that overlap is
+// kept. It also turns an n-tuplet into the `Track` of the result.
 #pragma once
 
 #include <array>
@@ -58,8 +59,9 @@ PIXELTRACK_HD bool is_better(float tip, Path path, float other_tip, Path other_p
   return comes_before(path, other_path, number_of);
 }
 
-/// A track loses at a hit that a longer track has too. Where the longest is a triplet, only the best triplet stays.
-/// `most_hits` is the length of the longest good track at that hit.
+/// True if one of a track's hits makes it a duplicate. That is so if a longer track has the hit too, or if all tracks
+/// with the hit are triplets and this is not the best. `most_hits` is the length of the longest good track with the
+/// hit.
 PIXELTRACK_HD bool loses_at_hit(int hit_count, int most_hits, bool is_best_there) {
   return hit_count < most_hits || (most_hits == 3 && !is_best_there);
 }

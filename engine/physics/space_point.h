@@ -9,7 +9,8 @@
 
 namespace pixeltrack {
 
-/// An azimuth as a signed 16-bit number, 65536 to the turn. It is 8192 on the axis itself.
+/// An azimuth as a signed 16-bit number, 65536 to the turn. A polynomial stands in for the arc tangent. A point
+/// on the z axis, which has no azimuth, gets 8192.
 template <class Real>
 PIXELTRACK_HD IntOf<Real> integer_azimuth(Real x, Real y) {
   using Int = IntOf<Real>;

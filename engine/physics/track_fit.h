@@ -36,7 +36,7 @@ PIXELTRACK_HD Real variance_along(const FitHit<Real>& hit, XY<Real> xy, Real z) 
          hit.var_y * square(xy.x * hit.y_axis[0] + xy.y * hit.y_axis[1] + z * hit.y_axis[2]);
 }
 
-/// The track in x-y.
+/// The track in x-y, at its closest approach to the beam, which is called its perigee.
 template <class Real>
 struct TransverseFit {
   Real phi;
@@ -46,7 +46,7 @@ struct TransverseFit {
   Real chi2;
 };
 
-/// The track in s-z.
+/// The track in the plane of z and the arc length s. The covariance is the upper triangle for (cot theta, zip).
 template <class Real>
 struct LongitudinalFit {
   Real cot_theta;
@@ -61,6 +61,7 @@ struct TrackFit {
   LongitudinalFit<Real> sz;
 };
 
+/// Turns a fitted circle into the parameters at its perigee. The covariance must already be for those.
 template <class Real>
 PIXELTRACK_HD TransverseFit<Real> at_perigee(const Circle<Real>& track, float field,
                                              const std::array<Real, 6>& covariance, Real chi2) {
@@ -70,14 +71,15 @@ PIXELTRACK_HD TransverseFit<Real> at_perigee(const Circle<Real>& track, float fi
   return {arc_tangent(direction.y, direction.x), perigee.offset, curvature / field, covariance, chi2};
 }
 
-/// How (phi, tip) change with one cause of error.
+/// The derivatives of phi and tip by one cause of error.
 template <class Real>
 struct PerigeeShift {
   Real phi;
   Real tip;
 };
 
-/// The effects of a step to the left, a turn to the left and more curvature, all at a circle's start.
+/// How the perigee changes if a circle is moved to the left at its start (`step`), is turned to the left there
+/// (`turn`), or gets more curvature (`bend`).
 template <class Real>
 struct PerigeeShifts {
   PerigeeShift<Real> step;

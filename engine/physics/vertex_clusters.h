@@ -1,6 +1,8 @@
-// Clustering tracks in z. Each method makes a forest of tracks; a tree whose root is dense enough becomes a vertex.
+// Groups tracks into vertices by their z at the beam. It takes the tracks in order of z, and gives each a parent: a
+// nearby track of the same vertex, or itself. The parents form trees, and a tree becomes a vertex if its root has
+// enough neighbours. The methods are density-peak clustering, DBSCAN, and a DBSCAN that heeds the tracks' errors.
 //
-// Tracks are taken in order of z, and at equal z in the order of the result. That fixes every sum and every tie.
+// Tracks of equal z keep the order of the result. That fixes every sum and every tie.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +33,7 @@ PIXELTRACK_HD bool comes_before(const VertexTrack& a, const VertexTrack& b) {
   return a.z < b.z || (a.z == b.z && a.track < b.track);
 }
 
-/// When two tracks count as close.
+/// Two tracks are close if they are within reach in z, and their distance is also small against their errors.
 struct Closeness {
   float max_distance;
   float max_chi2;
@@ -43,17 +45,18 @@ struct Closeness {
   }
 };
 
-/// Of neighbours, which count for density and connect cores. DBSCAN ignores their errors.
+/// How close two tracks must be to count as neighbours. DBSCAN ignores the tracks' errors here.
 PIXELTRACK_HD Closeness neighbourhood(const VertexSettings& settings) {
   return {settings.max_distance,
           settings.method == VertexMethod::kDbscan ? __builtin_inff() : settings.max_distance_chi2};
 }
 
-/// A track that is measured too poorly has density 0.
+/// A track's density is its number of neighbours, or 0 if its z is measured too poorly to start a vertex.
 PIXELTRACK_HD std::int32_t density_of(std::int32_t neighbours, float variance, const VertexSettings& settings) {
   return variance > square(settings.max_seed_sigma) ? 0 : neighbours;
 }
 
+/// A core is a track that has enough neighbours to be the root of a vertex.
 PIXELTRACK_HD bool is_core(std::int32_t density, const VertexSettings& settings) {
   return density >= settings.min_density;
 }
@@ -85,7 +88,8 @@ PIXELTRACK_HD bool joins_cores(const VertexSettings& settings) {
   return settings.method != VertexMethod::kDensity;
 }
 
-/// `i` itself for a root.
+/// The parent of track `i`, or `i` itself if it is a root. With the density method, the parent is the nearest denser
+/// track. With the other methods each core is a root at first, and any other track takes the nearest core.
 PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* density, int count, int i,
                               const VertexSettings& settings) {
   if (joins_cores(settings)) {
@@ -97,7 +101,8 @@ PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* den
   });
 }
 
-/// If track `i` is a core, calls `join` with enough of the cores above it to connect it to all that are its neighbours.
+/// If track `i` is a core, calls `join` with the neighbouring cores of higher z. It leaves out those that will be
+/// connected through another core anyway.
 template <class Join>
 PIXELTRACK_HD void for_each_core_above(const VertexTrack* tracks, const std::int32_t* density, int count, int i,
                                        const VertexSettings& settings, Join join) {
@@ -108,7 +113,8 @@ PIXELTRACK_HD void for_each_core_above(const VertexTrack* tracks, const std::int
     if (!is_core(density[j], settings) || !neighbours.accepts(tracks[j].z - own.z, own.variance, tracks[j].variance))
       continue;
     join(j);
-    // The remaining neighbours are nearer to j, so with no smaller an error it has them all too.
+    // The remaining neighbours of i are nearer to j. If the error of j is at least as large, they are its neighbours
+    // too.
     if (tracks[j].variance >= own.variance) return;
   }
 }

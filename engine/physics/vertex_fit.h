@@ -1,4 +1,5 @@
-// Fitting and splitting a cluster of tracks, which are in order of z.
+// The vertex fit. It takes one cluster of tracks in order of z, and gives up to two vertices. A vertex is the weighted
+// mean of its tracks' z. One that fits badly may be two collisions, and is split by k-means with k = 2.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,8 @@ PIXELTRACK_HD WeightedMean weighted_mean(const VertexTrack* tracks, int count) {
   return {sum / weight, weight};
 }
 
-/// Moves the tracks that stay to the front. There are `ndof` + 1 of them, which may be none.
+/// Takes the mean of all the tracks, and then drops those whose chi2 against it is above `max_chi2`. The tracks that
+/// stay are moved to the front. Their number is `ndof` + 1, which may be 0.
 PIXELTRACK_HD Vertex fit_vertex(VertexTrack* tracks, int count, float max_chi2) {
   const WeightedMean mean = weighted_mean(tracks, count);
   Vertex vertex = {.z = mean.z, .weight = mean.weight, .ndof = -1};
@@ -46,7 +48,7 @@ PIXELTRACK_HD Vertex fit_vertex(VertexTrack* tracks, int count, float max_chi2) 
   return vertex;
 }
 
-/// How many of the vertex's tracks form a vertex of their own below the others; 0 if it does not split.
+/// If the vertex is better described as two, returns how many of its tracks belong to the one of lower z. Otherwise 0.
 PIXELTRACK_HD int split_vertex(const Vertex& vertex, const VertexTrack* tracks, const VertexSettings& settings) {
   if (vertex.ndof < settings.split_min_ndof || vertex.chi2 < settings.split_chi2_per_ndof * to_real(vertex.ndof)) {
     return 0;
@@ -70,7 +72,7 @@ PIXELTRACK_HD int split_vertex(const Vertex& vertex, const VertexTrack* tracks, 
 
 struct FittedVertex {
   Vertex vertex;
-  std::int32_t first_track = 0;  ///< the others follow it
+  std::int32_t first_track = 0;  ///< the place of its first track in the array, where its other tracks follow
 };
 
 /// Turns the cluster of tracks from `begin` to `end` into at most two vertices, and calls `found` with each.

@@ -30,7 +30,7 @@ struct SearchSize {
   std::int64_t candidates;
 };
 
-/// The share of the hits of one layer and sector. An event's size is the sum of all those shares.
+/// What the middle hits of one layer and sector add to the size of the search. An event's size is the sum over all.
 PIXELTRACK_HD SearchSize measure_search(const std::int32_t* bin_start, int layer, int sector, const CutTables& cuts) {
   const auto hits_in_reach = [&](Side side) PIXELTRACK_LAMBDA {
     std::int64_t count = 0;

@@ -1,3 +1,5 @@
+// Both fits of docs/method.md in double precision, by the textbook's means: circles by centre and radius, normal
+// equations, and numerical derivatives. It takes a track's hits, and gives its state, covariance and chi2.
 #include <Eigen/Core>
 #include <Eigen/LU>
 
@@ -118,7 +120,7 @@ class Fitter {
   Vector2d rho(int i) const { return xy(i) - centre_; }
   Vector2d tangent(int i) const { return -q_ * left_of(rho(i).normalized()); }
 
-  /// Between hit i and the next.
+  /// The variance of the angle that the track gains between hit i and the next.
   double scattering(int i) const {
     const FitSettings& fit = settings_.fit;
     const double x = std::abs(path_[i + 1] - path_[i]) * fit.inverse_radiation_length;
@@ -268,12 +270,13 @@ class Fitter {
   int n_;
   Vector2d centre_;
   double radius_;
-  double q_;
-  double m_;
-  double c_;
-  VectorXd s_;
-  VectorXd path_;
-  VectorXd kinks_;
+  double q_;  ///< 1 if the reference circle runs clockwise, and otherwise -1
+  double m_;  ///< the reference's slope dz/ds
+  double c_;  ///< the cosine of its dip angle
+  // These are by hit.
+  VectorXd s_;      ///< the arc length in x-y from the perigee
+  VectorXd path_;   ///< the length along the helix
+  VectorXd kinks_;  ///< the variance of the scattering angle
 };
 
 }  // namespace

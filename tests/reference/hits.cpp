@@ -1,3 +1,4 @@
+// Steps 3 and 4 of docs/method.md: from pixels to clusters by flood fill, and from a cluster to its hit.
 #include <algorithm>
 #include <cmath>
 #include <numbers>

@@ -1,3 +1,4 @@
+// Counts the work of the search for links as `limits.link_steps` defines it, by trying all pairs of hits.
 #include <algorithm>
 #include <cmath>
 

@@ -1,3 +1,5 @@
+// Steps 5 to 7 and 9 of docs/method.md by brute force: from hits to n-tuplets, and from fitted tracks to their
+// qualities.
 #include <algorithm>
 
 #include "engine/physics/link_cuts.h"

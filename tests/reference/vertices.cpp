@@ -1,3 +1,4 @@
+// Step 10 of docs/method.md in double precision: from tracks to vertices, by trying all pairs of tracks.
 #include <algorithm>
 #include <cmath>
 #include <iterator>

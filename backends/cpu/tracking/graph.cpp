@@ -1,3 +1,4 @@
+// Takes the links, and numbers the doublets that they join, in order of their outer hits.
 #include "backends/cpu/tracking/graph.h"
 
 namespace pixeltrack::cpu {

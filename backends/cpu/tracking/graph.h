@@ -15,7 +15,8 @@ struct Link {
   std::int32_t outer;
 };
 
-/// It holds only the doublets that have a link. The other nine in ten cannot change the result.
+/// The doublets and the links between them. It holds only the doublets that have a link, which is about one in ten,
+/// since the others cannot change the result.
 struct Graph {
   Array<Link> links;
   Array<std::int32_t> inner_hit;  ///< by doublet

@@ -1,3 +1,5 @@
+// Takes the fitted n-tuplets that pass the cuts, rejects duplicates in two rounds, and writes the result's tracks in
+// order. `engine/physics/selection.h` has the rules.
 #include "backends/cpu/tracking/tracks.h"
 
 #include <algorithm>

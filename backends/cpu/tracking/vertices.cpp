@@ -1,3 +1,5 @@
+// Takes the result's tracks, and adds its vertices. `engine/physics/vertex_clusters.h` has the method that groups the
+// tracks, and `vertex_fit.h` the fit.
 #include <algorithm>
 #include <cstdint>
 #include <utility>
@@ -12,13 +14,14 @@
 namespace pixeltrack::cpu {
 namespace {
 
-/// Its order is that of the numbers, with -0 and 0 equal.
+/// An integer that sorts as `z` does. -0 and 0 get the same key.
 std::uint32_t sort_key(float z) {
   const std::int32_t word = to_bits(z + 0.F);
   return static_cast<std::uint32_t>(word ^ (word >> 31 | INT32_MIN));
 }
 
-/// In the order of `comes_before`, by a stable radix sort: a comparison of z is a branch that cannot be predicted.
+/// The tracks that may join a vertex, in the order of `comes_before`. It uses a stable radix sort, since each
+/// comparison of z in another sort would be a branch that cannot be predicted.
 Array<VertexTrack> sort_by_z(Arena& arena, const std::vector<Track>& tracks, const VertexSettings& settings) {
   Array<VertexTrack> chosen = arena.array<VertexTrack>(static_cast<int>(tracks.size()));
   int count = 0;

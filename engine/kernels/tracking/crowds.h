@@ -1,7 +1,9 @@
-// The fishbone at hits where very many doublets end, as around a noisy patch. The `cpu` back end uses it too.
+// The fishbone at hits where very many doublets end, as around a noisy patch. It takes those doublets, and marks the
+// ones that die. The `cpu` back end uses it too.
 //
-// Comparing all pairs there would take quadratic time. So each such hit gets a row of cells by polar angle, which are
-// wide enough that parallel doublets lie in the same cell or in neighbouring ones, and only those are compared.
+// Comparing all pairs would take quadratic time. So the doublets of each such hit are sorted into cells by their polar
+// angle. The cells are wide enough that parallel doublets lie in the same cell or in neighbouring cells, and only those
+// are compared.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +13,8 @@
 
 namespace pixeltrack::kernels {
 
-/// From 0 along the beam to 1 across it. It is the same for opposite directions, and changes no faster than the angle.
+/// A cheap stand-in for the polar angle, from 0 along the beam to 1 across it. It is the same for opposite directions,
+/// and changes no faster than the angle.
 PIXELTRACK_HD float pseudo_angle(const Bone<float>& bone) {
   const float across = sqrt(square(bone.x) + square(bone.y));
   const float sum = across + abs(bone.z);

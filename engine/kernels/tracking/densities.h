@@ -1,8 +1,9 @@
-// The density of tracks where thousands share a vertex. The `cpu` back end uses it too.
+// Counts each track's neighbours in z where thousands of tracks share a vertex. It takes the tracks in order of z, and
+// gives their densities. The `cpu` back end uses it too.
 //
-// Testing all pairs there would take quadratic time. So the tracks are dealt into classes of similar variance, each in
-// order of z. For one track and one class, all out to some distance are neighbours and none beyond another, which
-// bisection finds. Only the few in between are tested one by one, and the count is exact.
+// Testing all pairs would take quadratic time. So the tracks are divided into classes of similar variance, each in
+// order of z. Seen from one track, a class has a near range whose tracks are all neighbours, and a far range with none.
+// Bisection finds the ends of both. Only the few tracks in between are tested one by one, and the count is exact.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@
 
 namespace pixeltrack::kernels {
 
-/// With no more tracks in reach of each than this, on average, testing them all is as quick.
+/// If the average track has at most this many others in reach, testing all pairs is as quick.
 inline constexpr int kMostUncrowdedTracks = 512;
 
 /// How many tracks are within `vertices.max_distance` of track `i`, itself included. The sum over all tracks counts
@@ -39,7 +40,7 @@ struct VarianceClass {
 
   /// If `own` is in the class, it counts itself.
   PIXELTRACK_HD int count_neighbours(const VertexTrack& own, const Closeness& closeness) const {
-    // Rounding keeps the order of numbers, so a larger variance or a smaller distance never turns this to false.
+    // Bisection needs this test to be monotonic in the variance and the distance. It is, since rounding keeps order.
     const auto is_close = [&](int j, float variance) PIXELTRACK_LAMBDA {
       const float distance = abs(tracks[j].z - own.z);
       return closeness.reaches(distance) && closeness.accepts(distance, own.variance, variance);

@@ -1,4 +1,5 @@
-// From links to the doublets that they join, through the fishbone, to n-tuplets.
+// From links to n-tuplets, which is the cellular automaton's part of the method. The kernels find the doublets that the
+// links join, kill doublets by the fishbone, and follow the living links outward.
 #pragma once
 
 #include "engine/kernels/kinds.h"
@@ -37,8 +38,10 @@ struct Ribs {
   }
 };
 
-/// Leaves the doublets that end at crowded hits to `KillInCrowds`. The first thread to find a hit crowded empties its
-/// chain, which saves the others the walk along it.
+/// Compares each doublet with the others that end at its outer hit.
+///
+/// It leaves the doublets that end at crowded hits to `KillInCrowds`. The first thread to find a hit crowded empties
+/// its chain, which saves the others the walk along it.
 struct KillFishbones : ForEachLinkEnd {
   static constexpr const char* kName = "kill_fishbones";
 
@@ -78,7 +81,8 @@ PIXELTRACK_HD bool is_alive(const GraphArrays& graph, int link) {
   return !graph.dead[graph.doublet_of_end[2 * link]] && !graph.dead[graph.doublet_of_end[2 * link + 1]];
 }
 
-/// With only living links in the chains, each step along one yields an n-tuplet, so their limit bounds the steps.
+/// Files each living link under its inner doublet. Since the chains hold no dead links, every step along a chain leads
+/// to an n-tuplet, and `limits.ntuplets` bounds the walk.
 struct ChainLinks : ForEachLink {
   static constexpr const char* kName = "chain_links";
 

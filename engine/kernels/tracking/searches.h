@@ -48,8 +48,8 @@ class SearchGrid {
         inner_(outer_ > 0 ? count_candidates(constants, event.hits, middle, kInward) : 0),
         inner_share_(inner_candidates(event)) {}
 
-  /// How many inner candidates a search takes. That grows only where raised limits would make too many searches to
-  /// number.
+  /// How many inner candidates one search takes. That is 256, unless the limits have been raised so far that the number
+  /// of searches would no longer fit in 32 bits.
   static PIXELTRACK_HD int inner_candidates(const EventView& event) {
     return max(256, static_cast<int>(event.tally->hit_triples >> 36));
   }

@@ -1,4 +1,5 @@
-// The fit, the selection, and the tracks of the result.
+// From n-tuplets to the tracks of the result. The kernels fit each n-tuplet, apply the cuts, reject duplicates in two
+// rounds, and write the remaining tracks in order. `engine/physics/selection.h` has the rules.
 #pragma once
 
 #include "engine/kernels/kinds.h"

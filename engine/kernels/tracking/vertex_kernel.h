@@ -1,4 +1,5 @@
-// From tracks to vertices, with one team for each event.
+// The vertex finder. It takes the tracks that `WriteTracks` has listed, writes the result's vertices, and gives each
+// track the number of its vertex. One team does a whole event. `engine/physics/vertex_clusters.h` has the method.
 #pragma once
 
 #include "engine/kernels/forest.h"
@@ -70,7 +71,7 @@ class VertexFinder {
     });
   }
 
-  /// Leaves the tracks in `spare_`, tree by tree.
+  /// Copies the tracks to `spare_`, grouped by tree, and fits each tree whose root is a core.
   PIXELTRACK_HD void fit_trees(const Team auto& team) const {
     const Span<std::int32_t> root = arrays_.root;
     const Span<std::int32_t> order =

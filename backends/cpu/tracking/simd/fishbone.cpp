@@ -1,6 +1,9 @@
-// Doublets that share their outer hit are neighbours in the graph. So each pack of doublets is held against the same
-// pack moved on by one, by two, and so on, until no lane finds its own outer hit any more. That stops at a
-// crowded hit, whose doublets are left to `kill_in_crowds`.
+// The fishbone: it takes the graph, and of two parallel doublets that share their outer hit it marks the longer as
+// dead.
+//
+// Doublets that share their outer hit lie side by side in the graph. So each pack of doublets is compared with the pack
+// that starts one place later, then two places later, and so on, until no lane meets its own outer hit any more. At a
+// crowded hit that would take too long, so its doublets are left to `kill_in_crowds`.
 #include "backends/cpu/tracking/simd/stages.h"
 
 #include "engine/physics/link_cuts.h"

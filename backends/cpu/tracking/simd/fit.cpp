@@ -1,4 +1,4 @@
-// The fit, with one track in each lane.
+// Takes the n-tuplets, and gives their fits and the list of those that pass the cuts. Each SIMD lane fits one n-tuplet.
 #include "backends/cpu/tracking/simd/stages.h"
 
 #include "engine/physics/fit_methods.h"
