@@ -19,9 +19,9 @@ namespace {
 
 constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kSmallestBlock = 16 << 20;
-/// More than any collision needs. An event that takes more is not waited out.
+/// This is more than any real event needs, so an arena that has grown beyond it is given back at once.
 constexpr std::size_t kLargestKept = 512 << 20;
-/// Busy and quiet events in turn do not map and unmap all the time.
+/// An arena shrinks only after this many small events in a row, lest busy and quiet events in turn keep remapping it.
 constexpr int kSmallEventsBeforeShrinking = 8;
 
 std::size_t round_up(std::size_t bytes, std::size_t unit) {
@@ -72,7 +72,7 @@ void Arena::map_block(std::size_t bytes) {
   blocks_.reserve(blocks_.size() + 1);
   void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
-  // A tenth of the time would go to missing the TLB. If the system refuses, nothing else changes.
+  // Without huge pages, a tenth of the time would go to misses of the TLB. If the system refuses, only speed is lost.
   madvise(memory, size, MADV_HUGEPAGE);
   ASAN_POISON_MEMORY_REGION(memory, size);
   blocks_.push_back({static_cast<std::byte*>(memory), size});

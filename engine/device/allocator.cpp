@@ -126,7 +126,7 @@ void Allocator::release(std::byte* memory, const Release& block) noexcept {
   }
   std::unique_lock lock(mutex_);
   use_.live_bytes -= static_cast<std::int64_t>(block.bytes);
-  // One that is larger than the whole cache does not push the others out.
+  // A block that is larger than the whole cache does not push the others out.
   if (keep && block.bytes >= reserved_size_ && block.bytes <= cache_bytes_) {
     cache_.push_front(std::move(unused));
     use_.cached_bytes += static_cast<std::int64_t>(block.bytes);
@@ -141,7 +141,7 @@ void Allocator::give_to_runtime(const Cached& block) noexcept {
   try {
     if (block.last_use) block.last_use->wait();
   } catch (const std::exception&) {
-    // As in `release`.
+    // The runtime has failed, and its next call will report that.
   }
   device_.free(kind_, block.memory);
 }

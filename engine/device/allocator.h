@@ -45,17 +45,17 @@ class Allocator {
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
 
-  /// For work on `queue`. It takes the smallest cached block that is large enough. If memory runs out it frees the
+  /// Gives the smallest cached block that is large enough, for work on `queue`. If memory runs out it frees the
   /// cache and tries again, and then throws `std::bad_alloc`.
   Block allocate(std::size_t bytes, Queue& queue);
 
-  /// The same for a block that comes from the runtime and goes back to it, whatever the cache holds.
+  /// Like `allocate`, but the block comes from the runtime and goes back to it, whatever the cache holds.
   Block allocate_uncached(std::size_t bytes, Queue& queue);
 
   /// Says that the queue has finished all work on the block, so that anyone may have it as soon as it is given back.
   static void mark_idle(Block& block) { block.get_deleter().is_idle = true; }
 
-  /// At least what was asked for.
+  /// A block's real size, which is at least what was asked for.
   static std::size_t size_of(const Block& block) { return block.get_deleter().bytes; }
 
   /// Fills the cache with `count` blocks of `bytes`, as far as memory allows, and keeps no smaller block from then on.
@@ -66,7 +66,7 @@ class Allocator {
 
   MemoryUse use() const;
 
-  /// Four to each power of two, so that under a fifth of a block is waste.
+  /// Rounds a size up to one of four steps between two powers of two, so that under a fifth of a block is waste.
   static std::size_t bin_size(std::size_t bytes);
 
  private:

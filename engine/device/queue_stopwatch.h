@@ -26,7 +26,7 @@ class QueueStopwatch {
     laps_.push_back({stage});
   }
 
-  /// Waits for the last lap, and books them all.
+  /// Waits for the last lap, and adds all laps to the back end's stage times.
   void stop() {
     if (markers_.empty()) return;
     for (std::size_t i = 0; i < laps_.size(); ++i) laps_[i].seconds = markers_[i + 1]->seconds_since(*markers_[i]);

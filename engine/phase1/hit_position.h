@@ -32,7 +32,7 @@ struct Rows {
   }
 };
 
-/// The same along local y.
+/// Where pixels lie along local y.
 struct Columns {
   static constexpr int kCount = kModuleColumns;
   static constexpr float kMiddle = 4 * (kChipColumns + 2);
@@ -95,7 +95,7 @@ PIXELTRACK_HD LocalCoordinate<Real> local_coordinate(const ClusterExtent<Int>& c
   const Int end_widths = low_width + Grid::lower_edge(cluster.high + 1) - inner_high;
   const Real middle = axis.shift + pitch * (0.5F * to_real(inner_low + inner_high) - Grid::kMiddle);
 
-  // Across two pixels, the angle of a track from the origin tells how far its charge reaches into them.
+  // If a cluster is two pixels wide, the angle of a track from the origin tells how far its charge reaches into them.
   const Real cot = (middle - axis.origin) / -sensor.origin_z;
   const Real reach = abs(sensor.thickness * cot - axis.charge_width) - pitch * to_real(inner_width);
   const Mask<Real> reach_is_known = cluster.high == cluster.low + 1 && reach >= 0.F && reach <= pitch;

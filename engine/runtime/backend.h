@@ -1,4 +1,4 @@
-// What a back end is, at run time.
+// The interfaces that every back end implements: a `Backend` owns a device, and its `Worker`s reconstruct events.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ struct Work {
   bool is_cancelled() const { return cancellation != nullptr && cancellation->is_due(); }
 };
 
-/// For a back end that was made without conditions, and events that bring none.
+/// Refuses events that bring no conditions to a back end that has none of its own.
 void refuse_for_lack_of_conditions(std::span<const Work> batch);
 
 /// Owns a workspace, and is used by one thread at a time.
@@ -60,7 +60,7 @@ class Worker {
   std::string fault_;
 };
 
-/// Of one allocator.
+/// What one allocator holds, and how often its cache has served a request.
 struct MemoryUse {
   std::string kind;  ///< "device", "pinned", or "host" for the cpu back end
   std::int64_t live_bytes = 0;
@@ -81,7 +81,7 @@ class Backend {
   /// As `--device` takes it.
   virtual int device_index() const { return 0; }
 
-  /// One for each of `presets`, which is not empty; they share the large tables. Any thread may call it, also while
+  /// Prepares each of `presets`, which is not empty. They share the large tables. Any thread may call it, also while
   /// workers run. Throws if the device fails or is full. By default they are null, which suits a back end that reads no
   /// conditions.
   virtual PreparedList prepare(const Conditions& /*conditions*/,
@@ -100,7 +100,7 @@ class Backend {
   mutable StageTimes stage_times_;
 };
 
-/// Its message, or "out of memory".
+/// The exception's message, or "out of memory" for `std::bad_alloc`.
 const char* cause_of(const std::exception& error);
 
 /// Such as "cuda 0 (NVIDIA H100)".
@@ -113,7 +113,7 @@ struct Setup {
   PreparedList on_backend;
 };
 
-/// One for each of `presets`. Throws `Error`, which names the back end.
+/// Makes a `Setup` for each of `presets`. Throws `Error`, which names the back end.
 std::vector<Setup> prepare_setups(const Backends& backends, const Conditions& conditions,
                                   std::span<const ReconstructionSettings> presets);
 

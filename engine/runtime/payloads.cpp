@@ -7,7 +7,7 @@
 namespace pixeltrack {
 namespace {
 
-/// The index of the fragment's FED, unless the fragment is to be passed over. An empty one is as good as missing.
+/// The index of the fragment's FED, unless the fragment is to be passed over. An empty fragment counts as missing.
 std::optional<int> fed_index(const Fragment& fragment, const FedSet& unpacked) {
   const std::uint32_t index = fragment.fed - kFirstFed;
   if (index >= kMaxFeds || !unpacked[index] || fragment.bytes.empty()) return std::nullopt;
@@ -29,7 +29,7 @@ Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpack
     const auto fed = fed_index(fragment, unpacked);
     if (!fed) continue;
     (seen[*fed] ? repeated : seen).set(*fed);
-    // Each frame is two cache misses, which can so overlap.
+    // Reading a frame misses the cache at both ends of its fragment. Asking for all ends first lets those overlap.
     __builtin_prefetch(&fragment.bytes.front());
     __builtin_prefetch(&fragment.bytes.back());
   }

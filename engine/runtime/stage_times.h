@@ -19,7 +19,7 @@ struct StageTime {
 /// Any thread may call any method.
 class StageTimes {
  public:
-  /// Up to this many need no allocation.
+  /// Up to this many stages need no allocation.
   static constexpr std::size_t kUsualStages = 32;
 
   StageTimes() { totals_.reserve(kUsualStages); }

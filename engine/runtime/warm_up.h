@@ -12,7 +12,7 @@ class WarmUp {
  public:
   explicit WarmUp(const Backend& backend);
 
-  /// `worker` is one of that back end's. Throws `Error` if the event fails.
+  /// `worker` must belong to the constructor's back end. Throws `Error` if the event fails.
   Result run(Worker& worker) const;
 
  private:

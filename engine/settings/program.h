@@ -39,7 +39,7 @@ class SettingsFlags {
 
   /// The file as it is now, and then the PIXELTRACK_* variables. The caller applies its other flags last.
   Settings read() const;
-  /// If so, the program prints `check_config` of engine/catalogue/check_config.h, and ends.
+  /// With `--check-config`, the program prints `check_config` of engine/catalogue/check_config.h, and ends.
   bool check_only() const { return check_only_; }
 
   std::string file;

@@ -33,7 +33,7 @@ struct SettingKey {
 /// Keys that point into `settings`.
 std::vector<SettingKey> setting_keys(Settings& settings);
 
-/// Without a section, since a preset and a set of conditions can both state them.
+/// The keys of the calibration factors. They have no section, since both a preset and conditions can state them.
 std::vector<SettingKey> charge_scale_keys(ChargeScale& layer0, ChargeScale& others);
 
 }  // namespace pixeltrack

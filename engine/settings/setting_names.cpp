@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kVariablePrefix = "PIXELTRACK_";
 
-/// Levenshtein's.
+/// The Levenshtein distance: how many letters must be added, removed or changed to turn one text into the other.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -10,7 +10,7 @@
 
 namespace pixeltrack {
 
-/// Those of `setting_keys`, and one for each kernel's team size.
+/// The keys of `setting_keys`, and a key for each kernel's team size.
 std::vector<SettingKey> all_setting_keys(Settings& settings);
 
 /// The key that a misspelt name is nearest to. Also finds one that lacks the sections in front of it.

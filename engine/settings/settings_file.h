@@ -21,7 +21,7 @@ void apply_environment(const char* const* environment, Settings& settings);
 
 /// Every setting, as TOML that `read_settings` turns back into the same values. The internal ones appear only if set.
 std::string format_settings(Settings settings);
-/// The same without any that have their default.
+/// Like `format_settings`, but it leaves out the settings that have their default.
 std::string format_changed_settings(Settings settings);
 
 /// Reading and formatting for any other list of keys.

@@ -9,7 +9,7 @@
 namespace pixeltrack {
 namespace {
 
-/// Links are left as they are, so that a reload follows one that has been turned elsewhere.
+/// Symbolic links are not resolved, so that a reload follows a link that has been pointed elsewhere.
 std::string resolve(const std::string& path, const char* key, const std::filesystem::path& base) {
   if (path.empty()) throw Error(fmt::format("it has no `{}`.", key));
   return std::filesystem::absolute(base / path).string();

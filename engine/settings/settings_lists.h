@@ -10,7 +10,7 @@
 
 namespace pixeltrack {
 
-/// As many hexadecimal digits of a SHA-256 name the content of a set of conditions.
+/// The hash of a set of conditions is this many hexadecimal digits of a SHA-256.
 inline constexpr std::size_t kHashDigits = 16;
 
 /// An entry of `[[conditions]]` as a file has it.
@@ -32,7 +32,7 @@ struct ConditionsEntry {
 
 std::vector<SettingKey> keys_of(Preset& preset);
 
-/// Names become metric labels, model names and parts of URLs, so they have few letters. Throws `Error`.
+/// Names become metric labels, model names and parts of URLs, so this allows only characters that are safe there. Throws `Error`.
 void check_name(const std::string& name);
 
 /// These append an entry, whose path is relative to `base`, or throw `Error` if it breaks a rule.
