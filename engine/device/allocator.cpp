@@ -68,7 +68,8 @@ Allocator::Block Allocator::ask_runtime(std::size_t bytes, Queue& queue, bool ca
   std::unique_lock lock(mutex_);
   ++use_.misses;
   for (bool retried = false;; retried = true) {
-    const std::size_t size = cached && bytes <= reserved_size_ ? reserved_size_ : bin_size(bytes);
+    // Rounding up serves only to let the cache reuse a block.
+    const std::size_t size = !cached ? bytes : bytes <= reserved_size_ ? reserved_size_ : bin_size(bytes);
     const Source source = source_of(size, cached);
     lock.unlock();
     void* const memory = source == Source::kOrderedPool ? queue.allocate_in_order(size) : device_.allocate(kind_, size);

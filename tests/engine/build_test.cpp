@@ -66,7 +66,7 @@ TEST(Source, IncludesPointOneWay) {
       {"engine/runtime", {"engine/conditions", "engine/physics", "engine/phase1"}},
       {"engine/catalogue", {"engine/system", "engine/settings", "engine/formats", "engine/runtime"}},
       {"engine/kernels", {"engine/physics", "engine/phase1"}},
-      {"engine/device", {"engine/conditions", "engine/kernels", "engine/runtime"}},
+      {"engine/device", {"engine/conditions", "engine/physics", "engine/kernels", "engine/runtime"}},
       {"backends", {"engine"}},
       {"client", {"engine/system", "engine/settings", "engine/formats", "proto"}},
       {"client/local", on_the_engine},
