@@ -4,12 +4,14 @@ find_package(TBB CONFIG REQUIRED)
 add_compile_options(${PIXELTRACK_NOT_FUZZED})
 
 pixeltrack_library(simulation
-  SOURCES generator.cpp matter.cpp navigator.cpp nominal_detector.cpp random.cpp raw_encoder.cpp sensors.cpp
-          simulator.cpp truth_tables.cpp
+  SOURCES generator.cpp hit_simulator.cpp matter.cpp navigator.cpp nominal_detector.cpp random.cpp raw_encoder.cpp
+          sensors.cpp simulator.cpp transport.cpp truth_tables.cpp
   USES pixeltrack_formats)
 target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
 # g++ takes an included source for a header, and warns of its private types.
 target_compile_options(pixeltrack_simulation PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_compile_options(pixeltrack_simulation PRIVATE ${PIXELTRACK_LIGHTER_CHECKS})
 
-pixeltrack_program(sim SOURCES main.cpp USES pixeltrack_simulation pixeltrack_backends pixeltrack_program TBB::tbb)
+pixeltrack_program(sim
+  SOURCES data_sets.cpp main.cpp
+  USES pixeltrack_simulation pixeltrack_backends pixeltrack_program TBB::tbb)

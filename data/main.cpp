@@ -1,32 +1,16 @@
 // pixeltrack-sim: writes a data set of simulated events, with their truth.
 
 #include <fmt/core.h>
-#include <tbb/info.h>
-#include <tbb/parallel_pipeline.h>
 
 #include <charconv>
-#include <filesystem>
-#include <functional>
 #include <tuple>
 #include <utility>
 
-#include "backends/registry.h"
-#include "data/nominal_detector.h"
-#include "data/simulator.h"
-#include "data/truth_tables.h"
-#include "engine/formats/conditions_files.h"
-#include "engine/formats/event_files.h"
+#include "data/data_sets.h"
 #include "engine/settings/program.h"
 
 namespace pixeltrack::sim {
 namespace {
-
-struct Options {
-  std::string output;
-  std::string conditions;
-  std::uint64_t events = 100;
-  SimulationSettings simulation;
-};
 
 /// CLI11 by itself lets a negative or too large number wrap around, and reads a leading 0 as octal.
 CLI::Validator whole_number_from(std::uint64_t least) {
@@ -46,89 +30,7 @@ CLI::Validator not_empty() {
   return {[](const std::string& text) { return std::string(text.empty() ? "the value is empty" : ""); }, ""};
 }
 
-Conditions load_conditions(const Options& options) {
-  if (options.conditions.empty()) return nominal_conditions();
-  std::error_code missing;
-  if (std::filesystem::equivalent(options.conditions, options.output, missing)) {
-    throw Error(
-        fmt::format("{}: this is the folder of --conditions, whose files would be overwritten. "
-                    "Give another for --output.",
-                    options.output));
-  }
-  Conditions conditions = read_conditions(options.conditions);
-  if (!conditions.readout) {
-    throw Error(fmt::format("{}: these conditions have no readout, so no raw data can be simulated for them.",
-                            options.conditions));
-  }
-  return conditions;
-}
-
-/// Simulates events 1 to `events` on all cores, and hands them to `take` one at a time.
-void simulate_in_order(const Simulator& simulator, std::uint64_t events,
-                       const std::function<void(const SimulatedEvent&)>& take) {
-  std::uint64_t started = 0;
-  const auto count = [&](tbb::flow_control& control) {
-    if (++started > events) control.stop();
-    return started;
-  };
-  const auto simulate = [&](std::uint64_t number) { return simulator.simulate(number); };
-  tbb::parallel_pipeline(2 * tbb::info::default_concurrency(),
-                         tbb::make_filter<void, std::uint64_t>(tbb::filter_mode::serial_in_order, count) &
-                             tbb::make_filter<std::uint64_t, SimulatedEvent>(tbb::filter_mode::parallel, simulate) &
-                             tbb::make_filter<SimulatedEvent, void>(tbb::filter_mode::serial_in_order, take));
-}
-
-Counts reconstruct(Worker& worker, const RawEvent& raw, std::uint64_t number) {
-  const Event event{.fragments = raw.fragments()};
-  Result result;
-  const Work work{&event, &result};
-  worker.reconstruct({&work, 1});
-  if (result.status != Status::kOk) {
-    throw Error(fmt::format("event {} cannot be reconstructed for the count files: {}", number, result.message));
-  }
-  return result.counts;
-}
-
-void print_averages(const std::vector<Counts>& counts) {
-  const auto mean = [&](std::uint32_t Counts::*count) {
-    double sum = 0;
-    for (const Counts& event : counts) sum += event.*count;
-    return sum / static_cast<double>(counts.size());
-  };
-  fmt::print("Per event: {:.0f} words, {:.0f} hits, {:.0f} n-tuplets, {:.0f} tracks, {:.1f} vertices\n",
-             mean(&Counts::words), mean(&Counts::hits), mean(&Counts::ntuplets), mean(&Counts::tracks),
-             mean(&Counts::vertices));
-}
-
-void write_data_set(const Options& options) {
-  const std::filesystem::path folder = options.output;
-  const Conditions conditions = load_conditions(options);
-  const Simulator simulator(conditions, options.simulation);
-  Settings settings;
-  settings.runtime.backend = "cpu";
-  const std::unique_ptr<Backend> backend = make_backend(conditions, settings);
-  const std::unique_ptr<Worker> worker = backend->make_worker();
-
-  // The count files are emptied first, so that a run that is cut short does not leave the counts of an earlier run.
-  std::vector<Counts> counts;
-  write_expected_counts(folder, counts);
-  write_conditions(folder, conditions);
-  OutputFile raw(folder / kRawFileName);
-  TruthTables truth(folder);
-  simulate_in_order(simulator, options.events, [&](const SimulatedEvent& event) {
-    const std::uint64_t number = counts.size() + 1;
-    write_event(raw, event.raw.fragments());
-    truth.add(number, event.truth);
-    counts.push_back(reconstruct(*worker, event.raw, number));
-  });
-  raw.close();
-  truth.close();
-  write_expected_counts(folder, counts);
-  fmt::print("Wrote {} events to {}\n", counts.size(), options.output);
-  print_averages(counts);
-}
-
-/// The simulator checks the ranges. The flags write to `settings`, once they are parsed.
+/// The flags write to `settings` when they are parsed. It is the simulator that checks their ranges.
 void add_muon_flags(CLI::App& app, SimulationSettings& settings) {
   MuonGun& gun = settings.gun;
   CLI::Option* muons =
@@ -152,7 +54,7 @@ void add_muon_flags(CLI::App& app, SimulationSettings& settings) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Simulates collisions in the CMS pixel detector, and writes a data set with its truth.",
+  CLI::App app("Simulates collisions in the CMS pixel detector or in another, and writes a data set with its truth.",
                "pixeltrack-sim");
   app.footer("Example:\n  pixeltrack-sim --output sample --events 100 --pileup 50 --seed 1");
   Options options;
@@ -176,6 +78,24 @@ int run(int argc, char** argv) {
   app.add_option("--conditions", options.conditions, "Data set whose detector to use in place of the nominal one")
       ->type_name("DIR")
       ->check(not_empty());
+  CLI::Option* detector =
+      app.add_option("--detector", options.detector, "A detector.toml: simulate hits in that detector, not raw data")
+          ->type_name("FILE")
+          ->check(not_empty())
+          ->excludes("--conditions");
+  app.add_option("--noise", options.simulation.noise, "Noise hits for each hit of a particle")
+      ->type_name("SHARE")
+      ->check(not_empty())
+      ->needs(detector)
+      ->capture_default_str();
+  const auto set_order = [&](const std::string& name) {
+    options.simulation.word_order = name == "chips" ? WordOrder::kChips : WordOrder::kModules;
+  };
+  app.add_option_function<std::string>("--word-order", set_order,
+                                       "As CMS's software sorts words (default), or as the detector sends them")
+      ->type_name("ORDER")
+      ->check(CLI::IsMember({"modules", "chips"}))
+      ->excludes(detector);
   add_muon_flags(app, options.simulation);
   const auto set_material = [&](const std::string& name) {
     options.simulation.material = name == "fit" ? Material::kFitModel : Material::kDetector;
@@ -185,7 +105,7 @@ int run(int argc, char** argv) {
       ->type_name("MODEL")
       ->check(CLI::IsMember({"detector", "fit"}));
   return run_program(app, argc, argv, [&] {
-    write_data_set(options);
+    options.detector.empty() ? write_raw_data_set(options) : write_hit_data_set(options);
     return 0;
   });
 }

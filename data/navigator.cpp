@@ -1,19 +1,16 @@
 #include "data/navigator.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "engine/phase1/hit_position.h"
+#include "pixeltrack/error.h"
 
 namespace pixeltrack::sim {
 namespace {
 
-// Material in radiation lengths at normal incidence. A module's includes its share of support and cooling.
-constexpr double kBarrelModuleMaterial = 0.015;
-constexpr double kDiskModuleMaterial = 0.03;
-
 struct Tube {
   double radius;
-  double material;
+  double material;  ///< in radiation lengths at normal incidence
 };
 /// The beam pipe, the supply tube around the pixels, and the first layer of the strip tracker.
 constexpr std::array<Tube, 3> kTubes = {{{2.2, 0.0023}, {18.5, 0.05}, {25.5, 0.03}}};
@@ -21,10 +18,6 @@ constexpr std::array<Tube, 3> kTubes = {{{2.2, 0.0023}, {18.5, 0.05}, {25.5, 0.0
 /// The flanges at both ends of the barrel, which carry its cables and pipes.
 constexpr double kFlangeZ = 28;
 constexpr double kFlangeMaterial = 0.08;
-
-/// In cm, as all lengths here. A particle that gets this far out is taken to be lost in the strip tracker.
-constexpr double kWorldRadius = 34;
-constexpr double kMaxFreePath = 200;
 
 /// The helix is followed in steps. They are so short and straight that only a grazing path can pass a surface twice in
 /// one step.
@@ -40,6 +33,8 @@ constexpr double kMinIncidence = 0.03;
 
 constexpr int kCellsAcross = 32;
 constexpr int kCellsAlong = 48;
+/// Bounds the time and memory that it takes to fill the grid. Phase-1 needs about a hundredth of this.
+constexpr std::int64_t kMostCellsSeen = 100'000'000;
 
 int cell_index(int x, int y, int z) {
   return (z * kCellsAcross + y) * kCellsAcross + x;
@@ -103,27 +98,29 @@ struct Navigator::Step {
   }
 };
 
-Navigator::Navigator(const Conditions& conditions, double field, bool services)
-    : field_(field),
-      services_(services),
-      half_size_(conditions.readout->sensors.pitch_x * Rows::kMiddle,
-                 conditions.readout->sensors.pitch_y * Columns::kMiddle),
-      cells_(cell_index(0, 0, kCellsAlong)) {
+Navigator::Navigator(World world)
+    : world_(std::move(world)), bounds_(world_.start_region), cells_(cell_index(0, 0, kCellsAlong)) {
   std::vector<Eigen::AlignedBox3d> boxes;
-  for (const ModuleGeometry& module : conditions.readout->modules) {
-    const ModuleFrame& frame = frames_.emplace_back(module);
-    const Vector centre = to_vector(module.centre);
-    const Vector reach = half_size_.x() * frame.axis(0).cwiseAbs() + half_size_.y() * frame.axis(1).cwiseAbs() +
+  for (const Sensor& sensor : world_.sensors) {
+    const ModuleFrame& frame = frames_.emplace_back(sensor.centre, sensor.axes);
+    const Outline& outline = sensor.outline;
+    const Eigen::Array2d& half_size =
+        half_sizes_.emplace_back(outline.half_x + std::abs(outline.taper) * outline.half_y, outline.half_y);
+    const Vector reach = half_size.x() * frame.axis(0).cwiseAbs() + half_size.y() * frame.axis(1).cwiseAbs() +
                          Vector::Constant(kStepReach);
-    bounds_.extend(boxes.emplace_back(centre - reach, centre + reach));
+    bounds_.extend(boxes.emplace_back(sensor.centre - reach, sensor.centre + reach));
   }
   cell_size_ = bounds_.sizes().cwiseQuotient(Vector(kCellsAcross, kCellsAcross, kCellsAlong));
-  for (int module = 0; module < kModules; ++module) enter_in_grid(module, boxes[module]);
+  std::int64_t cells_seen = 0;
+  for (int module = 0; module < std::ssize(boxes); ++module) {
+    cells_seen += enter_in_grid(module, boxes[module]);
+    if (cells_seen > kMostCellsSeen) throw Error("the detector has too many large modules to be simulated.");
+  }
 }
 
-void Navigator::enter_in_grid(int module, const Eigen::AlignedBox3d& box) {
+std::int64_t Navigator::enter_in_grid(int module, const Eigen::AlignedBox3d& box) {
   const ModuleFrame& frame = frames_[module];
-  Vector reach(half_size_.x(), half_size_.y(), 0);
+  Vector reach(half_sizes_[module].x(), half_sizes_[module].y(), 0);
   for (int axis = 0; axis < 3; ++axis) reach[axis] += kStepReach + frame.axis(axis).cwiseAbs().dot(cell_size_) / 2;
   const Eigen::Array3i first = cell_of(box.min());
   const Eigen::Array3i last = cell_of(box.max());
@@ -136,20 +133,21 @@ void Navigator::enter_in_grid(int module, const Eigen::AlignedBox3d& box) {
       }
     }
   }
+  return (last - first + 1).prod();
 }
 
 std::optional<Encounter> Navigator::next(const Particle& particle) const {
-  const double turn = -particle.species.charge * field_ / particle.momentum;
+  const double turn = -particle.species.charge * world_.field / particle.momentum;
   const double length = kMaxStep / std::max(1., std::abs(turn) * kMaxStep / kMaxStepAngle);
   Helix helix = Helix{particle.position, particle.direction, turn}.advanced(kClearance);
-  for (int steps = 0; steps * length < kMaxFreePath; ++steps) {
+  for (int steps = 0; steps * length < world_.max_free_path; ++steps) {
     const double z = helix.position.z();
-    if (radius_of(helix.position) > kWorldRadius || z < bounds_.min().z() || z > bounds_.max().z()) break;
+    if (radius_of(helix.position) > world_.radius || z < bounds_.min().z() || z > bounds_.max().z()) break;
     const Helix ahead = helix.advanced(length);
     const Step step{helix, ahead.position, length};
     std::optional<Encounter> nearest;
     meet_modules(step, nearest);
-    if (services_) meet_services(step, nearest);
+    if (world_.has_services) meet_services(step, nearest);
     if (nearest) {
       nearest->path += kClearance + steps * length;
       return nearest;
@@ -173,22 +171,22 @@ void Navigator::meet_modules(const Step& step, std::optional<Encounter>& nearest
   const Eigen::Array3i cell = cell_of(middle);
   for (const int module : cells_[cell_index(cell.x(), cell.y(), cell.z())]) {
     const ModuleFrame& frame = frames_[module];
+    const Eigen::Array2d& half_size = half_sizes_[module];
     // Skip the module if the step lies wholly to one side of it along any axis. Most candidates are skipped, and this
     // test has no branch in it to mispredict.
     const auto gap = [&](int axis) {
       return std::abs(frame.coordinate(axis, middle)) - std::abs(frame.along(axis, half_chord));
     };
-    if (std::max({gap(0) - half_size_.x() - kMaxSagitta, gap(1) - half_size_.y() - kMaxSagitta, gap(2) - kPrecision}) >
-        0)
+    if (std::max({gap(0) - half_size.x() - kMaxSagitta, gap(1) - half_size.y() - kMaxSagitta, gap(2) - kPrecision}) > 0)
       continue;
     std::optional<Encounter> encounter = step.cross([&](const Vector& point) { return frame.coordinate(2, point); });
-    if (!encounter || std::abs(frame.coordinate(0, encounter->position)) > half_size_.x() ||
-        std::abs(frame.coordinate(1, encounter->position)) > half_size_.y()) {
-      continue;
-    }
+    if (!encounter) continue;
+    const Sensor& sensor = world_.sensors[module];
+    const double x = frame.coordinate(0, encounter->position);
+    const double y = frame.coordinate(1, encounter->position);
+    if (std::abs(x) > sensor.outline.half_x + sensor.outline.taper * y || std::abs(y) > sensor.outline.half_y) continue;
     encounter->module = module;
-    keep_nearer(*encounter, module < kBarrelModules ? kBarrelModuleMaterial : kDiskModuleMaterial,
-                frame.along(2, encounter->direction), nearest);
+    keep_nearer(*encounter, sensor.material, frame.along(2, encounter->direction), nearest);
   }
 }
 

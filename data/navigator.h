@@ -2,11 +2,12 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "data/particle.h"
-#include "engine/conditions/conditions.h"
+#include "engine/formats/module_layout.h"
 
 namespace pixeltrack::sim {
 
@@ -24,9 +25,8 @@ struct Encounter {
 /// A module's local axes: 0 for x, 1 for y and 2 for the normal.
 class ModuleFrame {
  public:
-  explicit ModuleFrame(const ModuleGeometry& module)
-      : axes_{to_vector(module.x.direction), to_vector(module.y.direction), to_vector(module.normal)} {
-    for (int i = 0; i < 3; ++i) centre_[i] = along(i, to_vector(module.centre));
+  ModuleFrame(const Vector& centre, const std::array<Vector, 3>& axes) : axes_(axes) {
+    for (int i = 0; i < 3; ++i) centre_[i] = along(i, centre);
   }
 
   const Vector& axis(int i) const { return axes_[i]; }
@@ -38,30 +38,47 @@ class ModuleFrame {
   std::array<double, 3> centre_ = {};  ///< along each axis
 };
 
+struct Sensor {
+  Vector centre;
+  std::array<Vector, 3> axes;  ///< x, y and the normal
+  Outline outline;
+  double material = 0;  ///< in radiation lengths at normal incidence, with the module's share of support and cooling
+};
+
+/// All that a particle can meet, and where it ends. Lengths are in cm.
+struct World {
+  std::vector<Sensor> sensors;            ///< by module
+  bool has_services = false;              ///< whether it has Phase-1's beam pipe, tubes and flanges
+  double field = 0;                       ///< in GeV/cm, so that pT = field * radius
+  double radius = 0;                      ///< a particle that gets further from the beam is lost
+  double max_free_path = 0;               ///< and so is one that flies this far and meets nothing
+  Eigen::AlignedBox3d start_region = {};  ///< where collisions can be, if that is not among the modules
+};
+
 class Navigator {
  public:
-  /// `field` is in GeV/cm, so that pT = field * radius. Without `services`, the modules are the only matter: there are
-  /// no beam pipe, tubes and flanges.
-  Navigator(const Conditions& conditions, double field, bool services);
+  /// Throws `Error` if the modules are far too large for their number.
+  explicit Navigator(World world);
 
   /// Finds the next surface along the particle's helix. Returns nothing if the particle leaves the detector first, or
   /// curls in it for too long.
   std::optional<Encounter> next(const Particle& particle) const;
 
+  const World& world() const { return world_; }
   const ModuleFrame& frame(int module) const { return frames_[module]; }
 
  private:
   struct Step;
 
-  void enter_in_grid(int module, const Eigen::AlignedBox3d& box);
+  /// Returns how many cells it has looked at.
+  std::int64_t enter_in_grid(int module, const Eigen::AlignedBox3d& box);
   Eigen::Array3i cell_of(const Vector& point) const;
   void meet_modules(const Step& step, std::optional<Encounter>& nearest) const;
   static void meet_services(const Step& step, std::optional<Encounter>& nearest);
 
-  double field_;
-  bool services_;
-  Eigen::Array2d half_size_;  ///< of a module's sensitive area
+  World world_;
   std::vector<ModuleFrame> frames_;
+  std::vector<Eigen::Array2d> half_sizes_;  ///< of the rectangle around each module's outline
 
   // A grid over the detector. Each cell lists the modules that a step with its middle in the cell might meet.
   Eigen::AlignedBox3d bounds_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string_view>
@@ -36,8 +37,8 @@ std::vector<std::byte> make_fragment(std::uint32_t fed, std::span<const std::uin
   return {bytes.begin(), bytes.end()};
 }
 
-RawEncoder::RawEncoder(const Conditions& conditions)
-    : feds_(conditions.readout->feds), chips_(kModules * kChipsPerModule) {
+RawEncoder::RawEncoder(const Conditions& conditions, WordOrder order)
+    : order_(order), feds_(conditions.readout->feds), chips_(kModules * kChipsPerModule) {
   for (const std::uint32_t fed : feds_) {
     for (int link = 1; link <= kLinksPerFed; ++link) {
       for (int roc = 1; roc <= kRocsPerLink; ++roc) {
@@ -76,6 +77,10 @@ RawEvent RawEncoder::make_event(std::span<const Digi> digis, std::uint32_t trigg
   for (const Digi& digi : digis) {
     const FedWord encoded = encode(digi);
     payloads[encoded.fed - kFirstFed].push_back(encoded.word);
+  }
+  if (order_ == WordOrder::kChips) {
+    // A word's bits are its link, its chip and its double column, from the top down.
+    for (std::vector<std::uint32_t>& payload : payloads) std::ranges::sort(payload);
   }
   RawEvent event;
   for (const std::uint32_t fed : feds_) event.add(fed, make_fragment(fed, payloads[fed - kFirstFed], trigger));

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "data/simulation_settings.h"
 #include "engine/conditions/conditions.h"
 #include "pixeltrack/raw_file.h"
 
@@ -37,7 +38,7 @@ std::vector<std::byte> make_fragment(std::uint32_t fed, std::span<const std::uin
 
 class RawEncoder {
  public:
-  explicit RawEncoder(const Conditions& conditions);
+  explicit RawEncoder(const Conditions& conditions, WordOrder order = WordOrder::kModules);
 
   /// The state of the pixel's chip. A chip whose FED is not in the conditions' list counts as unconnected. Throws
   /// `Error` for a pixel outside the detector.
@@ -46,7 +47,7 @@ class RawEncoder {
   /// Masked chips are encoded like active ones. Throws `Error` for an unconnected chip or a field out of range.
   FedWord encode(const Digi& digi) const;
 
-  /// One fragment for each FED of the conditions, with its words in the order given.
+  /// One fragment for each FED of the conditions, with its words in the order given, unless they go by chip.
   RawEvent make_event(std::span<const Digi> digis, std::uint32_t trigger = 1) const;
 
  private:
@@ -60,6 +61,7 @@ class RawEncoder {
 
   const Chip& chip_of(const Digi& digi) const;
 
+  WordOrder order_;
   std::vector<std::uint32_t> feds_;
   std::vector<Chip> chips_;  ///< by module, then by place in the module
 };

@@ -22,8 +22,15 @@ enum class Material : std::uint8_t {
   kFitModel,  ///< just what the fit assumes: a kink at each hit, set by the distances to its neighbours
 };
 
+/// The order of the words within a fragment.
+enum class WordOrder : std::uint8_t {
+  kModules,  ///< by detector id, column and row, as CMS's software writes simulated events
+  kChips,    ///< by link, chip and double column, much as the detector itself sends them
+};
+
 /// Much busier events would exceed the reconstruction's default `Limits`.
 inline constexpr double kMaxPileup = 300;
+inline constexpr double kMaxNoise = 10;
 
 struct SimulationSettings {
   std::uint64_t seed = 1;
@@ -32,6 +39,8 @@ struct SimulationSettings {
   MuonGun gun = {};
   Material material = Material::kDetector;
   ReconstructionSettings reconstruction = {};  ///< gives the field, the scale of charges and the fit's material
+  WordOrder word_order = WordOrder::kModules;
+  double noise = 0.05;  ///< for `HitSimulator`: the mean number of noise hits for each hit of a particle
 };
 
 }  // namespace pixeltrack::sim

@@ -34,12 +34,12 @@ struct TrueParticle {
   float tip = 0;
   float zip = 0;
 
-  std::int32_t layers = 0;  ///< how many of the ten layers hold one of its crossings
+  std::int32_t layers = 0;  ///< how many layers hold one of its crossings
 
   bool operator==(const TrueParticle&) const = default;
 };
 
-/// A particle's passage through a sensor that added charge to a pixel of the raw data.
+/// A particle's passage through a sensor that added charge to a pixel of the raw data, or made a hit.
 struct TrueCrossing {
   std::int32_t particle = 0;
   std::int32_t module = 0;
@@ -47,6 +47,7 @@ struct TrueCrossing {
   float y_local = 0;
   float length_x = 0;  ///< of its path in the sensor, along each local axis; never negative
   float length_y = 0;
+  std::int32_t hit = -1;  ///< the hit that it made, if hits are simulated without pixels
 
   bool operator==(const TrueCrossing&) const = default;
 };

@@ -18,13 +18,15 @@ const char* name(Process process) {
 
 }  // namespace
 
-TruthTables::TruthTables(const std::filesystem::path& folder)
-    : collisions_(folder / "true_collisions.csv"),
+TruthTables::TruthTables(const std::filesystem::path& folder, bool names_hits)
+    : names_hits_(names_hits),
+      collisions_(folder / "true_collisions.csv"),
       particles_(folder / "true_particles.csv"),
       crossings_(folder / "true_crossings.csv") {
   collisions_.write_text("event,collision,kind,x,y,z\n");
   particles_.write_text("event,particle,collision,process,pdg,charge,pt,eta,phi,tip,zip,layers\n");
-  crossings_.write_text("event,particle,module,x_local,y_local,length_x,length_y\n");
+  crossings_.write_text("event,particle,module,x_local,y_local,length_x,length_y");
+  crossings_.write_text(names_hits ? ",hit\n" : "\n");
 }
 
 // Each number is written with enough digits to be far finer than the resolution of the reconstruction.
@@ -41,8 +43,9 @@ void TruthTables::add(std::uint64_t event, const Truth& truth) {
                                       row.tip, row.zip, row.layers));
   }
   for (const TrueCrossing& row : truth.crossings) {
-    crossings_.write_text(fmt::format("{},{},{},{:.4f},{:.4f},{:.3f},{:.3f}\n", event, row.particle, row.module,
+    crossings_.write_text(fmt::format("{},{},{},{:.4f},{:.4f},{:.3f},{:.3f}", event, row.particle, row.module,
                                       row.x_local, row.y_local, row.length_x, row.length_y));
+    crossings_.write_text(names_hits_ ? fmt::format(",{}\n", row.hit) : "\n");
   }
 }
 

@@ -12,12 +12,14 @@ namespace pixeltrack::sim {
 /// Every method throws `Error` on failure.
 class TruthTables {
  public:
-  explicit TruthTables(const std::filesystem::path& folder);
+  /// If it `names_hits`, the crossings have the column `hit`.
+  explicit TruthTables(const std::filesystem::path& folder, bool names_hits = false);
 
   void add(std::uint64_t event, const Truth& truth);
   void close();
 
  private:
+  bool names_hits_;
   OutputFile collisions_;
   OutputFile particles_;
   OutputFile crossings_;

@@ -16,8 +16,9 @@ pixeltrack_library(settings
 target_link_libraries(pixeltrack_settings PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(formats
-  SOURCES formats/calibration_file.cpp formats/detector_file.cpp formats/event_files.cpp formats/raw_file.cpp formats/read_conditions.cpp
-          formats/result_tables.cpp formats/saved_event.cpp formats/write_conditions.cpp
+  SOURCES formats/calibration_file.cpp formats/detector_file.cpp formats/event_files.cpp formats/module_layout.cpp
+          formats/raw_file.cpp formats/read_conditions.cpp formats/result_tables.cpp formats/saved_event.cpp
+          formats/write_conditions.cpp
   USES pixeltrack_settings)
 target_link_libraries(pixeltrack_formats PRIVATE tomlplusplus::tomlplusplus)
 

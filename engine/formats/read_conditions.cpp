@@ -214,7 +214,7 @@ Conditions read_conditions(const std::filesystem::path& folder, const ReadObserv
                             folder.string(), kDetectorFile, other));
   }
   Conditions conditions =
-      is_described ? read_detector_file(folder / kDetectorFile, observer) : read_phase1(folder, observer);
+      is_described ? read_detector_file(folder / kDetectorFile, observer).conditions : read_phase1(folder, observer);
   stamps.expect_unchanged();
   return conditions;
 }

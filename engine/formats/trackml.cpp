@@ -233,6 +233,9 @@ bool TrackmlReader::read(OwnedEvent& event) {
   hits.var_y = hits.var_x;
   if (const std::optional<fs::path> cells = plain_or_gzipped(event_file(file.parent_path(), number, "cells"))) {
     hits.size_y = read_sizes(*cells, event.hit_ids, warn_);
+  } else if (warn_ && !std::exchange(warned_of_cells_, true)) {
+    warn_(fmt::format("there is no {}. Events without their cells have no cluster sizes, and so more fake tracks.",
+                      event_file(file.parent_path(), number, "cells").string()));
   }
   return true;
 }

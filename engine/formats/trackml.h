@@ -65,6 +65,7 @@ class TrackmlReader {
   std::vector<std::pair<std::uint64_t, std::filesystem::path>> hit_files_;  ///< with their events' numbers
   TrackmlDetector detector_;
   std::size_t next_ = 0;
+  bool warned_of_cells_ = false;
 };
 
 /// Throws `Error` if writing `file` would replace one of the challenge's own files.

@@ -43,6 +43,7 @@ TEST_F(DetectorFile, MayComeFromWindows) {
 
 TEST_F(DetectorFile, NamesTheLineAndTheCauseOfAMistake) {
   const std::string barrel = head + "[[layers]]\nkind = 'barrel'\n";
+  const std::string disk = head + "[[layers]]\nkind = 'disk'\ninner_radius = 3\n";
   std::string too_many = head;
   for (int i = 0; i <= kMaxLayers; ++i) too_many += layer;
   for (const auto& [text, cause] : std::vector<std::pair<std::string, const char*>>{
@@ -60,6 +61,16 @@ TEST_F(DetectorFile, NamesTheLineAndTheCauseOfAMistake) {
            {barrel + "modules = [[0, 0, 0, 2, 0, 0, 0, 1, 0]]", "the x axis of module 0 has the length 2"},
            {barrel + "modules = [[0, 0, 0, 1, 0, 0, 1, 0, 0]]", "not at a right angle"},
            {head + layer + layer + "unreliable_sizes = [0]", "this layer's modules, which are 1 to 1"},
+           {barrel + "radius = 3\nhalf_length = 9\nladders = 8", "`modules_per_ladder` is missing"},
+           {barrel + "radius = '3'", "detector.toml:5: `radius` must be a number from 0.01"},
+           {barrel + "radius = 3\nhalf_length = 9\nladders = 2", "detector.toml:7: `ladders` must be a whole number"},
+           {barrel + "radius = 3\nhalf_length = 9\nladders = 65536\nmodules_per_ladder = 65536",
+            "at most 65536 modules"},
+           {barrel + "rings = [8]", "there is no key `rings` here, only `radius`"},
+           {disk + "outer_radius = 3", "`outer_radius` must be more than `inner_radius`"},
+           {disk + "outer_radius = 9\nrings = [8, 8.5]", "each of `rings` must be a whole number"},
+           {disk + "outer_radius = 9\nrings = 8\nz = []", "`z` is an empty list"},
+           {head + layer + "sigma = [0, 1]", "`sigma` must be a list of 2 numbers"},
            {too_many, "at most 64 layers"}}) {
     const std::string& given = text;
     EXPECT_THAT([&] { read(given); }, fails_with(cause));

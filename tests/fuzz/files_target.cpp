@@ -10,6 +10,7 @@
 #include "engine/formats/event_files.h"
 #include "engine/formats/hit_file.h"
 #include "engine/formats/saved_event.h"
+#include "engine/formats/trackml.h"
 #include "engine/settings/settings_file.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/engine.h"
@@ -47,8 +48,9 @@ class FilesTarget : public Target {
       [[presets]]
       name = "other"
       file = "preset.toml")");
-    for (const auto& file : std::filesystem::directory_iterator(folder_.path())) {
-      files_.push_back({file.path(), test::read_file(file)});
+    write_other_detectors();
+    for (const auto& file : std::filesystem::recursive_directory_iterator(folder_.path())) {
+      if (file.is_regular_file()) files_.push_back({file.path(), test::read_file(file)});
     }
     std::sort(files_.begin(), files_.end(), [](const File& a, const File& b) { return a.path < b.path; });
     // The seeds must get past the readers.
@@ -84,6 +86,25 @@ class FilesTarget : public Target {
     std::string valid;
   };
 
+  void write_other_detectors() const {
+    std::filesystem::create_directory(folder_ / "other");
+    test::write_file(folder_ / "other/detector.toml", R"(
+      version = 1
+      name = "toy"
+      tesla = 2
+      layers = [
+        {kind = "barrel", radius = 3, half_length = 9, ladders = 8, modules_per_ladder = 2, unreliable_sizes = [1]},
+        {kind = "disk", z = [20, -20], inner_radius = 3, outer_radius = 9, rings = [8, 12], sigma = [0.001, 0.002]},
+        {kind = "disk", modules = [[0, 0, 9, 1, 0, 0, 0, 1, 0]], module_size = [2, 3], material = 0.01},
+      ])");
+    test::write_file(folder_ / "other/detectors.csv",
+                     "volume_id,layer_id,module_id,cx,cy,cz,rot_xu,rot_yu,rot_zu,rot_xv,rot_yv,rot_zv\n"
+                     "8,2,1,32,0,0,0,1,0,0,0,1\n13,2,1,260,0,0,0,1,0,0,0,1\n");
+    test::write_file(folder_ / "other/event000000001-hits.csv",
+                     "hit_id,x,y,z,volume_id,layer_id,module_id\n5,32,1,2,8,2,1\n3,260,1,2,13,2,1\n");
+    test::write_file(folder_ / "other/event000000001-cells.csv", "hit_id,ch1\n5,7\n5,9\n");
+  }
+
   static std::string changed(std::string content, Input changes) {
     content.resize(content.size() - changes.take<std::uint8_t>());
     while (!changes.rest().empty()) {
@@ -95,7 +116,12 @@ class FilesTarget : public Target {
 
   void read(const std::filesystem::path& file) const {
     const std::string name = file.filename();
-    if (name == kRawFileName) {
+    if (name == "detector.toml") {
+      read_conditions(file.parent_path());
+    } else if (file.parent_path().filename() == "other") {
+      OwnedEvent event;
+      require(TrackmlReader(file.parent_path(), {}).read(event), "the folder has an event");
+    } else if (name == kRawFileName) {
       read_events(folder_.path());
     } else if (name == "hits.csv") {
       HitFileReader reader(file);

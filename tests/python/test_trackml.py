@@ -118,6 +118,13 @@ def test_a_mistake_is_named_with_its_file_and_line(folder, name, line, cells, ca
     assert cause in done.stderr
 
 
+def test_missing_cells_are_warned_of_once(folder):
+    for path in folder.glob("*-cells.csv"):
+        path.unlink()
+    done = standalone(folder)
+    assert (done.returncode, done.stderr.count("have no cluster sizes")) == (0, 1)
+
+
 def test_a_gzipped_file_that_is_cut_short_is_refused(folder):
     (folder / f"{HITS}.gz").write_bytes(gzip.compress((folder / HITS).read_bytes())[:-4])
     (folder / HITS).unlink()
