@@ -59,10 +59,11 @@ TEST_P(Setups, EachJobGetsItsOwnAndTheLastOneFreesIt) {
     EXPECT_FALSE(identical(expected.back(), expected[expected.size() - 2]));
     setups.push_back(std::make_shared<pixeltrack::Setup>(setup));
   }
-  // Presets share the tables of their conditions. A device holds only the second preset's own cuts besides.
+  // Presets share the tables of their conditions. Each device holds only the second preset's own cuts besides.
   const std::int64_t own_cuts = settings.runtime.backend == "cpu" ? 0 : sizeof(kernels::Constants);
   constexpr int kAlignment = 128;  // of the arrays in a `Slab`
-  EXPECT_LT(std::abs(total(backends, &MemoryUse::live_bytes) - 2 * at_first - own_cuts), kAlignment);
+  const std::int64_t extra = (total(backends, &MemoryUse::live_bytes) - 2 * at_first) / std::ssize(backends);
+  EXPECT_LT(std::abs(extra - own_cuts), kAlignment);
 
   std::deque<ReleasingJob> jobs(12);
   for (std::size_t i = 0; i < jobs.size(); ++i) {
