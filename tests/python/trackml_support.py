@@ -65,7 +65,7 @@ def write_event(folder, event):
     draw = random.Random(event)
     hits, particles = [], []
     for index in range(PARTICLES):
-        particle, charge, pt = (1 << 59) + index, draw.choice((-1, 1)), draw.uniform(1, 3)
+        particle, charge, pt = (index + 1 << 52) + (1 << 59) + 1, draw.choice((-1, 1)), draw.uniform(1, 3)
         phi, slope, z = math.tau * (index + draw.random() / 2) / PARTICLES, draw.uniform(-1, 1), draw.uniform(-50, 50)
         particles.append((particle, 0, 0, z, pt * math.cos(phi), pt * math.sin(phi), pt * slope, charge, 5))
         for volume, layer, r in [*((8, *each) for each in BARREL.items()), (13, 2, 260)]:

@@ -1,5 +1,6 @@
 """The histograms of `pixeltrack-standalone --histogram`, filled from the result tables. A test compares the two."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from .._errors import Error, file_errors
+from .detector import PHASE1, Detector
 from .inputs import EventResult
 from .measures import Array, Histogram
 
 _GOOD = 2  # a good track's value in the histogram track_quality
+_OF_RAW_DATA = ("digi_n", "cluster_n", "hit_charge", "hit_sizex")
 
 
 def _hits_per_module(event: EventResult) -> Array:
@@ -55,16 +58,42 @@ _DEFINITIONS: dict[str, tuple[str, int, float, float, Callable[[EventResult], An
 }
 
 
+def _histograms_for(detector: Detector) -> dict[str, Histogram]:
+    """The original's bins suit Phase-1. Another detector gets wider ranges, and nothing that only raw data has."""
+    histograms = {name: Histogram(*definition[:-1]) for name, definition in _DEFINITIONS.items()}
+    if detector is PHASE1:
+        return histograms
+    r, z = map(math.ceil, detector.reach())
+    bins = dict.fromkeys(("hit_gx", "hit_gy"), (200, -r, r)) | {
+        "hit_gz": (600, -z, z),
+        "hit_gr": (200, 0, r),
+        "hit_lx": (400, -10, 10),
+        "hit_ly": (800, -20, 20),
+        "hit_n": (800, 0, 400_000),
+        "module_n": (100, 0, detector.module_count + 1),
+        "cluster_per_module_n": (500, 0, 500),
+        "track_nhits": (61, 3, 64),
+        "track_eta": (100, -5, 5),
+        "track_zip": (100, -30, 30),
+        "vertex_n": (300, 0, 300),
+        "vertex_z": (100, -30, 30),
+    }
+    histograms |= {name: Histogram(histograms[name].label, *each) for name, each in bins.items()}
+    return {name: each for name, each in histograms.items() if name not in _OF_RAW_DATA}
+
+
 class Distributions:
-    def __init__(self) -> None:
-        self.histograms = {name: Histogram(*definition[:-1]) for name, definition in _DEFINITIONS.items()}
+    def __init__(self, detector: Detector) -> None:
+        self.histograms = _histograms_for(detector)
 
     def add(self, event: EventResult) -> None:
-        for name, definition in _DEFINITIONS.items():
-            self.histograms[name].fill(definition[-1](event))
+        for name, histogram in self.histograms.items():
+            histogram.fill(_DEFINITIONS[name][-1](event))
 
     def add_pixel_charge(self, folder: Path) -> None:
         """The tables have no pixels, so digi_adc comes from the same run's histogram file, if that lies beside them."""
+        if "hit_charge" not in self.histograms:
+            return
         for path in sorted(folder.glob("histograms_*.txt")):
             charge = Histogram("Pixel charge (electrons)", 250, 0, 5e4)
             with file_errors(path, "read"):

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
-from .detector import BARREL_LAYERS, FIRST_MODULES
+from .detector import PHASE1, Detector
 from .inputs import EventResult
 from .measures import Array
 
@@ -54,11 +54,13 @@ def _draw(axes: Axes, modules: Array, hits: Array, paths: Array, colours: Array,
     axes.add_collection(LineCollection(list(paths), colors=colours, linewidths=widths, zorder=1))
 
 
-def plot_event(event: EventResult, outlines: Array) -> Figure:
+def plot_event(event: EventResult, outlines: Array, detector: Detector) -> Figure:
+    r, z = (reach * (1 if detector is PHASE1 else 1.04) for reach in detector.reach())
+    luminous = max(13, 1.05 * np.abs(event.vertices["z"]).max(initial=0))
     figure = Figure((12, 5.4))
-    across = figure.add_axes((0.05, 0.09, 0.4, 0.889), xlim=(-17.5, 17.5), ylim=(-17.5, 17.5), xlabel="x (cm)")
-    along = figure.add_axes((0.505, 0.44, 0.485, 0.539), xlim=(-54, 54), ylim=(-17.5, 17.5))
-    beam = figure.add_axes((0.505, 0.09, 0.485, 0.29), xlim=(-13, 13), ylim=(-1, 1), xlabel="z (cm)")
+    across = figure.add_axes((0.05, 0.09, 0.4, 0.889), xlim=(-r, r), ylim=(-r, r), xlabel="x (cm)")
+    along = figure.add_axes((0.505, 0.44, 0.485, 0.539), xlim=(-z, z), ylim=(-r, r))
+    beam = figure.add_axes((0.505, 0.09, 0.485, 0.29), xlim=(-luminous, luminous), ylim=(-1, 1), xlabel="z (cm)")
     across.set_ylabel("y (cm)", labelpad=0)
     for axes in (along, beam):
         axes.set_ylabel("± r (cm)", labelpad=0)
@@ -70,12 +72,14 @@ def plot_event(event: EventResult, outlines: Array) -> Figure:
     widths = np.where(vertex[order] == 0, 0.8, 0.35)
     hits = np.column_stack([event.hits[axis] for axis in "xyz"])
 
-    barrel = FIRST_MODULES[BARREL_LAYERS]
-    _draw(across, outlines[:barrel, :, :2], hits[:, :2], paths[..., :2], colours, widths)
+    barrel = [module for layer in detector.layers if layer.is_barrel for module in layer.modules]
+    _draw(across, outlines[barrel, :, :2], hits[:, :2], paths[..., :2], colours, widths)
     side_paths = _along(paths, paths[:, -1:, 1] > 0)
     side_modules = _along(outlines, outlines[..., 1].mean(axis=1, keepdims=True) > 0)
     _draw(along, side_modules, _along(hits, hits[:, 1] > 0), side_paths, colours, widths)
     beam.add_collection(LineCollection(list(side_paths), colors=colours, linewidths=widths))
-    z = event.vertices["z"][::-1]
-    beam.scatter(z, np.zeros(len(z)), 22, vertex_colours[-2::-1], edgecolors="black", linewidths=0.5, zorder=4)
+    places = event.vertices["z"][::-1]
+    beam.scatter(
+        places, np.zeros(len(places)), 22, vertex_colours[-2::-1], edgecolors="black", linewidths=0.5, zorder=4
+    )
     return figure

@@ -8,6 +8,7 @@ from .. import __version__
 from .._errors import Error, file_errors
 from .analysis import DEFAULT_DISPLAYS, analyse
 from .json_output import to_json
+from .sources import find_detector
 
 _EXAMPLE = """example:
   pixeltrack-sim --output sample --events 100
@@ -15,7 +16,7 @@ _EXAMPLE = """example:
   pixeltrack-report results --truth sample --output report.html"""
 
 
-def _path(text: str) -> Path:
+def path_argument(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the value is empty")
     return Path(text)
@@ -30,11 +31,29 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("results", type=_path, metavar="RESULTS", help="the --output of pixeltrack-standalone or pixeltrack-client")
-    add("--truth", type=_path, metavar="DIR", help="the --output of pixeltrack-sim that the results are of")
-    add("--against", type=_path, metavar="OTHER_RESULTS", help="results to compare with")
-    add("--output", type=_path, metavar="FILE", help="the page; report.html, or none if --json is given")
-    add("--json", type=_path, nargs="?", const="-", metavar="FILE", help="the figures, by default on standard output")
+    add(
+        "results",
+        type=path_argument,
+        metavar="RESULTS",
+        help="the --output of pixeltrack-standalone or pixeltrack-client",
+    )
+    add("--truth", type=path_argument, metavar="DIR", help="the --output of pixeltrack-sim, or TrackML's folder")
+    add(
+        "--detector",
+        type=path_argument,
+        metavar="PATH",
+        help="a detector.toml or detectors.csv; that of --truth, or Phase-1",
+    )
+    add("--against", type=path_argument, metavar="OTHER_RESULTS", help="results to compare with")
+    add("--output", type=path_argument, metavar="FILE", help="the page; report.html, or none if --json is given")
+    add(
+        "--json",
+        type=path_argument,
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="the figures, by default on standard output",
+    )
     add("--display", type=int, nargs="+", metavar="N", help=f"the events to draw; the first {DEFAULT_DISPLAYS}")
     add("--version", action="version", version=f"%(prog)s {__version__}")
     options = parser.parse_args(arguments)
@@ -45,7 +64,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     return options
 
 
-def _write(path: Path, text: str) -> None:
+def write_output(path: Path, text: str) -> None:
     content = text.encode(errors="replace")  # a folder's name need not be UTF-8
     if path == Path("-"):
         with file_errors("standard output", "write"):
@@ -59,18 +78,19 @@ def _write(path: Path, text: str) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    analyses = [analyse(options.results, options.truth, options.display)]
+    detector = find_detector(options.detector, options.truth)
+    analyses = [analyse(options.results, options.truth, options.display, detector)]
     if options.against:
-        analyses.append(analyse(options.against, options.truth, display=()))
+        analyses.append(analyse(options.against, options.truth, (), detector))
     for analysis in analyses:
         for warning in analysis.warnings:
             print(f"pixeltrack-report: warning: {analysis.name}: {warning}", file=sys.stderr)
     if options.json:
-        _write(options.json, to_json(analyses))
+        write_output(options.json, to_json(analyses))
     if options.output:
         from .page import to_html  # Matplotlib is slow to load, and --json does without it
 
-        _write(options.output, to_html(analyses, options.truth))
+        write_output(options.output, to_html(analyses, options.truth))
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -57,6 +57,12 @@ def _equal_pairs(left: Array, right: Array) -> tuple[Array, Array]:
 def _crossings_of_hits(result: EventResult, truth: EventTruth) -> tuple[Array, Array]:
     """The pairs of hit and crossing, by the rule of docs/simulation.md."""
     hits, crossings = result.hits, truth.crossings
+    if not np.isnan(crossings["hit"]).any():
+        # The truth names the hits. One that is missing or on another module shows that it is another event's truth.
+        named = crossings["hit"].astype(int)
+        crossing = np.flatnonzero((named >= 0) & (named < len(hits)))
+        crossing = crossing[hits["module"][named[crossing]] == crossings["module"][crossing]]
+        return named[crossing], crossing
     hit, crossing = _equal_pairs(hits["module"], crossings["module"])
     for axis, pitch in PITCH.items():
         distance = np.abs(hits[f"{axis}_local"][hit] - crossings[f"{axis}_local"][crossing])

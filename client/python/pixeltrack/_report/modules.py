@@ -1,11 +1,10 @@
 """What the hits say about the modules: which are dead or noisy, and where they stand."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from .detector import BARREL_LAYERS, DISK_RINGS, FIRST_MODULES, HALF_SIZE, LAYERS, MODULES, MODULES_PER_LADDER
+from .detector import CORNERS, HALF_SIZE, PHASE1, Detector
 from .measures import Array
 
 FACTOR = 3  # a module with this many times fewer or more hits than its ring's median stands out,
@@ -22,31 +21,24 @@ class Occupancy:
     unjudged: list[int]  # in a ring with too few hits to tell a dead module
 
 
-def rings(layer: int) -> Iterator[Array]:
-    """The groups of modules that differ in azimuth alone."""
-    modules = np.arange(FIRST_MODULES[layer], FIRST_MODULES[layer + 1])
-    if layer < BARREL_LAYERS:
-        return iter(modules.reshape(-1, MODULES_PER_LADDER).T)
-    return iter(np.split(modules, np.cumsum(DISK_RINGS)[:-1]))
-
-
 class Modules:
     """Gathers sums over each module's hits, from which its occupancy and its position follow."""
 
-    def __init__(self) -> None:
+    def __init__(self, detector: Detector = PHASE1) -> None:
+        self._detector = detector
         # Over each module's hits, the sums of (1, local x, local y) times (1, local x, local y, x, y, z).
-        self._moments = np.zeros((MODULES, 3, 6))
+        self._moments = np.zeros((detector.module_count, 3, 6))
 
     def add(self, hits: Array) -> None:
         terms = [np.ones(len(hits)), *(hits[name].astype(float) for name in ("x_local", "y_local", "x", "y", "z"))]
         module = np.ascontiguousarray(hits["module"])
         for row, column in np.ndindex(3, 6):
-            self._moments[:, row, column] += np.bincount(module, terms[row] * terms[column], MODULES)
+            self._moments[:, row, column] += np.bincount(module, terms[row] * terms[column], len(self._moments))
 
     def occupancy(self) -> Occupancy:
         hits = self._moments[:, 0, 0].astype(int)
-        usual = np.zeros(MODULES)
-        for ring in (ring for layer in range(LAYERS) for ring in rings(layer)):
+        usual = np.zeros(len(hits))
+        for ring in (ring for layer in self._detector.layers for ring in layer.rings):
             # The median is of the modules that have hits, or a ring that is half dead would look normal.
             usual[ring] = np.median(hits[ring][hits[ring] > 0]) if hits[ring].any() else 0
         if hits.any():
@@ -60,12 +52,15 @@ class Modules:
         return Occupancy(hits.tolist(), *(np.flatnonzero(mask).tolist() for mask in (dead, weak, noisy, ~judged)))
 
     def outlines(self) -> Array:
-        """The corners of each module, as x, y and z; NaN unless three of its hits span its plane.
+        """The corners of each module, as x, y and z.
 
-        A hit's global position is linear in its local one, so least squares give each module's centre and axes.
+        Phase-1's conditions are not at hand. A hit's global position is linear in its local one, so least squares give
+        each module's centre and axes. Its corners are NaN unless three of its hits span its plane.
         """
+        if self._detector.outlines is not None:
+            return self._detector.outlines
         spanned = np.linalg.det(self._moments[:, :, :3]) > 1e-4 * np.maximum(self._moments[:, 0, 0], 1) ** 3
-        frames = np.full((MODULES, 3, 3), np.nan)
+        frames = np.full((len(spanned), 3, 3), np.nan)
         frames[spanned] = np.linalg.solve(self._moments[spanned, :, :3], self._moments[spanned, :, 3:])
-        corners = [(1, x * HALF_SIZE["x"], y * HALF_SIZE["y"]) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
+        corners = [(1, x * HALF_SIZE["x"], y * HALF_SIZE["y"]) for x, y in CORNERS]
         return np.asarray(np.array(corners) @ frames)

@@ -29,10 +29,10 @@ _INTRODUCTIONS = {
     "Distributions": "The histograms of pixeltrack-standalone --histogram, for good tracks. The tables have no pixels, "
     "so digi_adc is shown only if the run's histograms_*.txt lies beside them.",
     "Modules": "Each module is held against the median of its ring: those that differ from it in azimuth alone. A dead "
-    f"one has no hit, a weak one {modules.FACTOR} times fewer, and a noisy one {modules.FACTOR} times more. On a disk, "
-    "the two inner circles are the faces of the inner ring.",
+    f"one has no hit, a weak one {modules.FACTOR} times fewer, and a noisy one {modules.FACTOR} times more. A barrel "
+    "layer has z to the right and φ upward. On Phase-1's disks, the two inner circles are the faces of the inner ring.",
     "Event display": "Tracks have the colour of their vertex: red for the first, and grey for none. In r–z, r has the "
-    "sign of y, and the lower panel enlarges the beam line. Modules are placed by their hits; x–y has the barrel's.",
+    "sign of y, and the lower panel enlarges the beam line. The x–y view has only the barrel's modules.",
 }
 _RATIO_NOTE = "Lower panels show blue over orange. The band is the statistical error of orange."
 
@@ -41,7 +41,7 @@ def to_html(analyses: list[Analysis], truth: Path | None) -> str:
     """The report is about the first analysis. If there is a second, the first is compared with it."""
     with plots.style():
         sections = {"Summary": _summary(analyses)}
-        sections |= {title: _chapter(title, analyses) for title in analyses[0].chapters}
+        sections |= {title: _chapter(title, analyses) for title in _shared_chapters(analyses)}
         sections["Modules"] = "".join(_modules(index, analysis) for index, analysis in enumerate(analyses))
         sections["Event display"] = _displays(analyses[0])
     sections = {title: body for title, body in sections.items() if body}
@@ -60,6 +60,10 @@ def to_html(analyses: list[Analysis], truth: Path | None) -> str:
 <main><h1>pixeltrack report</h1>{_preface(analyses, truth)}
 {bodies}</main><footer>pixeltrack-report {__version__}</footer></body></html>
 """
+
+
+def _shared_chapters(analyses: list[Analysis]) -> list[str]:
+    return [title for title in analyses[0].chapters if all(title in analysis.chapters for analysis in analyses)]
 
 
 def _anchor(title: str) -> str:
@@ -117,7 +121,8 @@ def _summary(analyses: list[Analysis]) -> str:
     )
     head += '<th class="number">change</th>' * compared
     rows = [f"<tr><th></th>{head}<th>denominator: the entries are</th></tr>"]
-    for title, chapter in analyses[0].chapters.items():
+    for title in _shared_chapters(analyses):
+        chapter = analyses[0].chapters[title]
         rows += [f'<tr class="chapter"><th colspan="7">{title}</th></tr>'] * bool(chapter.figures)
         for key, first in chapter.figures.items():
             figures = [analysis.chapters[title].figures[key] for analysis in analyses]
@@ -167,14 +172,14 @@ def _modules(index: int, analysis: Analysis) -> str:
     ]
     if occupancy.unjudged:
         lists.append(f"The rings of {len(occupancy.unjudged):,} modules have too few hits to tell a dead one.")
-    plot = plot_occupancy(occupancy, analysis.events["ok"])
+    plot = plot_occupancy(occupancy, analysis.events["ok"], analysis.detector)
     return _picture(plot, "Hits in each module", f"{_name(index, analysis)} {' '.join(lists)}", "webp")
 
 
 def _displays(analysis: Analysis) -> str:
     return "".join(
         _picture(
-            plot_event(event, analysis.outlines),
+            plot_event(event, analysis.outlines, analysis.detector),
             f"Event {event.number}",
             f"{_name(0, analysis)} <b>Event {event.number}</b>: {len(event.hits):,} hits, "
             f"{len(event.tracks):,} good tracks, {len(event.vertices):,} vertices.",

@@ -22,12 +22,10 @@ from .measures import (
 )
 
 MIN_PT = 0.9
-MAX_ETA = 2.5
 CENTRAL_ETA = 0.8
 
 _AXES = {
     "pt": Axis("pT (GeV)", [0.2, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9, 1.2, 1.6, 2.2, 3, 5, 10, 20, 50, 100], True),
-    "eta": Axis("η", np.linspace(-3, 3, 25).tolist()),
     "phi": Axis("φ", np.linspace(-math.pi, math.pi, 17).tolist()),
 }
 # Pulls are plotted up to a higher pT than the rest. They keep their meaning where the pixels can no longer measure pT,
@@ -63,28 +61,32 @@ def _residuals(tracks: Array, particles: Array) -> dict[str, Array]:
 class _Population(Columns):
     """Particles or tracks, with the columns pt, eta and phi among others."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, max_eta: float) -> None:
         super().__init__()
         self.name = name
+        self._max_eta = max_eta
+        edge = math.ceil(max_eta + 0.5)
+        self.axes = _AXES | {"eta": Axis("η", np.linspace(-edge, edge, 8 * edge + 1).tolist())}
 
     def add_rows(self, rows: Array, **columns: Array) -> None:
-        self.add(**{name: rows[name] for name in _AXES}, **columns)
+        self.add(**{name: rows[name] for name in self.axes}, **columns)
 
-    def select(self, free: str = "", max_eta: float = MAX_ETA) -> tuple[Array, str]:
+    def select(self, free: str = "", max_eta: float = math.inf) -> tuple[Array, str]:
         """Returns a mask of the members that pass all cuts except that on the variable `free`, and its description."""
+        max_eta = min(max_eta, self._max_eta)
         cuts = {
             "pt": (self["pt"] > MIN_PT, f"pT > {MIN_PT} GeV"),
-            "eta": (np.abs(self["eta"]) < max_eta, f"|η| < {max_eta}"),
+            "eta": (np.abs(self["eta"]) < max_eta, f"|η| < {max_eta:g}"),
         }
         masks, words = zip(*(cut for name, cut in cuts.items() if name != free), strict=True)
         return np.logical_and.reduce(masks), f"{self.name} with {' and '.join(words)}"
 
 
 class TrackStudy:
-    def __init__(self) -> None:
-        self._particles = _Population("charged primaries")
-        self._tracks = _Population("good tracks")
-        self._found = _Population("found primaries")  # at the true pT, eta and phi
+    def __init__(self, max_eta: float) -> None:
+        self._particles = _Population("charged primaries", max_eta)
+        self._tracks = _Population("good tracks", max_eta)
+        self._found = _Population("found primaries", max_eta)  # at the true pT, eta and phi
 
     def add(self, result: EventResult, truth: EventTruth, matches: Matches) -> None:
         particles = truth.particles
@@ -114,6 +116,7 @@ class TrackStudy:
         for key, label, mask, narrowed in (
             ("hard", "hard collision", particles["hard"], "from the hard collision"),
             ("crossing", "three layers crossed", particles["layers"] >= 3, "that cross three layers or more"),
+            ("crossing_four", "four layers crossed", particles["layers"] >= 4, "that cross four layers or more"),
         ):
             estimate = rate(particles["found"][selected & mask])
             out.figures[f"efficiency_{key}"] = figure(f"Efficiency, {label}", estimate, "%", f"{words}, {narrowed}")
@@ -158,7 +161,7 @@ def _measure(
     for axis in axes.split():
         selected, words = members.select(free=axis)
         values, x = members[column][selected], members[axis][selected]
-        out.curves[f"{key}_vs_{axis}"] = curve(label, estimator, values, unit, words, _AXES[axis], x)
+        out.curves[f"{key}_vs_{axis}"] = curve(label, estimator, values, unit, words, members.axes[axis], x)
 
 
 def _measure_central(out: Measures, key: str, estimator: Estimator, members: _Population, column: str) -> None:
