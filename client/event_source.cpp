@@ -34,26 +34,38 @@ bool EventSource::read() {
   return true;
 }
 
+OwnedEvent* EventSource::next_on_pass() {
+  if (pass_ > 1 && !kept_.empty()) {
+    if (given_on_this_pass_ == kept_.size()) return nullptr;
+    auto& [number, event] = kept_[given_on_this_pass_];
+    event.number = number;
+    return &event;
+  }
+  if (pass_ > 0 && given_on_this_pass_ == 0) reader_ = open(nullptr);  // the first pass has given the warnings
+  if (!read()) return nullptr;
+  if (pass_ == 1 && file_bytes_ > 0 && file_bytes_ <= kMostKeptFileBytes) kept_.emplace_back(event_.number, event_);
+  return &event_;
+}
+
 const OwnedEvent* EventSource::next() {
   if (given_ == events_) return nullptr;
-  bool found = read();
-  if (!found && given_ > 0) {
+  OwnedEvent* event = next_on_pass();
+  if (event == nullptr && given_ > 0) {
     if (!events_) {
       events_ = given_;
       return nullptr;
     }
-    reader_ = open(nullptr);  // the first pass has given the warnings
     ++pass_;
     given_on_this_pass_ = 0;
-    found = read();
+    event = next_on_pass();
   }
-  if (!found) throw Error(fmt::format("{}: it holds no events.", file_.path.string()));
-  if (given_ == 0) first_number_ = event_.number;
-  if (pass_ == 0) last_number_ = event_.number;
-  event_.number = number_on_pass(event_.number, pass_, first_number_, last_number_);
+  if (event == nullptr) throw Error(fmt::format("{}: it holds no events.", file_.path.string()));
+  if (given_ == 0) first_number_ = event->number;
+  if (pass_ == 0) last_number_ = event->number;
+  event->number = number_on_pass(event->number, pass_, first_number_, last_number_);
   ++given_;
   ++given_on_this_pass_;
-  return &event_;
+  return event;
 }
 
 std::uint64_t EventSource::expected() const {

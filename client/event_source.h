@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "engine/formats/hit_file.h"
 #include "engine/formats/owned_event.h"
@@ -43,11 +45,17 @@ class EventSource {
   Reader open(Warn warn) const;
   /// Reads `event_`, with the number that it has in the file, or returns false at the end of the file.
   bool read();
+  /// Returns the next event of the file, with the number that it has there, or null at the end of the file.
+  OwnedEvent* next_on_pass();
 
   EventFile file_;
   std::optional<std::uint64_t> events_;
   Reader reader_;
   OwnedEvent event_;
+  /// Reading an event costs as much as sending it. So a file of up to this size is kept in memory on the second pass,
+  /// with the events' own numbers, and the later passes read nothing.
+  static constexpr std::uint64_t kMostKeptFileBytes = 256 << 20;
+  std::vector<std::pair<std::uint64_t, OwnedEvent>> kept_;
   std::uint64_t given_ = 0;
   std::uint64_t given_on_this_pass_ = 0;
   std::uint64_t pass_ = 0;
