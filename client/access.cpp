@@ -7,7 +7,10 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
+#include <cctype>
+
 #include "engine/system/text_file.h"
+#include "proto/local_socket.h"
 #include "proto/transport.h"
 
 namespace pixeltrack::client {
@@ -46,6 +49,18 @@ std::string read_key(const std::filesystem::path& path, const std::string& certi
   return text;
 }
 
+/// gRPC takes an address as a URI, in which some of a path's characters would have a meaning.
+std::string as_uri(const std::string& address) {
+  const std::optional<std::string> path = unix_path(address);
+  if (!path) return (address.starts_with('[') ? "ipv6:" : "ipv4:") + address;
+  std::string uri(kUnixScheme);
+  for (const unsigned char letter : *path) {
+    uri += std::isalnum(letter) != 0 || letter == '/' || letter == '.' ? fmt::format("{:c}", letter)
+                                                                       : fmt::format("%{:02X}", letter);
+  }
+  return uri;
+}
+
 }  // namespace
 
 Access::Access(const Client::Options& options)
@@ -67,13 +82,14 @@ std::shared_ptr<grpc::Channel> Access::connect(const Target& target) const {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // gRPC must not resend events behind our back.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A reply arrives in pieces, which end with each HTTP/2 frame. A column that lies across two pieces is copied.
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   if (tls_) arguments.SetSslTargetNameOverride(server_name_.empty() ? target.host : server_name_);
   const auto credentials =
       tls_ ? grpc::SslCredentials(
                  {.pem_root_certs = authorities_, .pem_private_key = key_, .pem_cert_chain = certificate_})
            : grpc::InsecureChannelCredentials();
-  const char* scheme = target.address.starts_with('[') ? "ipv6:" : "ipv4:";
-  return grpc::CreateCustomChannel(scheme + target.address, credentials, arguments);
+  return grpc::CreateCustomChannel(as_uri(target.address), credentials, arguments);
 }
 
 void Access::add_token(grpc::ClientContext& call) const {

@@ -12,6 +12,7 @@ namespace pixeltrack::client {
 struct Ending {
   enum Kind {
     kUnneeded,     ///< the client ended it
+    kNoBatches,    ///< the server lacks ReconstructBatches, and has not seen the stream's events
     kTurnedAway,   ///< the server is full or stopping
     kUnreachable,  ///< no server was reached
     kHungUp,       ///< something took the connection and dropped it, as when the ends disagree about TLS

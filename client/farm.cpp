@@ -66,7 +66,8 @@ void Farm::open_streams(Server& server) {
   if (missing <= 0) return;
   try {
     const Access access(options_);
-    while (missing-- > 0) server.streams.emplace_back(poller_, access, server.target, options_.reply_timeout);
+    while (missing-- > 0)
+      server.streams.emplace_back(poller_, access, server.target, options_.reply_timeout, server.takes_batches);
   } catch (const Error& error) {
     // The files were good at the start, so they may just be being replaced.
     note_trouble(server, {Ending::kUnreachable, error.what()});
@@ -85,7 +86,11 @@ Farm::Returns Farm::collect() {
       const Ending* ending = stream.ending();
       if (ending == nullptr) return false;
       returns.unanswered.splice(returns.unanswered.end(), stream.take_unanswered());
-      if (ending->kind != Ending::kUnneeded) note_trouble(server, *ending);
+      if (ending->kind == Ending::kNoBatches) {
+        server.takes_batches = false;
+      } else if (ending->kind != Ending::kUnneeded) {
+        note_trouble(server, *ending);
+      }
       // The other streams may lead to the same dead server, whose death must not be counted again for one event.
       if (ending->kind == Ending::kDeath) server.retire();
       return true;
@@ -113,6 +118,7 @@ void Farm::note_trouble(Server& server, const Ending& ending) {
   }
   if (!server.trouble) server.first_cause = ending.cause;
   server.trouble = ending;
+  server.takes_batches = true;  // a server that comes back may be of a newer release
   // Streams that fail together lengthen the pause once. The random factor spreads out the clients' returns.
   if (now - server.troubled_at >= server.pause) {
     server.pause = std::clamp(2 * server.pause, kShortestPause, kLongestPause) *
@@ -145,6 +151,22 @@ void Farm::send(Jobs& ordinary, Jobs& suspects) {
     if (stream == nullptr) return;
     stream->send(ordinary);
   }
+}
+
+void Farm::write(bool more_may_come) {
+  for (Server& server : servers_) {
+    for (Stream& stream : server.streams) stream.write(more_may_come);
+  }
+}
+
+bool Farm::may_hold() const {
+  return std::ranges::any_of(
+      servers_, [](const Server& server) { return std::ranges::any_of(server.streams, &Stream::may_hold); });
+}
+
+std::shared_ptr<SharedMemory> Farm::likely_memory() {
+  const Stream* const stream = least_loaded(nullptr);
+  return stream != nullptr ? stream->memory() : nullptr;
 }
 
 /// The address that is kept free for a suspect, or null. It is a whole address and not one stream, since any two

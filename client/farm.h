@@ -33,11 +33,17 @@ class Farm {
   /// Sends jobs from the fronts of the lists while streams have room. A suspect (see `Job`) is sent only to an address
   /// that has nothing else in flight, and only one suspect is in flight at a time.
   void send(Jobs& ordinary, Jobs& suspects);
+  /// Has each stream write what it was given. See `Stream::write`.
+  void write(bool more_may_come);
   /// Ends every stream, for good.
   void close();
 
   bool empty() const { return servers_.empty(); }
   bool open() const;
+  /// Whether any stream may hold events back, and so needs `write` every `Stream::kLongestHold`.
+  bool may_hold() const;
+  /// The shared memory of the stream that will probably take the next event, or null.
+  std::shared_ptr<SharedMemory> likely_memory();
   /// How many events the servers take at a time.
   std::size_t capacity() const;
   /// Whether every address has been tried, and none has a server that is up. A full or draining server counts as up.
@@ -51,6 +57,7 @@ class Farm {
   struct Server {
     Target target;
     bool listed = true;
+    bool takes_batches = true;           ///< as far as is known
     std::list<Stream> streams = {};      ///< oldest first
     std::optional<Ending> trouble = {};  ///< how its last stream ended; cleared once a newer stream works
     std::string first_cause = {};        ///< of the first ending since the server last worked

@@ -4,19 +4,34 @@
 #include <list>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "client/shared_memory.h"
 #include "pixeltrack/client.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
+#include "proto/pieces.h"
 
 namespace pixeltrack::client {
 
 using Clock = Client::Clock;
 using Seconds = Client::Seconds;
 
-/// The messages outlive the event, so that the next one finds their memory.
+/// Jobs are used again for later events, which then find their memory.
 struct Job {
+  /// The small fields of the two messages; see proto/messages.h.
   v1::ReconstructRequest request;
   v1::ReconstructReply reply;
+
+  /// The serialised request. Its first `request_size` bytes lack the time budget, which is added each time that it is
+  /// sent.
+  Buffer request_bytes;
+  std::size_t request_size = 0;
+  Buffer heap;  ///< the largest `request_bytes` that the job has had on the heap
+
+  /// The serialised reply, and what keeps that alive: the message or the shared memory that it came in.
+  std::vector<Piece> reply_pieces;
+  std::shared_ptr<void> reply_message;
+  Buffer reply_room;  ///< where the server may write the reply, in shared memory
 
   struct Progress {
     Client::Callback done = {};
@@ -32,7 +47,8 @@ struct Job {
     Client::Failure failure = Client::Failure::kNone;
   } progress;
 
-  /// A suspect is sent alone, and fails if that server dies too.
+  /// An event that was in flight at this many deaths of servers is a *suspect*: it may have killed them. It is sent
+  /// once more, alone, and fails if that server dies too.
   static constexpr int kSuspectDeaths = 2;
   bool suspect() const { return progress.deaths >= kSuspectDeaths; }
   std::optional<Seconds> budget_left(Clock::time_point now) const {

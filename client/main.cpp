@@ -48,7 +48,9 @@ void add_timeout(CLI::App& command, const char* flag, Client::Seconds& timeout, 
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* description, Client::Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("--server", options.servers, "The servers, by address or name (default: " + options.servers + ")")
+  command
+      .add_option("--server", options.servers,
+                  "The servers, by address, name or unix:PATH (default: " + options.servers + ")")
       ->type_name("HOST:PORT,...")
       ->check(CLI::Validator(check_servers, ""));
   add_timeout(command, "--timeout", options.reply_timeout, "Give up on a server that owes a reply this long");

@@ -6,10 +6,11 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/model/owned_hits.h"
+#include "engine/model/cold_memory.h"
 #include "engine/model/results.h"
 #include "proto/confirmation.h"
 #include "proto/messages.h"
+#include "proto/wire.h"
 
 namespace pixeltrack::client {
 namespace {
@@ -37,16 +38,39 @@ Client::Options checked(const Client::Options& options) {
   return options;
 }
 
-bool fits_a_message(const Event& event) {
-  constexpr std::size_t kBytesPerRow = 8;
-  std::size_t bytes = event.hits ? bytes_of_columns(*event.hits) : 0;
-  for (const Fragment& fragment : event.fragments) bytes += kBytesPerRow + fragment.bytes.size();
-  return bytes <= kMaxRequestBytes;
+/// Serialises the request into `memory`, or onto the heap if that is null or full. This is the only copy that the
+/// client makes of an event. Returns false if the event is too large for a message.
+bool encode(std::uint64_t id, const Client::Request& request, SharedMemory* memory, Job& job) {
+  encode_head({.id = id, .run = request.run, .lumisection = request.lumisection, .event = request.event_number},
+              request.event, job.request);
+  job.request.set_preset(request.preset);
+  job.request.clear_time_budget_us();
+  job.request_size = job.request.ByteSizeLong() + input_bytes(request.event);
+  if (job.request_size > kMaxRequestBytes) return false;
+  const std::size_t room = job.request_size + kMaxFieldStartBytes;  // for the time budget
+  if (memory != nullptr) job.request_bytes = memory->allocate(room);
+  if (!job.request_bytes.owner) {
+    // After a stream has broken, gRPC may still hold the job's earlier request.
+    if (job.heap.bytes.size() < room || job.heap.owner.use_count() > 1) {
+      const std::shared_ptr<std::byte[]> bytes = std::make_unique_for_overwrite<std::byte[]>(room);
+      job.heap = {{bytes.get(), room}, bytes};
+    }
+    job.request_bytes = job.heap;
+  }
+  write_input(request.event, write_fields(job.request, job.request_bytes.bytes.data()));
+  return true;
+}
+
+void release_buffers(Job& job) {
+  job.request_bytes = job.reply_room = {};
+  job.reply_pieces.clear();
+  job.reply_message = nullptr;
 }
 
 void decode(const Job& job, Client::Reply& reply) {
+  for (const Piece piece : job.reply_pieces) prefetch(piece);
   try {
-    decode_reply(job.reply, reply.result);
+    decode_reply(job.reply, PieceReader(job.reply_pieces), reply.result);
   } catch (const Error& error) {
     refuse(reply.result, Status::kFailed, fmt::format("the reply is inconsistent: {}", error.what()));
   }
@@ -103,24 +127,28 @@ void Sender::submit(const Client::Request& request, Client::Callback done) {
 
   Jobs one;
   std::unique_lock lock(mutex_);
-  if (!spare_.empty()) one.splice(one.end(), spare_, spare_.begin());
+  // Only the callbacks' thread makes room, so it must not wait for any.
+  if (!in_callback()) room_.wait(lock, [this] { return has_room(); });
+  if (spare_.empty()) spare_.emplace_back();
+  one.splice(one.end(), spare_, spare_.begin());
+  ++outstanding_;
+  if (has_room()) room_.notify_one();
   const std::uint64_t id = ++last_id_;
+  const std::shared_ptr<SharedMemory> memory = farm_.likely_memory();
   lock.unlock();
 
-  Job& job = one.empty() ? one.emplace_back() : one.front();
-  job.progress = {.done = std::move(done), .budget = request.time_budget, .called = called};
-  const bool fits = fits_a_message(request.event);
-  if (fits) {
-    encode_request({.id = id, .run = request.run, .lumisection = request.lumisection, .event = request.event_number},
-                   request.event, job.request);
-    job.request.set_preset(request.preset);
+  Job& job = one.front();
+  job.progress = {.done = std::move(done), .budget = request.time_budget, .called = called, .submitted = Clock::now()};
+  bool fits = false;
+  try {
+    fits = encode(id, request, memory.get(), job);
+  } catch (const std::bad_alloc&) {
+    lock.lock();
+    if (--outstanding_ == 0) idle_.notify_all();
+    throw;
   }
 
   lock.lock();
-  // Only the callbacks' thread makes room, so it must not wait for any.
-  if (!in_callback()) room_.wait(lock, [this] { return has_room(); });
-  ++outstanding_;
-  job.progress.submitted = Clock::now();
   if (!fits) give_up(one, one.begin(), Status::kTooBusy, Failure::kNone, "the event is larger than 1 GiB.");
   expire(one, job.progress.submitted);
   waiting_.splice(waiting_.end(), one);
@@ -134,8 +162,9 @@ void Sender::wait() {
 }
 
 void Sender::run_streams() {
+  std::chrono::milliseconds patience = kTick;
   for (Clock::time_point next_tick;;) {
-    const std::function<void()> step = poller_.wait(kTick);
+    const std::function<void()> step = poller_.wait(patience);
     const std::lock_guard lock(mutex_);
     if (step) step();
     if (const Clock::time_point now = Clock::now(); now >= next_tick) {
@@ -143,14 +172,19 @@ void Sender::run_streams() {
       farm_.watch(now);
       expire(waiting_, now);
       expire(suspects_, now);
+      if (has_room()) room_.notify_one();
       tick_.notify_all();
     }
     advance();
     if (closing_ && farm_.empty()) return;
+    // A stream begins to hold events back only after a write, whose end wakes this thread.
+    patience = farm_.may_hold() ? Stream::kLongestHold : kTick;
   }
 }
 
 void Sender::run_callbacks() {
+  constexpr unsigned kRepliesPerWakeUp = 16;
+  unsigned delivered = 0;
   Client::Reply reply;
   std::unique_lock lock(mutex_);
   while (true) {
@@ -160,19 +194,24 @@ void Sender::run_callbacks() {
     const std::vector<std::string> notices = std::exchange(notices_, {});
     Jobs one;
     if (!finished_.empty()) one.splice(one.end(), finished_, finished_.begin());
+    in_delivery_ = true;
     lock.unlock();
 
     for (const std::string& notice : notices) options_.on_notice(notice);
     for (Job& job : one) {
       decode(job, reply);
+      release_buffers(job);
       // Whatever the callback holds is gone before `wait` returns.
       std::exchange(job.progress.done, nullptr)(reply);
     }
 
     lock.lock();
+    in_delivery_ = false;
     outstanding_ -= one.size();
     spare_.splice(spare_.begin(), one);
-    if (has_room()) room_.notify_one();
+    // Waking a thread costs a good part of what an event does, so `submit` is woken once for several replies. If a
+    // callback is slow, the next tick wakes it.
+    if (has_room() && (finished_.empty() || ++delivered % kRepliesPerWakeUp == 0)) room_.notify_one();
     if (outstanding_ == 0) idle_.notify_all();
   }
 }
@@ -197,6 +236,8 @@ void Sender::advance() {
   finished_.splice(finished_.end(), returns.answered);
   requeue(std::move(returns.unanswered));
   farm_.send(waiting_, suspects_);
+  const bool delivering = in_delivery_ || !finished_.empty();
+  farm_.write(has_room() || delivering);
   for (Jobs* jobs : {&suspects_, &waiting_}) {
     if (jobs->empty() || !(closing_ || farm_.hopeless(Clock::now()))) continue;
     const std::string cause = closing_ ? "the client was destroyed before the reply came." : farm_.trouble();
@@ -205,7 +246,7 @@ void Sender::advance() {
     }
   }
   if (!finished_.empty() || !notices_.empty()) deliverable_.notify_one();
-  if (has_room()) room_.notify_one();
+  if (has_room() && !delivering) room_.notify_one();
 }
 
 void Sender::requeue(Jobs jobs) {
@@ -239,7 +280,8 @@ void Sender::expire(Jobs& jobs, Clock::time_point now) {
 void Sender::give_up(Jobs& jobs, Jobs::iterator job, Status status, Failure failure, const std::string& message) {
   Result result;
   refuse(result, status, message);
-  encode_reply(job->request.id(), result, job->reply);
+  encode_head(job->request.id(), result, job->reply);
+  job->reply_pieces.clear();
   job->progress.failure = failure;
   job->progress.server.clear();
   job->progress.finished = Clock::now();

@@ -9,7 +9,8 @@
 
 namespace pixeltrack::client {
 
-/// One thread runs the streams, one the callbacks and one the resolver, so that neither of those holds up the streams.
+/// It has three threads, for the streams, the callbacks and the resolver, so that neither a slow callback nor a slow
+/// lookup holds up the streams.
 class Sender {
  public:
   Sender(const Client::Options& options, Resolver resolver);
@@ -52,6 +53,7 @@ class Sender {
   Jobs spare_;
   std::vector<std::string> notices_;
   std::size_t outstanding_ = 0;  ///< events in the window
+  bool in_delivery_ = false;     ///< the callbacks' thread has an event
   std::uint64_t last_id_ = 0;
   bool closing_ = false;
 

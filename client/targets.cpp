@@ -11,6 +11,7 @@
 
 #include "pixeltrack/error.h"
 #include "proto/host_and_port.h"
+#include "proto/local_socket.h"
 
 namespace pixeltrack::client {
 
@@ -45,10 +46,11 @@ std::vector<std::string> resolve_host(const std::string& host) {
 }
 
 ServerList::Entry ServerList::parse(std::string_view text) {
+  if (const std::optional<std::string> path = unix_path(text)) return {.host = "localhost", .path = *path};
   const std::optional<HostAndPort> parts = split_host_and_port(text);
   if (!parts || parts->port == 0) {
-    throw Error(
-        fmt::format("`{}` names no server: it must be HOST:PORT or [IPV6]:PORT, with a port from 1 to 65535.", text));
+    throw Error(fmt::format(
+        "`{}` names no server: it must be HOST:PORT or [IPV6]:PORT, with a port from 1 to 65535, or unix:PATH.", text));
   }
   return {.host = parts->host, .port = parts->port};
 }
@@ -63,18 +65,22 @@ ServerList::ServerList(const std::string& servers, Resolver resolver) : resolver
 
 ServerList::Resolved ServerList::resolve() {
   Resolved resolved;
+  const auto add = [&](std::string address, const std::string& host) {
+    if (std::ranges::count(resolved.targets, address, &Target::address) > 0) return;
+    resolved.targets.push_back({std::move(address), host});
+  };
   for (Entry& entry : entries_) {
+    if (!entry.path.empty()) {
+      add(std::string(kUnixScheme) + entry.path, entry.host);
+      continue;
+    }
     try {
       entry.addresses = resolver_(entry.host);
     } catch (const Error& error) {
       resolved.problems.push_back(
           {fmt::format("{}:{}", entry.host, entry.port), fmt::format("cannot resolve the name: {}", error.what())});
     }
-    for (const std::string& numeric : entry.addresses) {
-      std::string address = fmt::format("{}:{}", numeric, entry.port);
-      if (std::ranges::count(resolved.targets, address, &Target::address) > 0) continue;
-      resolved.targets.push_back({std::move(address), entry.host});
-    }
+    for (const std::string& numeric : entry.addresses) add(fmt::format("{}:{}", numeric, entry.port), entry.host);
   }
   return resolved;
 }

@@ -8,7 +8,7 @@
 namespace pixeltrack::client {
 
 struct Target {
-  std::string address;  ///< numeric, with the port
+  std::string address;  ///< numeric, with the port; or unix:PATH
   std::string host;     ///< as the user wrote it, which is what its certificate must name
 
   bool operator==(const Target&) const = default;
@@ -38,7 +38,7 @@ class ServerList {
     std::vector<Problem> problems;  ///< one for each name that failed
   };
 
-  /// Throws `Error` unless `servers` is HOST:PORT, or several with commas between them.
+  /// Throws `Error` unless `servers` is HOST:PORT or unix:PATH, or several with commas between them.
   ServerList(const std::string& servers, Resolver resolver);
 
   /// May take seconds. A name that fails keeps the addresses that it had.
@@ -49,6 +49,7 @@ class ServerList {
     std::string host;
     int port = 0;
     std::vector<std::string> addresses = {};
+    std::string path = {};  ///< of a Unix socket, in place of the other members
   };
   static Entry parse(std::string_view text);
 

@@ -20,7 +20,7 @@ endfunction()
 
 pixeltrack_proto(pixeltrack/v1/reconstruction pixeltrack/v1)
 pixeltrack_library(messages
-  SOURCES confirmation.cpp messages.cpp ${generated}.pb.cc
+  SOURCES batches.cpp confirmation.cpp local_socket.cpp messages.cpp ${generated}.pb.cc
   USES pixeltrack_model fmt::fmt protobuf::libprotobuf)
 target_include_directories(pixeltrack_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 pixeltrack_library(api SOURCES ${generated}.grpc.pb.cc USES pixeltrack_messages gRPC::grpc++ absl::synchronization)

@@ -1,20 +1,24 @@
 // Turns the rows of a result's table into the packed columns of its protobuf message, and back. engine/model/columns.h
-// says which columns there are.
+// says which columns there are. Each direction is one pass between the rows and the message's bytes, where they are to
+// be sent from or have arrived.
 #pragma once
 
 #include <fmt/core.h>
-#include <google/protobuf/repeated_field.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstring>
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
-#include "engine/model/assert.h"
 #include "engine/model/columns.h"
+#include "engine/model/results.h"
 #include "pixeltrack/error.h"
+#include "proto/wire.h"
 
 namespace pixeltrack {
 
@@ -56,120 +60,244 @@ Value from_wire(Wire wire, const ColumnName& name) {
   }
 }
 
-/// The most numbers that one row adds to a column of this wire type.
+/// The type of the numbers in a column of this wire type.
 template <class Wire>
-constexpr std::size_t most_entries() {
+constexpr auto number_of() {
   if constexpr (std::is_arithmetic_v<Wire>) {
-    return 1;
+    return Wire();
   } else if constexpr (std::is_same_v<Wire, columns::HitList>) {
-    return Track::kMaxHits;
+    return std::uint32_t();
   } else {
-    return std::tuple_size_v<Wire>;
+    return typename Wire::value_type();
   }
 }
 
-/// Calls `visit` with those columns of a tuple that messages hold.
-template <class Columns, class Visit>
-constexpr void for_each_stored(const Columns& list, Visit visit) {
-  columns::for_each(list, [&](const auto& column) {
-    if constexpr (columns::kIsStored<decltype(column)>) visit(column);
-  });
+template <class Column>
+inline constexpr std::size_t kNumberBytes = sizeof(number_of<columns::WireOf<Column>>());
+template <class Column>
+inline constexpr bool kIsHitList = std::is_same_v<columns::WireOf<Column>, columns::HitList>;
+template <class Table>
+inline constexpr std::size_t kColumnCount = std::tuple_size_v<decltype(std::declval<Table>().all())>;
+
+/// Calls `visit(column, place)` with those columns of a table that messages hold. `place` is the column's index in
+/// `table.all()`.
+template <class Table, class Visit>
+constexpr void for_each_stored(const Table& table, Visit visit) {
+  std::size_t place = 0;
+  const auto step = [&](const auto& column) {
+    if constexpr (columns::kIsStored<decltype(column)>) visit(column, place);
+    ++place;
+  };
+  columns::for_each(table.fixed, step);
+  columns::for_each(table.added, step);
 }
 
-/// The most bytes that one row of the table takes in a message.
+/// The most bytes that one row of the table takes in a message, if it is no long track.
 template <class Table>
 constexpr std::size_t most_row_bytes(const Table& table) {
   std::size_t bytes = 0;
-  for_each_stored(table.all(), [&](const auto& column) {
-    using Wire = columns::WireOf<decltype(column)>;
-    bytes += std::is_same_v<Wire, columns::HitList> ? sizeof(Track::hits) : sizeof(Wire);
+  for_each_stored(table, [&](const auto& column, std::size_t /*place*/) {
+    bytes += kIsHitList<decltype(column)> ? sizeof(Track::hits) : sizeof(columns::WireOf<decltype(column)>);
   });
   return bytes;
 }
 
-/// Appends the column's entries for `rows`, which is not empty, to a field that has room for them.
-template <class Column, class Row, class Number>
-void append_entries(const Column& column, std::span<const Row> rows, google::protobuf::RepeatedField<Number>& field) {
-  using Wire = columns::WireOf<Column>;
-  const int count = static_cast<int>(rows.size() * most_entries<Wire>());
-  PIXELTRACK_ASSERT(count > 0 && field.size() + count <= field.Capacity());
-  Number* out = field.AddNAlreadyReserved(count);
-  for (const Row& row : rows) {
-    const auto& value = column.value(row);
-    if constexpr (std::is_arithmetic_v<Wire>) {
-      *out++ = to_wire<Wire>(value);
+/// Writes one table of a result as the field `number` of a reply.
+template <class Table, class Row>
+class TableWriter {
+ public:
+  TableWriter(const Table& table, int number, std::span<const Row> rows, const Result& result)
+      : table_(table), number_(number), rows_(rows), result_(result) {
+    if (rows.empty()) return;
+    for_each_stored(table, [&](const auto& column, std::size_t place) {
+      if constexpr (kIsHitList<decltype(column)>) {
+        for (const Track& track : rows) column_bytes_[place] += result.hits_of(track).size_bytes();
+      } else {
+        column_bytes_[place] = rows.size() * sizeof(columns::WireOf<decltype(column)>);
+      }
+      content_ += field_bytes(column.number, column_bytes_[place]);
+    });
+  }
+
+  std::size_t size() const { return field_bytes(number_, content_); }
+
+  /// Writes `size()` bytes, and returns the place after them. It never reads them back.
+  [[gnu::flatten]] std::byte* write(std::byte* out) const {
+    out = start_field(number_, content_, out);
+    if (rows_.empty()) return out;
+    std::array<std::byte*, kColumnCount<Table>> next = {};
+    std::byte* hits_end = nullptr;
+    [[maybe_unused]] std::byte* hit_counts = nullptr;
+    for_each_stored(table_, [&](const auto& column, std::size_t place) {
+      next[place] = start_field(column.number, column_bytes_[place], out);
+      out = next[place] + column_bytes_[place];
+      if (kIsHitList<decltype(column)>) hits_end = out;
+      if (column.name == "hit_count") hit_counts = next[place];
+    });
+    for (const Row& row : rows_) {
+      for_each_stored(table_, [&](const auto& column, std::size_t place) {
+        using Wire = columns::WireOf<decltype(column)>;
+        if constexpr (kIsHitList<decltype(column)>) {
+          next[place] = write_hits(row, next[place], hits_end);
+        } else if constexpr (!std::is_arithmetic_v<Wire>) {
+          next[place] = write_bytes(std::as_bytes(std::span(column.value(row))), next[place]);
+        } else {
+          const Wire entry = to_wire<Wire>(column.value(row));
+          std::memcpy(next[place], &entry, sizeof(entry));
+          next[place] += sizeof(entry);
+        }
+      });
+    }
+    if constexpr (std::is_same_v<Row, Track>) {
+      if (!result_.long_hits.empty()) write_whole_hit_counts(hit_counts);
+    }
+    return out;
+  }
+
+ private:
+  std::byte* write_hits(const Track& track, std::byte* out, const std::byte* end) const {
+    const Piece hits = std::as_bytes(result_.hits_of(track));
+    if (hits.size() > sizeof(track.hits) || std::cmp_less(end - out, sizeof(track.hits))) return write_bytes(hits, out);
+    // A track's unused places for hits are copied too, and then overwritten by the next track's hits. That saves a copy
+    // of unpredictable length.
+    std::memcpy(out, track.hits.data(), sizeof(track.hits));
+    return out + hits.size();
+  }
+
+  /// `Track::hit_count` stops at five, whereas the message counts all hits.
+  void write_whole_hit_counts(std::byte* out) const {
+    for (const Track& track : rows_) {
+      const auto count = static_cast<std::uint32_t>(result_.hits_of(track).size());
+      out = write_bytes(std::as_bytes(std::span(&count, 1)), out);
+    }
+  }
+
+  const Table& table_;
+  int number_;
+  std::span<const Row> rows_;
+  const Result& result_;
+  std::array<std::size_t, kColumnCount<Table>> column_bytes_ = {};
+  std::size_t content_ = 0;
+};
+
+inline constexpr FieldPicker kReplyPicker = {"a pixeltrack.v1.ReconstructReply", "its tables", INT_MAX, "reply"};
+
+/// Reads one table of a reply into the rows of a result. Each method throws `Error` if the reply makes no sense.
+template <class Table, class Row>
+class TableReader {
+ public:
+  TableReader(const Table& table, int number, std::vector<Row>& rows, Result& result)
+      : table_(table), number_(number), rows_(rows), result_(result) {}
+
+  /// Notes where the columns are, if this field of the reply is the table.
+  void offer(const WireField& field) {
+    if (field.type != kDelimited || std::cmp_not_equal(field.number, number_)) return;
+    std::string none;
+    kReplyPicker.offer(field.content, none, [&](const WireField& run) {
+      for_each_stored(table_, [&](const auto& column, std::size_t place) {
+        if (std::cmp_not_equal(run.number, column.number)) return;
+        kReplyPicker.expect_to_parse(run.type != kVarint && run.content.left() % kNumberBytes<decltype(column)> == 0);
+        append(run.content, place);
+      });
+      return true;
+    });
+  }
+
+  /// Fills the rows, whose number is the length of the table's first field. The other fields must agree with that
+  /// length, and hold only numbers that their members can.
+  [[gnu::flatten]] void read() {
+    static constexpr Row kDefaults = {};
+    rows_.assign(checked_row_count(), kDefaults);
+    std::array<Piece, kColumnCount<Table>> left = columns_;
+    std::size_t hits = 0;
+    for (Row& row : rows_) {
+      for_each_stored(table_, [&](const auto& column, std::size_t place) {
+        using Wire = columns::WireOf<decltype(column)>;
+        if constexpr (kIsHitList<decltype(column)>) {
+          hits += row.hit_count;
+          read_hits(left[place], row);
+        } else if (is_added(place) && left[place].empty()) {
+          return;
+        } else if constexpr (!std::is_arithmetic_v<Wire>) {
+          std::memcpy(column.value(row).data(), left[place].data(), sizeof(Wire));
+          left[place] = left[place].subspan(sizeof(Wire));
+        } else {
+          // A `bool` must not be given any bits but those of 0 and 1.
+          std::conditional_t<std::is_same_v<Wire, bool>, std::uint8_t, Wire> entry;
+          std::memcpy(&entry, left[place].data(), sizeof(entry));
+          left[place] = left[place].subspan(sizeof(entry));
+          auto& value = column.value(row);
+          value = from_wire<std::remove_reference_t<decltype(value)>>(entry, {table_.name, column.name});
+        }
+      });
+    }
+    for_each_stored(table_, [&](const auto& column, std::size_t place) {
+      if (!kIsHitList<decltype(column)>) return;
+      expect_length({table_.name, column.name}, columns_[place].size() / sizeof(std::uint32_t), hits);
+    });
+  }
+
+ private:
+  /// An older server does not send the added columns, whose members then keep their defaults.
+  static constexpr bool is_added(std::size_t place) { return place >= std::tuple_size_v<decltype(Table::fixed)>; }
+
+  /// A column is read in place, unless it lies across pieces of the message. Protobuf also lets it come in several
+  /// runs.
+  void append(PieceReader run, std::size_t place) {
+    if (run.left() == 0) return;
+    if (const Piece first = PieceReader(run).next(run.left()); first.size() == run.left() && columns_[place].empty()) {
+      columns_[place] = first;
+      return;
+    }
+    std::vector<std::byte>& copy = copies_[place];
+    if (copy.empty()) {
+      copy.reserve(columns_[place].size() + run.left());
+      copy.assign(columns_[place].begin(), columns_[place].end());
+    }
+    while (run.left() > 0) {
+      const Piece piece = run.next(run.left());
+      copy.insert(copy.end(), piece.begin(), piece.end());
+    }
+    columns_[place] = copy;
+  }
+
+  std::size_t checked_row_count() const {
+    std::size_t rows = 0;
+    for_each_stored(table_, [&](const auto& column, std::size_t place) {
+      using Column = decltype(column);
+      const std::size_t length = columns_[place].size() / kNumberBytes<Column>;
+      if (column.number == 1) rows = length;
+      if (kIsHitList<Column> || (is_added(place) && length == 0)) return;
+      expect_length({table_.name, column.name}, length, rows * sizeof(columns::WireOf<Column>) / kNumberBytes<Column>);
+    });
+    return rows;
+  }
+
+  /// Takes the track's hits off the front of `column`. Its `hit_count` is still that of the message. If the column is
+  /// too short, this leaves it to `read` to complain.
+  void read_hits(Piece& column, Track& track) {
+    const std::size_t count = track.hit_count;
+    const std::size_t bytes = count * sizeof(std::uint32_t);
+    if (bytes > column.size()) return;
+    if (count <= Track::kMaxHits && column.size() >= sizeof(track.hits)) {
+      // Copying five hits and clearing the surplus saves a copy of unpredictable length.
+      std::memcpy(track.hits.data(), column.data(), sizeof(track.hits));
+#pragma GCC unroll 5
+      for (std::size_t i = 0; i < track.hits.size(); ++i) track.hits[i] &= -static_cast<std::uint32_t>(i < count);
     } else {
-      // A track's unused places for hits are copied too, and then overwritten by the next track's hits. That saves a
-      // loop of unpredictable length.
-      std::memcpy(out, value.data(), sizeof(value));
-      if constexpr (std::is_same_v<Wire, columns::HitList>) {
-        out += row.hit_count;
-      } else {
-        out += value.size();
-      }
+      std::array<std::uint32_t, UINT8_MAX> all;
+      write_bytes(column.first(bytes), reinterpret_cast<std::byte*>(all.data()));
+      set_hits(track, {all.data(), count}, result_);
     }
+    column = column.subspan(bytes);
   }
-  field.Truncate(static_cast<int>(out - field.data()));
-}
 
-/// Replaces all that `message` holds.
-template <class Table, class Row, class Message>
-void encode_table(const Table& table, const std::vector<Row>& rows, Message& message) {
-  message.Clear();
-  for_each_stored(table.all(), [&](const auto& column) {
-    column.write(message).Reserve(static_cast<int>(rows.size() * most_entries<columns::WireOf<decltype(column)>>()));
-  });
-  // A block of rows stays in the first-level cache while every column passes over it.
-  constexpr std::size_t kBlockRows = (16 << 10) / sizeof(Row);
-  for (std::size_t first = 0; first < rows.size(); first += kBlockRows) {
-    const auto block = std::span(rows).subspan(first, std::min(kBlockRows, rows.size() - first));
-    for_each_stored(table.all(), [&](const auto& column) { append_entries(column, block, column.write(message)); });
-  }
-}
-
-/// Fills one member of every row. The tracks' `hit_count` must have been filled before their `hits`. A
-/// track of more than five hits gets only the first five here, and keeps its whole count for `decode_long_tracks`.
-template <class Column, class Row, class Number>
-void take_entries(const Column& column, ColumnName name, const google::protobuf::RepeatedField<Number>& field,
-                  std::vector<Row>& rows) {
-  using Wire = columns::WireOf<Column>;
-  const Number* in = field.data();
-  if constexpr (std::is_same_v<Wire, columns::HitList>) {
-    std::size_t total = 0;
-    for (const Row& row : rows) total += row.hit_count;
-    expect_length(name, field.size(), total);
-    for (Row& row : rows) {
-      std::copy_n(in, std::min<int>(row.hit_count, Track::kMaxHits), column.value(row).begin());
-      in += row.hit_count;
-    }
-  } else {
-    expect_length(name, field.size(), rows.size() * most_entries<Wire>());
-    for (Row& row : rows) {
-      auto& value = column.value(row);
-      if constexpr (std::is_arithmetic_v<Wire>) {
-        value = from_wire<std::remove_reference_t<decltype(value)>>(*in, name);
-      } else {
-        std::memcpy(value.data(), in, sizeof(value));
-      }
-      in += most_entries<Wire>();
-    }
-  }
-}
-
-/// Replaces `rows`, whose number is the length of the message's first field. Throws `Error` if another field disagrees
-/// with that length, or holds a number that its member cannot.
-template <class Table, class Row, class Message>
-void decode_table(const Table& table, const Message& message, std::vector<Row>& rows) {
-  const auto take = [&](const auto& column) {
-    take_entries(column, {table.name, column.name}, column.read(message), rows);
-  };
-  for_each_stored(table.fixed, [&](const auto& column) {
-    if (column.number == 1) rows.assign(column.read(message).size(), Row());
-    take(column);
-  });
-  for_each_stored(table.added, [&](const auto& column) {
-    if (!column.read(message).empty()) take(column);
-  });
-}
+  const Table& table_;
+  int number_;
+  std::vector<Row>& rows_;
+  Result& result_;
+  std::array<Piece, kColumnCount<Table>> columns_ = {};
+  std::array<std::vector<std::byte>, kColumnCount<Table>> copies_ = {};
+};
 
 }  // namespace pixeltrack

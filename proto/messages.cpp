@@ -1,7 +1,9 @@
 #include "proto/messages.h"
 
 #include <numeric>
+#include <tuple>
 
+#include "engine/model/cold_memory.h"
 #include "engine/model/results.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "proto/columns.h"
@@ -12,11 +14,47 @@ namespace {
 static_assert(to_wire<int>(Status::kOk) == v1::STATUS_OK && to_wire<int>(kStatuses.back()) == v1::Status_MAX);
 static_assert(kFaultTypes == v1::FaultType_MAX && to_wire<int>(Quality::kBad) == v1::Quality_MAX);
 
-void encode_hits(const HitInput& hits, v1::HitInput& message) {
+/// The size of a packed column in its message. Protobuf leaves an empty column out.
+std::size_t column_field_bytes(int number, std::size_t content) {
+  return content > 0 ? field_bytes(number, content) : 0;
+}
+
+std::size_t hit_columns_bytes(const HitInput& hits) {
+  std::size_t bytes = 0;
   columns::for_each(columns::kHitInput, [&](const auto& column) {
-    column.write(message).Assign(column.value(hits).begin(), column.value(hits).end());
+    bytes += column_field_bytes(column.number, column.value(hits).size_bytes());
   });
-  message.set_from_beam_spot(hits.from_beam_spot);
+  return bytes;
+}
+
+/// The sizes of the parts of a `v1::Fragments`.
+struct FragmentBytes {
+  explicit FragmentBytes(std::span<const Fragment> fragments) : column(fragments.size() * sizeof(std::uint32_t)) {
+    for (const Fragment& fragment : fragments) data += fragment.bytes.size();
+  }
+  std::size_t whole() const {
+    return field_bytes(v1::Fragments::kFedFieldNumber, column) + field_bytes(v1::Fragments::kSizeFieldNumber, column) +
+           field_bytes(v1::Fragments::kDataFieldNumber, data);
+  }
+
+  std::size_t column;  ///< `fed` or `size`
+  std::size_t data = 0;
+};
+
+std::byte* write_fragments(std::span<const Fragment> fragments, std::byte* out) {
+  const FragmentBytes bytes(fragments);
+  const auto write_number = [&out](std::uint32_t number) {
+    out = write_bytes(std::as_bytes(std::span(&number, 1)), out);
+  };
+  out = start_field(v1::ReconstructRequest::kFragmentsFieldNumber, bytes.whole(), out);
+  out = start_field(v1::Fragments::kFedFieldNumber, bytes.column, out);
+  for (const Fragment& fragment : fragments) write_number(fragment.fed);
+  out = start_field(v1::Fragments::kSizeFieldNumber, bytes.column, out);
+  for (const Fragment& fragment : fragments) write_number(fragment.bytes.size());
+  out = start_field(v1::Fragments::kDataFieldNumber, bytes.data, out);
+  StreamingCopier copier;
+  for (const Fragment& fragment : fragments) out = copier.copy(fragment.bytes, out);
+  return out;
 }
 
 HitInput decode_hits(const v1::HitInput& message) {
@@ -36,29 +74,31 @@ void decode_counts(const v1::Counts& message, Counts& counts) {
   columns::for_each(columns::kCounts.all(), [&](const auto& column) { column.value(counts) = column.read(message); });
 }
 
-/// The message has all hits of every track in one column, where a result keeps those of long tracks apart.
-void encode_long_tracks(const Result& result, v1::Tracks& message) {
-  message.clear_hit_count();
-  message.clear_hits();
-  for (const Track& track : result.tracks) {
-    const std::span<const std::uint32_t> hits = result.hits_of(track);
-    message.add_hit_count(hits.size());
-    message.mutable_hits()->Add(hits.begin(), hits.end());
-  }
+/// A tuple with a `TableWriter` or a `TableReader` for each table of the result.
+template <template <class, class> class Coder, class AnyResult, class Tracks>
+auto coders_of(AnyResult& result, Tracks& tracks) {
+  const auto coder = [&]<class Table>(const Table& table, int number, auto& rows) {
+    return Coder<Table, std::ranges::range_value_t<decltype(rows)>>(table, number, rows, result);
+  };
+  using Reply = v1::ReconstructReply;
+  return std::tuple(coder(columns::kFaults, Reply::kFaultsFieldNumber, result.faults),
+                    coder(columns::kTracks, Reply::kTracksFieldNumber, tracks),
+                    coder(columns::kVertices, Reply::kVerticesFieldNumber, result.vertices),
+                    coder(columns::kHits, Reply::kHitsFieldNumber, result.hits),
+                    coder(columns::kPixels, Reply::kPixelsFieldNumber, result.pixels));
 }
 
-/// Completes the tracks that `decode_table` has left with a `hit_count` above five.
-void decode_long_tracks(const v1::Tracks& message, Result& result) {
-  const std::uint32_t* next = message.hits().data();
-  for (Track& track : result.tracks) {
-    const std::span hits(next, track.hit_count);
-    if (hits.size() > Track::kMaxHits) set_hits(track, hits, result);
-    next += hits.size();
-  }
+bool is_table(const WireField& field) {
+  return field.number >= v1::ReconstructReply::kFaultsFieldNumber &&
+         field.number <= v1::ReconstructReply::kPixelsFieldNumber;
+}
+
+[[noreturn]] void fail_as_no_row(std::string_view column, std::int64_t row, std::int64_t rows) {
+  throw Error(fmt::format("{} points to row {} of {}", column, row, rows));
 }
 
 void expect_row(std::string_view column, std::int64_t row, std::int64_t rows) {
-  if (row < -1 || row >= rows) throw Error(fmt::format("{} points to row {} of {}", column, row, rows));
+  if (row < -1 || row >= rows) fail_as_no_row(column, row, rows);
 }
 
 /// Users index tables and arrays with the values of a result, so none of those values may be out of range.
@@ -68,6 +108,8 @@ void check_ranges(const Result& result) {
   for (const Track& track : result.tracks) {
     if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
     expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
+    // The unused places in `hits` hold 0, so all five can be tested without a loop of unpredictable length.
+    if (track.long_hits_end == 0 && std::ranges::max(track.hits) < result.counts.hits) continue;
     for (const std::uint32_t hit : result.hits_of(track)) expect_row("Tracks.hits", hit, result.counts.hits);
   }
   for (const Pixel& pixel : result.pixels) expect_row("Pixels.hit", pixel.hit, result.counts.hits);
@@ -75,39 +117,48 @@ void check_ranges(const Result& result) {
 
 }  // namespace
 
-void encode_request(const EventLabel& label, const Event& event, v1::ReconstructRequest& request) {
-  request.set_id(label.id);
-  request.set_run(label.run);
-  request.set_lumisection(label.lumisection);
-  request.set_event(label.event);
+void encode_head(const EventLabel& label, const Event& event, v1::ReconstructRequest& head) {
+  head.set_id(label.id);
+  head.set_run(label.run);
+  head.set_lumisection(label.lumisection);
+  head.set_event(label.event);
 
-  request.clear_beam_spot();
+  head.clear_beam_spot();
   if (event.beam_spot) {
-    v1::BeamSpot& beam_spot = *request.mutable_beam_spot();
+    v1::BeamSpot& beam_spot = *head.mutable_beam_spot();
     beam_spot.set_x(event.beam_spot->x);
     beam_spot.set_y(event.beam_spot->y);
     beam_spot.set_z(event.beam_spot->z);
   }
 
-  v1::Products& products = *request.mutable_products();
+  v1::Products& products = *head.mutable_products();
   products.set_hits(event.products.hits);
   products.set_pixels(event.products.pixels);
   products.set_rejected_tracks(event.products.rejected_tracks);
   products.set_long_tracks(event.products.long_tracks);
 
-  if (event.hits) {
-    encode_hits(*event.hits, *request.mutable_hits());
-  } else {
-    request.clear_hits();
-  }
+  head.clear_hits();
+  if (event.hits) head.mutable_hits()->set_from_beam_spot(event.hits->from_beam_spot);
+}
 
-  v1::Fragments& table = *request.mutable_fragments();
-  table.Clear();
-  for (const Fragment& fragment : event.fragments) {
-    table.add_fed(fragment.fed);
-    table.add_size(fragment.bytes.size());
-    table.mutable_data()->append(reinterpret_cast<const char*>(fragment.bytes.data()), fragment.bytes.size());
-  }
+std::size_t input_bytes(const Event& event) {
+  const std::size_t hits =
+      event.hits ? field_bytes(v1::ReconstructRequest::kHitsFieldNumber, hit_columns_bytes(*event.hits)) : 0;
+  return hits + (event.fragments.empty() ? 0
+                                         : field_bytes(v1::ReconstructRequest::kFragmentsFieldNumber,
+                                                       FragmentBytes(event.fragments).whole()));
+}
+
+std::byte* write_input(const Event& event, std::byte* out) {
+  if (!event.fragments.empty()) out = write_fragments(event.fragments, out);
+  if (!event.hits) return out;
+  // The head has this field too, and a parser merges the two.
+  out = start_field(v1::ReconstructRequest::kHitsFieldNumber, hit_columns_bytes(*event.hits), out);
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    const Piece bytes = std::as_bytes(column.value(*event.hits));
+    if (!bytes.empty()) out = write_bytes(bytes, start_field(column.number, bytes.size(), out));
+  });
+  return out;
 }
 
 Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment>& fragments) {
@@ -138,47 +189,60 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, st
   return event;
 }
 
-std::size_t most_reply_bytes(const Result& result) {
+std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks) {
+  if (tracks.empty()) tracks = result.tracks;
   constexpr std::size_t kCountsAndTags = 512;
   return kCountsAndTags + result.faults.size() * most_row_bytes(columns::kFaults) +
-         result.tracks.size() * most_row_bytes(columns::kTracks) + result.long_hits.size() * sizeof(std::uint32_t) +
+         tracks.size() * most_row_bytes(columns::kTracks) + result.long_hits.size() * sizeof(std::uint32_t) +
          result.vertices.size() * most_row_bytes(columns::kVertices) +
          result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels);
 }
 
-void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply) {
-  // Clear() frees the tables, so a reply that fills them again overwrites them instead.
-  if (result.status != Status::kOk) reply.Clear();
-  reply.set_id(id);
-  reply.set_status(to_wire<v1::Status>(result.status));
-  reply.set_message(result.message);
-  if (result.status != Status::kOk) return;
-  encode_counts(result.counts, *reply.mutable_counts());
-  encode_table(columns::kFaults, result.faults, *reply.mutable_faults());
-  encode_table(columns::kTracks, result.tracks, *reply.mutable_tracks());
-  if (!result.long_hits.empty()) encode_long_tracks(result, *reply.mutable_tracks());
-  encode_table(columns::kVertices, result.vertices, *reply.mutable_vertices());
-  encode_table(columns::kHits, result.hits, *reply.mutable_hits());
-  encode_table(columns::kPixels, result.pixels, *reply.mutable_pixels());
+void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& head) {
+  head.Clear();
+  head.set_id(id);
+  head.set_status(to_wire<v1::Status>(result.status));
+  head.set_message(result.message);
+  if (result.status == Status::kOk) encode_counts(result.counts, *head.mutable_counts());
 }
 
-void decode_reply(const v1::ReconstructReply& reply, Result& result) {
-  const int status = reply.status();
+std::size_t table_bytes(const Result& result, std::span<const Track> tracks) {
+  if (tracks.empty()) tracks = result.tracks;
+  if (result.status != Status::kOk) return 0;
+  return std::apply([](const auto&... table) { return (table.size() + ...); }, coders_of<TableWriter>(result, tracks));
+}
+
+std::byte* write_tables(const Result& result, std::byte* out, std::span<const Track> tracks) {
+  if (tracks.empty()) tracks = result.tracks;
+  if (result.status != Status::kOk) return out;
+  columns::for_each(coders_of<TableWriter>(result, tracks), [&](const auto& table) { out = table.write(out); });
+  return out;
+}
+
+void read_head(PieceReader reply, v1::ReconstructReply& head) {
+  std::string fields;
+  kReplyPicker.offer(reply, fields, is_table);
+  kReplyPicker.expect_to_parse(head.ParseFromString(fields));
+}
+
+void decode_reply(const v1::ReconstructReply& head, PieceReader reply, Result& result) {
+  const int status = head.status();
   if (status < v1::STATUS_OK || status > v1::Status_MAX) {
-    refuse(result, Status::kFailed, fmt::format("unknown status {}: {}", status, reply.message()));
+    refuse(result, Status::kFailed, fmt::format("unknown status {}: {}", status, head.message()));
     return;
   }
   reset(result);
   result.status = from_wire<Status>(status, {"ReconstructReply", "status"});
-  result.message = reply.message();
+  result.message = head.message();
   if (result.status != Status::kOk) return;
-  decode_counts(reply.counts(), result.counts);
-  decode_table(columns::kFaults, reply.faults(), result.faults);
-  decode_table(columns::kTracks, reply.tracks(), result.tracks);
-  decode_long_tracks(reply.tracks(), result);
-  decode_table(columns::kVertices, reply.vertices(), result.vertices);
-  decode_table(columns::kHits, reply.hits(), result.hits);
-  decode_table(columns::kPixels, reply.pixels(), result.pixels);
+  decode_counts(head.counts(), result.counts);
+  auto tables = coders_of<TableReader>(result, result.tracks);
+  std::string none;
+  kReplyPicker.offer(reply, none, [&](const WireField& field) {
+    std::apply([&](auto&... table) { (table.offer(field), ...); }, tables);
+    return true;
+  });
+  std::apply([](auto&... table) { (table.read(), ...); }, tables);
   check_ranges(result);
 }
 

@@ -1,8 +1,11 @@
-// Between the API's messages and the engine's events and results, in both directions and without loss.
-// Each function overwrites its last argument and keeps that one's memory.
+// Converts between the API's messages and the engine's events and results, in both directions and without loss.
+//
+// A message's small fields are its *head*, which protobuf serialises and parses. The rest, a request's input and a
+// reply's tables, follows the head, and is written and read in place, so that each of those bytes is touched once.
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "pixeltrack/event.h"
@@ -23,7 +26,12 @@ struct EventLabel {
   std::uint64_t event = 0;
 };
 
-void encode_request(const EventLabel& label, const Event& event, v1::ReconstructRequest& request);
+/// Overwrites all of `head` but the preset and the time budget.
+void encode_head(const EventLabel& label, const Event& event, v1::ReconstructRequest& head);
+/// The size of the fields that hold the event's fragments and hits.
+std::size_t input_bytes(const Event& event);
+/// Writes those fields at `out`, and returns the place after them.
+std::byte* write_input(const Event& event, std::byte* out);
 
 /// The event is a view of `request` and `fragments`. Throws `Error` if the columns disagree.
 Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment>& fragments);
@@ -32,13 +40,21 @@ Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment
 Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
                      Copies& copies);
 
-/// No fewer than the counts and tables of `result` take in a reply, and a few percent more.
-std::size_t most_reply_bytes(const Result& result);
+/// No fewer than the counts and tables of `result` take in a reply, and a few percent more. Here and below, `tracks`
+/// stands for `result.tracks` unless it is empty.
+std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks = {});
 
-void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply);
+/// Overwrites all of `head`.
+void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& head);
+/// The size of the fields that hold the result's tables; 0 unless its status is `kOk`.
+std::size_t table_bytes(const Result& result, std::span<const Track> tracks = {});
+/// Writes those fields at `out`, and returns the place after them.
+std::byte* write_tables(const Result& result, std::byte* out, std::span<const Track> tracks = {});
 
-/// Throws `Error` if the columns disagree or hold a value that cannot be. A status from a later release becomes
-/// `kFailed`.
-void decode_reply(const v1::ReconstructReply& reply, Result& result);
+/// Parses all fields of a reply but its tables. Throws `Error` if it does not parse.
+void read_head(PieceReader reply, v1::ReconstructReply& head);
+/// Overwrites `result` and keeps its memory. Throws `Error` if the columns disagree or hold a value that cannot be. A
+/// status from a later release becomes `kFailed`.
+void decode_reply(const v1::ReconstructReply& head, PieceReader reply, Result& result);
 
 }  // namespace pixeltrack

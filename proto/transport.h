@@ -11,6 +11,9 @@ namespace pixeltrack {
 /// The message of a drain's UNAVAILABLE, by which a client tells that from a crash.
 inline constexpr const char* kStoppingMessage = "the server is stopping";
 
+inline constexpr const char* kStreamMethod = "/pixeltrack.v1.Reconstruction/ReconstructStream";
+inline constexpr const char* kBatchesMethod = "/pixeltrack.v1.Reconstruction/ReconstructBatches";
+
 /// Debian builds Abseil with its debugging aids on, so each of gRPC's locks would update a global graph of lock orders.
 inline void turn_off_lock_tracking() {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);

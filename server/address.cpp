@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <netdb.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -41,11 +42,27 @@ Error cannot_listen(std::string_view purpose, std::string_view address, std::str
   return Error{fmt::format("cannot listen for {} on `{}`: {}.", purpose, address, cause)};
 }
 
-}  // namespace
-
-Socket::~Socket() {
-  if (descriptor_ >= 0) close(descriptor_);
+/// Whether `path` is a socket on which nothing listens any more. Any other file must be left alone.
+bool is_left_behind(const std::string& path) {
+  struct stat status = {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return false;
+  const Socket probe = connect_to(path);
+  return probe.descriptor() < 0 && errno == ECONNREFUSED;
 }
+
+Socket listen_on_path(const Address& address, std::string_view purpose) {
+  if (is_left_behind(address.path)) unlink(address.path.c_str());
+  Socket listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const sockaddr_un name = socket_address(address.path);
+  if (listener.descriptor() < 0 ||
+      bind(listener.descriptor(), reinterpret_cast<const sockaddr*>(&name), sizeof(name)) != 0 ||
+      listen(listener.descriptor(), SOMAXCONN) != 0) {
+    throw cannot_listen(purpose, address.text(), std::generic_category().message(errno));
+  }
+  return listener;
+}
+
+}  // namespace
 
 bool Address::is_loopback() const {
   return host.starts_with("127.") || host.starts_with("[::ffff:127.") || host == "[::1]";
@@ -68,7 +85,13 @@ Address resolve_address(const std::string& host_and_port, std::string_view purpo
   return numeric_address(entry.ai_addr, entry.ai_addrlen);
 }
 
+Address resolve_grpc_address(const std::string& address) {
+  if (const std::optional<std::string> path = unix_path(address)) return {.host = "", .path = *path};
+  return resolve_address(address, "gRPC");
+}
+
 Socket listen_on(Address& address, std::string_view purpose) {
+  if (address.is_unix()) return listen_on_path(address, purpose);
   int code = 0;
   const AddressList found = resolve(address, code);
   if (!found) throw cannot_listen(purpose, address.text(), gai_strerror(code));

@@ -18,7 +18,8 @@
 
 namespace pixeltrack {
 
-/// An event passes through `take`, perhaps `wait_for_room`, `answer` and `release`. Any thread may call any method.
+/// A message passes through `take` and `give_back`. Each event in it passes through `add_event`, perhaps
+/// `wait_for_room`, `answer` and `release`. Any thread may call any method.
 class Budget {
  public:
   Budget(std::size_t max_events, std::size_t max_bytes, Metrics& metrics)
@@ -37,15 +38,28 @@ class Budget {
   /// eighth of the bytes.
   bool invites(std::size_t held) const { return held < max_bytes_ / 8 && !crowded(); }
 
-  /// Adds an event whose request has `request` bytes, or returns false if the request is too large for the free bytes.
-  /// An empty server takes any request.
+  /// Adds a message of `request` bytes, or returns false if that is too large for the free bytes. A server without
+  /// events takes any message.
   bool take(std::size_t request) {
     const std::lock_guard lock(mutex_);
     if (events_ > 0 && !is_modest(request)) return false;
-    ++events_;
     request_bytes_ += request;
     publish();
     return true;
+  }
+
+  /// Ends a message, once the dispatcher is done with all its events.
+  void give_back(std::size_t request) {
+    const std::lock_guard lock(mutex_);
+    PIXELTRACK_ASSERT(request <= request_bytes_);
+    request_bytes_ -= request;
+    publish();
+  }
+
+  void add_event() {
+    const std::lock_guard lock(mutex_);
+    ++events_;
+    publish();
   }
 
   /// Reserves `room` bytes to build a reply in, and blocks until they fit. It waits only for other replies, which leave
@@ -66,21 +80,19 @@ class Budget {
     return true;
   }
 
-  /// Gives back the bytes of an event's request and the room from `wait_for_room`, and holds those of its finished
-  /// reply.
-  void answer(std::size_t request, std::size_t room, std::size_t reply) {
+  /// Gives back the room from `wait_for_room`, and holds the bytes of the finished reply instead.
+  void answer(std::size_t room, std::size_t reply) {
     const std::lock_guard lock(mutex_);
-    PIXELTRACK_ASSERT(request <= request_bytes_ && room <= reply_bytes_);
-    request_bytes_ -= request;
+    PIXELTRACK_ASSERT(room <= reply_bytes_);
     reply_bytes_ = reply_bytes_ - room + reply;
     publish();
   }
 
-  /// Ends an event, once its reply of `reply` bytes has been written or dropped.
-  void release(std::size_t reply) {
+  /// Ends some events, once their replies, of `reply` bytes in all, have been written or dropped.
+  void release(std::size_t events, std::size_t reply) {
     const std::lock_guard lock(mutex_);
-    PIXELTRACK_ASSERT(events_ > 0 && reply <= reply_bytes_);
-    --events_;
+    PIXELTRACK_ASSERT(events <= events_ && reply <= reply_bytes_);
+    events_ -= events;
     reply_bytes_ -= reply;
     publish();
   }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,11 @@ struct Message {
 
   std::vector<Piece> pieces;
   std::shared_ptr<const void> owner;
+  /// Keeps the request's bytes counted against `server.max_queued_bytes`. The events of a batch share one lease.
+  std::shared_ptr<const void> lease = nullptr;
+  /// The bytes lie in shared memory, so the client can change them at any moment.
+  bool is_shared = false;
+  std::span<std::byte> reply_room = {};  ///< in the same memory
 };
 
 struct Request {
@@ -38,8 +44,9 @@ struct Request {
   Event event;                        ///< a view of the message and of the next three members
   std::vector<Fragment> fragments;
   Copies copies;
-  OwnedHits hits;  ///< always a copy, since a message's columns are not aligned
-  Asked asked;     ///< what a native reply confirms
+  OwnedHits hits;                   ///< always a copy, since a message's columns are not aligned
+  Asked asked;                      ///< what a native reply confirms
+  std::span<std::byte> reply_room;  ///< that of the message
 
   /// What only KServe's responses depend on.
   struct {
@@ -52,29 +59,27 @@ struct Request {
 /// What a reply is made from.
 struct Verdict {
   const Result& result;
-  const ConditionsSource* conditions;  ///< null if no set was chosen
+  const ConditionsSource* conditions;       ///< null if no set was chosen
+  std::span<const Track> lent_tracks = {};  ///< unless it is empty, it stands for `result.tracks`
 };
 
 struct Reply {
-  /// With bytes that are yet to be written. Throws `Error` if no message can be that large.
-  static Reply of_size(std::size_t size) {
+  /// A reply whose bytes are yet to be written, in `room` if they fit there. Throws `Error` if no message can be that
+  /// large.
+  static Reply of_size(std::size_t size, std::span<std::byte> room = {}) {
     if (size > INT_MAX) throw Error("the reply exceeds the 2 GiB that a message can hold; ask for fewer products");
-    return {std::make_unique_for_overwrite<std::byte[]>(size), size};
+    if (!room.empty() && size <= room.size()) return {.bytes = room.first(size)};
+    auto owned = std::make_unique_for_overwrite<std::byte[]>(size);
+    return {.bytes = {owned.get(), size}, .owned = std::move(owned)};
   }
 
-  std::uint8_t* start() const { return reinterpret_cast<std::uint8_t*>(bytes.get()); }
+  bool is_shared() const { return owned == nullptr; }
 
-  std::unique_ptr<std::byte[]> bytes;
-  std::size_t size = 0;
+  std::span<std::byte> bytes = {};
+  std::unique_ptr<std::byte[]> owned = nullptr;  ///< holds `bytes`, unless they lie in shared memory
   /// Unless it is 0, the gRPC status code with which the call ends in place of a reply.
   int error_code = 0;
   std::string error = {};
-};
-
-/// An estimate from above, in bytes, apart from the names that a reply repeats.
-struct ReplySize {
-  std::size_t built = 0;
-  std::size_t while_building = 0;  ///< with the copies that `encode` makes
 };
 
 /// A codec never changes, so any thread may call any method.
@@ -85,8 +90,11 @@ class Codec {
   /// Overwrites `request`. Throws `Error` if the message makes no sense, or is cut short, once it has set as much of
   /// the label as could be read.
   virtual void decode(PieceReader message, Request& request) const = 0;
-  /// Estimates the reply's size without building it. The verdict must have the status `kOk`.
-  virtual ReplySize measure(const Request& request, const Verdict& verdict) const = 0;
+  /// Whether the next two methods heed `Verdict::lent_tracks`.
+  virtual bool reads_lent_tracks() const { return false; }
+  /// Estimates the reply's size from above, apart from the names that it repeats. The verdict must have the status
+  /// `kOk`.
+  virtual std::size_t measure(const Request& request, const Verdict& verdict) const = 0;
   /// Throws `Error` if the result is too large for a message.
   virtual Reply encode(const Request& request, const Verdict& verdict) const = 0;
 };

@@ -11,6 +11,7 @@
 #include "engine/model/results.h"
 #include "engine/runtime/limits.h"
 #include "pixeltrack/error.h"
+#include "proto/wire.h"
 #include "server/log.h"
 
 namespace pixeltrack {
@@ -35,12 +36,17 @@ class Dispatcher::EventJob final : public Job {
     recipient_ = &recipient;
     backend = 0;
     worked = {};
+    finished_next = nullptr;
+    lent_tracks = {};
+    borrows_tracks = codec.reads_lent_tracks();
+    is_copied_ = false;
     bytes = dispatcher_.held_bytes(message_);
     request_.label = {};
     request_.preset.reset();
     request_.asked = {};
+    request_.reply_room = message_.reply_room;
     preset_.reset();
-    dispatcher_.metrics_.event_accepted(message_.size());
+    dispatcher_.metrics_.event_accepted(message_.size(), message_.is_shared);
     try {
       const bool decoded = decode();
       const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
@@ -53,15 +59,31 @@ class Dispatcher::EventJob final : public Job {
 
   bool is_cancelled() const override { return recipient_->has_gone(); }
 
+  /// A worker that reads a word twice could be led astray by a client that changes the word in between.
+  void make_input_stable() override {
+    if (!message_.is_shared || is_copied_) return;
+    std::size_t size = 0;
+    for (const Fragment& fragment : request_.fragments) size += fragment.bytes.size();
+    if (private_copy_.size() < size) private_copy_.resize(size);
+    std::byte* out = private_copy_.data();
+    for (Fragment& fragment : request_.fragments) {
+      std::byte* const start = std::exchange(out, write_bytes(fragment.bytes, out));
+      fragment.bytes = {start, out};
+    }
+    is_copied_ = true;
+  }
+
   void finish() override {
     std::unique_ptr<EventJob> self(this);
-    const Held held = {.request_bytes = bytes, .room_bytes = result.status == Status::kOk ? make_room() : 0};
-    // Counted first, so that a client that has its reply finds it in the metrics.
-    std::optional<Reply> reply;
+    const auto* const next = static_cast<const EventJob*>(finished_next);
+    Delivery delivery = {.reply = std::nullopt,
+                         .room_bytes = result.status == Status::kOk ? make_room() : 0,
+                         .another_follows = next != nullptr && next->recipient_ == recipient_};
+    // The event is counted before its delivery, so that a client that has its reply finds it in the metrics.
     if (result.status == Status::kExpired && is_cancelled()) {
       dispatcher_.metrics_.event_cancelled();
     } else {
-      reply = answer();
+      delivery.reply = answer();
     }
     report_trouble();
     if (preset_) {
@@ -75,7 +97,7 @@ class Dispatcher::EventJob final : public Job {
     if (result.status == Status::kOk && std::max(bytes, most_reply_bytes(result)) <= kMaxKeptBytes) {
       dispatcher_.keep_job(std::move(self));
     }
-    recipient.deliver(std::move(reply), held);
+    recipient.deliver(std::move(delivery));
   }
 
  private:
@@ -98,7 +120,7 @@ class Dispatcher::EventJob final : public Job {
     }
     event = request_.event;
     // Hits have been copied out of the message. Letting it go keeps the event within the bytes that it is counted as.
-    if (event.hits && event.fragments.empty()) message_ = {};
+    if (event.hits && event.fragments.empty() && !message_.is_shared) message_ = {{}, nullptr, message_.lease};
     const std::chrono::microseconds budget(std::min(request_.time_budget_us, kMaxTimeBudgetUs));
     deadline = budget.count() > 0 ? accepted_ + budget : Clock::time_point::max();
     return true;
@@ -115,14 +137,15 @@ class Dispatcher::EventJob final : public Job {
   /// Counts the reply before it is built, and gives the bytes that were granted for it. If it cannot be built, the
   /// result becomes a refusal.
   std::size_t make_room() {
-    const ReplySize size = codec_->measure(request_, {result, &static_cast<const NamedSetup&>(*setup).conditions});
+    const std::size_t size =
+        codec_->measure(request_, {result, &static_cast<const NamedSetup&>(*setup).conditions, lent_tracks});
     try {
-      check_reply_size(static_cast<std::int64_t>(size.built), max_reply_bytes);
+      check_reply_size(static_cast<std::int64_t>(size), max_reply_bytes);
     } catch (const TooBusy& cause) {
       refuse(result, Status::kTooBusy, cause.what());
       return 0;
     }
-    if (recipient_->wait_for_room(size.while_building)) return size.while_building;
+    if (recipient_->wait_for_room(size)) return size;
     refuse_as_cancelled(result);
     return 0;
   }
@@ -131,19 +154,20 @@ class Dispatcher::EventJob final : public Job {
     const auto* named = static_cast<const NamedSetup*>(setup.get());
     std::optional<Reply> reply;
     try {
-      if (result.status == Status::kOk && named != nullptr) watch_charges(*named);
+      // The events of a batch share their conditions, so watching its last event is enough.
+      if (result.status == Status::kOk && named != nullptr && finished_next == nullptr) watch_charges(*named);
       reply = encode(named);
     } catch (const std::bad_alloc&) {
       result.status = Status::kFailed;
     }
     Metrics& metrics = dispatcher_.metrics_;
     if (named != nullptr) metrics.event_waited(waited);
-    metrics.event_answered(backend, result, reply ? reply->size : 0, Clock::now() - accepted_);
+    metrics.event_answered(backend, result, reply ? reply->bytes.size() : 0, Clock::now() - accepted_);
     return reply;
   }
 
   Reply encode(const NamedSetup* named) {
-    const Verdict verdict = {result, named != nullptr ? &named->conditions : nullptr};
+    const Verdict verdict = {result, named != nullptr ? &named->conditions : nullptr, lent_tracks};
     try {
       return codec_->encode(request_, verdict);
     } catch (const Error& error) {
@@ -193,6 +217,8 @@ class Dispatcher::EventJob final : public Job {
   Clock::time_point accepted_;
   Message message_;
   Request request_;
+  std::vector<std::byte> private_copy_;  ///< of fragments that came in shared memory
+  bool is_copied_ = false;
   std::optional<std::size_t> preset_;  ///< in the catalogue; a reload leaves the presets as they are
 };
 

@@ -18,10 +18,11 @@
 
 namespace pixeltrack {
 
-/// What an event holds of the server's memory until it has its reply.
-struct Held {
-  std::size_t request_bytes = 0;  ///< what `Dispatcher::held_bytes` gave
-  std::size_t room_bytes = 0;     ///< what `Recipient::wait_for_room` granted
+/// What comes back from the dispatcher for an event.
+struct Delivery {
+  std::optional<Reply> reply;    ///< there is none if the recipient has gone, or if memory ran out
+  std::size_t room_bytes = 0;    ///< what `Recipient::wait_for_room` granted
+  bool another_follows = false;  ///< the same thread is about to deliver another event to this recipient
 };
 
 /// Whoever waits for replies.
@@ -35,9 +36,9 @@ class Recipient {
   /// Called on a worker's thread before a result is made into a reply. Returns false if the recipient goes meanwhile.
   virtual bool wait_for_room(std::size_t bytes) = 0;
 
-  /// Called once for each request, on any thread, perhaps before `submit` returns. There is no reply if the recipient
-  /// has gone, or if memory ran out.
-  virtual void deliver(std::optional<Reply> reply, Held held) = 0;
+  /// Called once for each request, on any thread, perhaps before `submit` returns. The dispatcher has let go of the
+  /// request's message by then. This may call `submit`.
+  virtual void deliver(Delivery delivery) = 0;
 };
 
 /// Any thread may call any method.

@@ -38,7 +38,7 @@ void prepare_process(const ServerSettings& settings) {
 /// The three addresses and the rules of access. Making this checks them, and opens no port.
 struct Ports {
   explicit Ports(const ServerSettings& settings)
-      : grpc(resolve_address(settings.listen, "gRPC")),
+      : grpc(resolve_grpc_address(settings.listen)),
         metrics(resolve_address(settings.metrics, "metrics")),
         health(resolve_address(settings.health, "health")),
         access(settings, grpc) {}

@@ -24,7 +24,8 @@ class ServerFlags {
         ->check(CLI::Range(0, kMaxThreads));
     add("--cpus", "LIST", &S::cpus, "Run on these CPUs alone, such as 0-3,8");
     add("--numa-node", "N", &S::numa_node, "Run on this node's CPUs alone")->check(CLI::Range(0, kMaxNumaNode));
-    add("--listen", "HOST:PORT", &S::listen, "Address for gRPC; port 0 picks one (default: " + given_.listen + ")");
+    add("--listen", "HOST:PORT", &S::listen,
+        "Address for gRPC, or unix:PATH; port 0 picks one (default: " + given_.listen + ")");
     add("--metrics", "HOST:PORT", &S::metrics, "Address for /metrics (default: " + given_.metrics + ")");
     add("--health", "HOST:PORT", &S::health, "Address for /livez and /readyz (default: " + given_.health + ")");
     add("--tls-cert", "FILE", &S::tls_cert, "The server's certificate and its chain, as PEM");

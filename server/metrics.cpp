@@ -168,6 +168,7 @@ struct Metrics::State : Series {
   Counter& slow = counter("pixeltrack_slow_events_total", "Events worked on for over server.slow_event_seconds.");
   Counter& request_bytes = counter("pixeltrack_request_bytes_total", "Size of the requests.");
   Counter& reply_bytes = counter("pixeltrack_reply_bytes_total", "Size of the replies.");
+  Counter& shared_events = counter("pixeltrack_shared_events_total", "Events that came in shared memory.");
   Counter& hits = counter("pixeltrack_hits_total", "Hits found.");
   Counter& tracks = counter("pixeltrack_tracks_total", "Good tracks found.");
   Counter& vertices = counter("pixeltrack_vertices_total", "Vertices found.");
@@ -183,6 +184,7 @@ struct Metrics::State : Series {
   Gauge& in_flight = gauge("pixeltrack_events_in_flight", "Events queued or being worked on.");
   Gauge& held_events = gauge("pixeltrack_held_events", "Events in flight, and those whose replies wait to be read.");
   Gauge& held_bytes = gauge("pixeltrack_held_bytes", "Size of their requests or replies.");
+  Gauge& shared_bytes = gauge("pixeltrack_shared_bytes", "Size of the memory that is shared with clients.");
   Gauge& open_streams = gauge("pixeltrack_open_streams", "Streams of events that are open.");
   Gauge& open_connections = gauge("pixeltrack_open_connections", "Connections to the gRPC port.");
   Gauge& ready = gauge("pixeltrack_ready", "1 while the server takes events.");
@@ -224,7 +226,8 @@ Metrics::PresetTotals Metrics::preset_totals(std::size_t preset) const {
   return state_->presets.at(preset);
 }
 
-void Metrics::event_accepted(std::size_t request_bytes) {
+void Metrics::event_accepted(std::size_t request_bytes, bool in_shared_memory) {
+  if (in_shared_memory) state_->shared_events.Increment();
   state_->in_flight.Increment();
   state_->request_bytes.Increment(request_bytes);
 }
@@ -305,6 +308,10 @@ void Metrics::set_conditions(std::span<const ConditionsSet> sets) {
 void Metrics::set_held(std::size_t events, std::size_t bytes) {
   state_->held_events.Set(events);
   state_->held_bytes.Set(bytes);
+}
+
+void Metrics::add_shared_bytes(std::int64_t change) {
+  state_->shared_bytes.Increment(change);
 }
 
 void Metrics::set_open_streams(std::size_t streams) {

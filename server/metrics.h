@@ -62,7 +62,7 @@ class Metrics {
   /// Here and below, `preset` is an index into the list that `set_presets` was given.
   PresetTotals preset_totals(std::size_t preset) const;
 
-  void event_accepted(std::size_t request_bytes);
+  void event_accepted(std::size_t request_bytes, bool in_shared_memory);
   void event_waited(Duration in_queue);
   /// Here and in `batch_done`, `backend` is an index into the constructor's `backends`.
   void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency);
@@ -80,6 +80,8 @@ class Metrics {
   void set_presets(std::span<const Preset> presets);
   void set_conditions(std::span<const ConditionsSet> sets);
   void set_held(std::size_t events, std::size_t bytes);
+  /// `change` may be negative.
+  void add_shared_bytes(std::int64_t change);
   void set_open_streams(std::size_t streams);
   void set_open_connections(std::size_t connections);
   void set_ready(bool ready);

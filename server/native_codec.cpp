@@ -3,8 +3,8 @@
 
 #include "pixeltrack/error.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
+#include "proto/wire.h"
 #include "server/codec.h"
-#include "server/field_picker.h"
 
 namespace pixeltrack {
 namespace {
@@ -19,10 +19,10 @@ bool take_hit_column(WireField field, OwnedHits& hits) {
   if (field.type != kDelimited && field.type != kFixed32) return false;
   bool taken = false;
   columns::for_each(columns::kHitInput, [&](const auto& column) {
-    constexpr std::size_t kNumberBytes = sizeof(columns::WireOf<decltype(column)>);
-    static_assert(kNumberBytes == 4, "a single number of another size has another wire type than kFixed32");
+    constexpr std::size_t kEntryBytes = sizeof(columns::WireOf<decltype(column)>);
+    static_assert(kEntryBytes == 4, "a single number of another size has another wire type than kFixed32");
     if (std::cmp_not_equal(field.number, column.number)) return;
-    kNativePicker.expect_to_parse(field.content.left() % kNumberBytes == 0);
+    kNativePicker.expect_to_parse(field.content.left() % kEntryBytes == 0);
     field.content.append_to(column.value(hits));
     taken = true;
   });
@@ -77,24 +77,23 @@ class NativeCodec final : public Codec {
     }
   }
 
-  ReplySize measure(const Request& /*request*/, const Verdict& verdict) const override {
-    const std::size_t bytes = most_reply_bytes(verdict.result);
-    return {.built = bytes, .while_building = 2 * bytes};
+  bool reads_lent_tracks() const override { return true; }
+
+  std::size_t measure(const Request& /*request*/, const Verdict& verdict) const override {
+    return most_reply_bytes(verdict.result, verdict.lent_tracks);
   }
 
   Reply encode(const Request& request, const Verdict& verdict) const override {
-    // Each thread reuses one message, so that its columns stay in the cache.
-    thread_local v1::ReconstructReply message;
-    encode_reply(request.label.id, verdict.result, message);
-    confirm(request.asked, message);
-    // Without conditions the status is not "ok", so `encode_reply` has cleared those of the previous event.
+    v1::ReconstructReply head;
+    encode_head(request.label.id, verdict.result, head);
+    confirm(request.asked, head);
     if (verdict.conditions != nullptr) {
-      message.set_conditions(verdict.conditions->name);
-      message.set_conditions_hash(verdict.conditions->hash);
+      head.set_conditions(verdict.conditions->name);
+      head.set_conditions_hash(verdict.conditions->hash);
     }
-    Reply reply = Reply::of_size(message.ByteSizeLong());
-    message.SerializeWithCachedSizesToArray(reply.start());
-    if (reply.size > kMaxKeptBytes) message.Clear();
+    Reply reply =
+        Reply::of_size(head.ByteSizeLong() + table_bytes(verdict.result, verdict.lent_tracks), request.reply_room);
+    write_tables(verdict.result, write_fields(head, reply.bytes.data()), verdict.lent_tracks);
     return reply;
   }
 };

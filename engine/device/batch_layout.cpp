@@ -152,9 +152,9 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
   batch.events = layout.input.take<EventView>(count);
   batch.output_sizes = layout.zeroed.take<OutputSizes>(1).data;
   const Span<Tally> tallies = layout.zeroed.take<Tally>(count);
+  layout.summary_bytes = layout.zeroed.bytes();
   constexpr int kFaultCounts = kMaxFeds * kFaultTypes;
   const Span<Int> faults = layout.zeroed.take<Int>(count * kFaultCounts);
-  layout.summary_bytes = layout.zeroed.bytes();
 
   layout.events.clear();
   layout.most_items = {};

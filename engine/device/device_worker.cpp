@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <iterator>
 #include <stdexcept>
 #include <string_view>
@@ -12,6 +11,7 @@
 #include "engine/device/batch_layout.h"
 #include "engine/device/queue_stopwatch.h"
 #include "engine/kernels/pipeline.h"
+#include "engine/model/cold_memory.h"
 #include "engine/runtime/hit_input.h"
 #include "engine/runtime/limits.h"
 
@@ -56,6 +56,10 @@ bool are_ordinary(std::span<Pending* const> events) {
          std::none_of(events.begin(), events.end(), is_exception);
 }
 
+bool lists_all_faults(const Tally& tally) {
+  return tally.fault_kinds <= Tally::kListedFaults;
+}
+
 /// Rounds up to where a slab may start, within a block that holds several.
 std::size_t padded(std::size_t bytes) {
   constexpr std::size_t kAlignment = 256;  // as of the blocks that a GPU's runtime gives
@@ -67,8 +71,14 @@ std::size_t padded(std::size_t bytes) {
 class BatchRun {
  public:
   /// Only measures. This and `run` throw `std::bad_alloc`.
-  BatchRun(const DeviceContext& context, const DevicePrepared& prepared, Queue& queue, std::span<Pending* const> events)
-      : context_(context), prepared_(prepared), queue_(queue), events_(events), stopwatch_(context.stage_times, queue) {
+  BatchRun(const DeviceContext& context, const DevicePrepared& prepared, Queue& queue, std::span<Pending* const> events,
+           bool may_lend)
+      : context_(context),
+        prepared_(prepared),
+        queue_(queue),
+        events_(events),
+        stopwatch_(context.stage_times, queue),
+        may_lend_(may_lend) {
     for (const Pending* event : events) plans_.push_back(event->plan);
     lay_out(plans_, layout_);
   }
@@ -81,8 +91,9 @@ class BatchRun {
     return padded(layout_.input.bytes()) + padded(layout_.summary_bytes) + output_bytes_;
   }
 
-  /// Each event is then done, or has a larger plan.
-  void run() {
+  /// Each event is then done, or has a larger plan. If the run lends tracks, it adds their memory to `lent`.
+  void run(std::vector<Block>& lent) {
+    lent.reserve(lent.size() + 1);
     take_memory();
     stopwatch_.start();
     pack();
@@ -102,6 +113,7 @@ class BatchRun {
     download();
     stopwatch_.stop();
     for (Block* block : {&device_block_, &pinned_block_, &output_block_}) Allocator::mark_idle(*block);
+    if (lends_) lent.push_back(std::move(output_block_ ? output_block_ : pinned_block_));
   }
 
  private:
@@ -109,7 +121,7 @@ class BatchRun {
   struct Extras {
     const Hit* hits;
     const Pixel* pixels;
-    const std::int32_t* faults;
+    const std::int32_t* faults;  ///< all counters, but only if the tally's list could not hold the event's faults
   };
 
   void lap(std::string_view stage) { stopwatch_.lap(stage); }
@@ -136,6 +148,7 @@ class BatchRun {
 
   void pack() {
     const Slab& input = layout_.input;
+    StreamingCopier copier;
     std::copy(layout_.events.begin(), layout_.events.end(), input.mirror(layout_.batch.events.data, staging_));
     for (std::size_t i = 0; i < events_.size(); ++i) {
       const kernels::PixelArrays& pixels = layout_.events[i].pixels;
@@ -145,7 +158,8 @@ class BatchRun {
       for (int fed = 0; fed < kMaxFeds; ++fed) {
         const Payload& payload = events_[i]->payloads.of_fed[fed];
         fed_start[fed] = packed;
-        if (payload.words > 0) std::memcpy(words + packed, payload.bytes, payload.words * sizeof(std::int32_t));
+        copier.copy({payload.bytes, payload.words * sizeof(std::int32_t)},
+                    reinterpret_cast<std::byte*>(words + packed));
         packed += static_cast<int>(payload.words);
       }
       if (const std::optional<HitInput>& hits = events_[i]->work.event->hits) {
@@ -194,7 +208,7 @@ class BatchRun {
         const EventView& view = layout_.events[i];
         extras[i] = {fetch(slab, view.hits.output.data, std::min(tally(i).hits, view.hits.output.size)),
                      fetch(slab, view.pixels.output.data, view.pixels.output.size),
-                     layout_.zeroed.mirror(view.pixels.faults.data, summary_)};
+                     fetch(slab, view.pixels.faults.data, lists_all_faults(tally(i)) ? 0 : view.pixels.faults.size)};
       }
       return slab.bytes();
     };
@@ -202,9 +216,13 @@ class BatchRun {
     lap("download");
     queue_.wait();
 
+    std::vector<bool> complete(events_.size());
+    for (std::size_t i = 0; i < events_.size(); ++i) complete[i] = had_room(*events_[i], tally(i));
+    // If an event must run again, that run needs the pinned block, so nothing in it can be lent.
+    may_lend_ = may_lend_ && std::ranges::count(complete, false) == 0;
     for (std::size_t i = 0; i < events_.size(); ++i) {
       const Tally& counts = tally(i);
-      if (had_room(*events_[i], counts)) {
+      if (complete[i]) {
         report(*events_[i], counts, tracks + counts.first_track, vertices + counts.first_vertex, extras[i]);
       }
     }
@@ -245,7 +263,7 @@ class BatchRun {
     return false;
   }
 
-  void report(Pending& event, const Tally& counts, const Track* tracks, const Vertex* vertices, Extras extras) const {
+  void report(Pending& event, const Tally& counts, const Track* tracks, const Vertex* vertices, Extras extras) {
     Result& result = *event.work.result;
     const Products& wanted = event.plan.products;
     reset(result);
@@ -256,10 +274,24 @@ class BatchRun {
     result.counts.tracks = counts.good_tracks;
     result.counts.vertices = counts.vertices;
     FaultCounts faults = event.frame_faults;
-    for (int i = 0; i < kMaxFeds * kFaultTypes; ++i) faults[i / kFaultTypes][i % kFaultTypes] += extras.faults[i];
+    const auto add_faults = [&](int counter, int count) {
+      faults[counter / kFaultTypes][counter % kFaultTypes] += count;
+    };
+    if (lists_all_faults(counts)) {
+      for (const auto [counter, count] : std::span(counts.faults).first(counts.fault_kinds)) add_faults(counter, count);
+    } else {
+      for (int i = 0; i < kMaxFeds * kFaultTypes; ++i) add_faults(i, extras.faults[i]);
+    }
     report_faults(faults, result);
 
-    result.tracks.assign(tracks, tracks + counts.good_tracks + counts.rejected_tracks);
+    // The host still has to put rejected tracks in order, and to gather the hits of long tracks.
+    if (may_lend_ && event.work.lent_tracks != nullptr && !wanted.rejected_tracks &&
+        !prepared_.settings.has_long_tracks()) {
+      *event.work.lent_tracks = std::span(tracks, counts.good_tracks);
+      lends_ = true;
+    } else {
+      result.tracks.assign(tracks, tracks + counts.good_tracks + counts.rejected_tracks);
+    }
     result.vertices.assign(vertices, vertices + counts.vertices);
     // No n-tuplet begins with all the hits of another, so what follows the last hit decides nothing.
     const auto by_hits = [](const Track& a, const Track& b) { return a.hits < b.hits; };
@@ -282,6 +314,8 @@ class BatchRun {
   Queue& queue_;
   std::span<Pending* const> events_;
   QueueStopwatch stopwatch_;
+  bool may_lend_;
+  bool lends_ = false;
   std::vector<EventPlan> plans_;
   BatchLayout layout_;
   std::vector<const char*> launched_;
@@ -299,6 +333,8 @@ class DeviceWorker : public Worker {
   explicit DeviceWorker(const DeviceContext& context) : context_(context), queue_(context.device.make_queue()) {}
 
   std::size_t batch_size() const override { return context_.batch_size; }
+  bool copies_payloads() const override { return true; }
+  void end_loans() override { lent_.clear(); }
 
  private:
   void run(std::span<const Work> batch) override {
@@ -365,9 +401,11 @@ class DeviceWorker : public Worker {
   /// Only a single event may take more than the block that is reserved for a stream.
   bool run_if_they_fit(const DevicePrepared& prepared, std::span<Pending* const> events) {
     try {
-      BatchRun batch(context_, prepared, *queue_, events);
+      // Only the last run of a batch lends tracks, so that a stream never needs two pinned blocks at once.
+      const auto unfinished = std::ranges::count(pending_, false, &Pending::done);
+      BatchRun batch(context_, prepared, *queue_, events, std::cmp_equal(unfinished, events.size()));
       if (events.size() > 1 && context_.reserved_memory.is_too_small_for(batch.device_bytes())) return false;
-      batch.run();
+      batch.run(lent_);
       if (!events[0]->has_run) {
         first_need_.device_bytes += batch.device_bytes();
         first_need_.pinned_bytes += batch.pinned_bytes();
@@ -382,6 +420,7 @@ class DeviceWorker : public Worker {
   const DeviceContext& context_;
   std::unique_ptr<Queue> queue_;
   std::vector<Pending> pending_;
+  std::vector<Block> lent_;  ///< the pinned memory of tracks that are lent
   /// Of the batch's events when they first ran. What a few of them needed later is no guide to the next batch.
   struct {
     std::size_t device_bytes;

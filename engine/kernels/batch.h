@@ -49,6 +49,15 @@ struct Tally {
   std::int32_t vertices;
   std::int32_t first_track;  ///< in the batch's output
   std::int32_t first_vertex;
+
+  /// Nearly all of `PixelArrays::faults` is zero, so the host gets a list of the other counters, in no order.
+  struct ListedFault {
+    std::int32_t counter;  ///< an index into `PixelArrays::faults`
+    std::int32_t count;
+  };
+  static constexpr int kListedFaults = 64;
+  std::int32_t fault_kinds;  ///< the counters that are not zero; the list is incomplete if they are too many
+  std::array<ListedFault, kListedFaults> faults;
 };
 
 /// How much of the batch's output is in use. It starts at zero.

@@ -44,6 +44,7 @@ struct ServerSettings {      // NOLINT(clang-analyzer-optin.performance.Padding)
   std::int32_t max_events_per_stream = 0;  ///< 0 for enough to keep the back ends busy
   std::int32_t max_queued_events = 4096;
   std::int64_t max_queued_bytes = 1 << 30;
+  std::int64_t max_shared_bytes = std::int64_t{2} << 30;
   std::int32_t max_streams = 1024;
   std::int32_t max_unary_calls = 256;
   std::int32_t max_connections = 4096;

@@ -32,6 +32,9 @@ struct Work {
   const Prepared* prepared = nullptr;          ///< null for what the back end was made with
   const Cancellation* cancellation = nullptr;  ///< null if the result is wanted however long it takes
   std::int64_t max_reply_bytes = INT64_MAX;    ///< see `check_reply_of_tracks`
+  /// Unless this is null, the worker may save a copy: it leaves the result's tracks empty, and points this at the rows
+  /// that its device has written. They last until `Worker::end_loans`.
+  std::span<const Track>* lent_tracks = nullptr;
 
   bool is_cancelled() const { return cancellation != nullptr && cancellation->is_due(); }
 };
@@ -47,8 +50,15 @@ class Worker {
   /// Fills in every result, and does not throw: trouble becomes the status of the events that it touches.
   void reconstruct(std::span<const Work> batch);
 
+  /// Frees the tracks that `reconstruct` has lent; see `Work::lent_tracks`.
+  virtual void end_loans() {}
+
   /// The most events that are worth a single call.
   virtual std::size_t batch_size() const { return 1; }
+
+  /// True if the worker copies each fragment's payload before it looks into it. Such a worker comes to no harm if the
+  /// fragments change during the call, as they can in memory that is shared with a client.
+  virtual bool copies_payloads() const { return false; }
 
   /// Why the worker, and every other on its runtime, is of no more use. Empty while all is well.
   const std::string& fault() const { return fault_; }

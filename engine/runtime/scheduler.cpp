@@ -57,6 +57,7 @@ class Scheduler::State {
     PIXELTRACK_ASSERT(job.setup == nullptr || job.setup->on_backend.size() == pools_.size());
     job.submitted_ = Job::Clock::now();
     job.worked = {};
+    job.finished_next = nullptr;
     job.next_ = nullptr;
     const std::lock_guard lock(mutex_);
     (head_ == nullptr ? head_ : tail_->next_) = &job;
@@ -114,17 +115,41 @@ class Scheduler::State {
                is_late ? "its time budget ran out before work began" : "it was cancelled before work began");
         job->finish();
       }
+      if (!slot.worker->copies_payloads()) make_inputs_stable(slot);
       if (slot.jobs.empty()) continue;
       if (slot.fault.empty()) {
         slot.worker->reconstruct(slot.batch);
         const auto worked = Job::Clock::now() - slot.jobs.front()->begun_;
         for (Job* job : slot.jobs) job->worked = worked;
         if (options_.on_batch) options_.on_batch(slot.pool, slot.batch.size());
-        if (note_faults(slot)) continue;
+        if (!note_faults(slot)) finish_all(slot.jobs);
+        slot.worker->end_loans();
       } else {
         for (Job* job : slot.jobs) refuse(job->result, Status::kFailed, slot.fault);
+        finish_all(slot.jobs);
       }
-      for (Job* job : slot.jobs) job->finish();
+    }
+  }
+
+  /// A job for which that fails leaves the slot's batch.
+  static void make_inputs_stable(WorkerSlot& slot) {
+    for (auto i = std::ssize(slot.jobs) - 1; i >= 0; --i) {
+      Job& job = *slot.jobs[i];
+      try {
+        job.make_input_stable();
+      } catch (const std::bad_alloc& error) {
+        slot.jobs.erase(slot.jobs.begin() + i);
+        slot.batch.erase(slot.batch.begin() + i);
+        refuse(job.result, Status::kFailed, cause_of(error));
+        job.finish();
+      }
+    }
+  }
+
+  static void finish_all(const std::vector<Job*>& jobs) {
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      jobs[i]->finished_next = i + 1 < jobs.size() ? jobs[i + 1] : nullptr;
+      jobs[i]->finish();
     }
   }
 
@@ -179,7 +204,7 @@ class Scheduler::State {
       } else if (slot.jobs.empty() || job->setup == slot.jobs.front()->setup) {
         slot.jobs.push_back(job);
         slot.batch.push_back({&job->event, &job->result, job->setup ? job->setup->on_backend[slot.pool].get() : nullptr,
-                              job, job->max_reply_bytes});
+                              job, job->max_reply_bytes, job->borrows_tracks ? &job->lent_tracks : nullptr});
       } else {
         previous = job;
         ++passed_over;
@@ -191,6 +216,7 @@ class Scheduler::State {
       queued_bytes_ -= job->bytes;
       job->backend = slot.pool;
       job->begun_ = now;
+      job->lent_tracks = {};
       job->waited = now - job->submitted_;
     }
   }

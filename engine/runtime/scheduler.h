@@ -30,6 +30,10 @@ class Job : private Cancellation {
   /// The scheduler asks with its queue locked, and often during the work, so this must be quick and take no lock.
   virtual bool is_cancelled() const { return false; }
 
+  /// Called before the work of a worker that does not copy its input; see `Worker::copies_payloads`. A job whose
+  /// fragments can change must point them at a copy. It may throw `std::bad_alloc`, and the job then fails.
+  virtual void make_input_stable() {}
+
   // What the caller sets.
   Event event;
   /// The conditions and preset, prepared on the scheduler's back ends; null for those that the back ends were made
@@ -39,12 +43,17 @@ class Job : private Cancellation {
   std::size_t bytes = 0;                     ///< what the job adds to `Scheduler::queued` while it waits
   std::int64_t max_reply_bytes = INT64_MAX;  ///< see `Work`
   bool closes_batch = false;  ///< true if no job will follow before this job finishes, so no worker should wait for one
+  bool borrows_tracks = false;  ///< true if `finish` can do with `lent_tracks`
 
   // What the scheduler sets.
   Result result;
+  /// Unless it is empty, it stands for `result.tracks`, and lasts until `finish` returns. See `Work::lent_tracks`.
+  std::span<const Track> lent_tracks;
   std::size_t backend = 0;      ///< the index of the back end that gave the result
   Clock::duration waited = {};  ///< the time in the queue
   Clock::duration worked = {};  ///< the time that its whole batch took
+  const Job* finished_next =
+      nullptr;  ///< during `finish`: the job that this thread finishes next, if it is of the batch
 
  private:
   friend class Scheduler;

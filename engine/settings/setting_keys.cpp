@@ -156,6 +156,7 @@ void add_server_keys(KeyList& keys, ServerSettings& server) {
                       {"max_events_per_stream", &server.max_events_per_stream, 0, kLarge},
                       {"max_queued_events", &server.max_queued_events, 1, kLarge},
                       {"max_queued_bytes", &server.max_queued_bytes, 1 << 20, 1e15},
+                      {"max_shared_bytes", &server.max_shared_bytes, 0, 1e12},
                       {"max_streams", &server.max_streams, 1, kLarge},
                       {"max_unary_calls", &server.max_unary_calls, 1, kLarge},
                       {"max_connections", &server.max_connections, 1, kLarge},

@@ -117,7 +117,11 @@ Access::Access(const ServerSettings& settings, const Address& address) {
   const bool tls = !settings.tls_cert.empty();
   if (tls == settings.tls_key.empty()) throw Error("TLS needs both --tls-cert and --tls-key.");
   if (!tls && !settings.tls_client_ca.empty()) throw Error("--tls-client-ca needs --tls-cert and --tls-key.");
-  if (!tls && !settings.insecure && !address.is_loopback()) {
+  if (address.is_unix() && (tls || !settings.token_file.empty())) {
+    throw Error(
+        fmt::format("`{}` takes neither TLS nor a token: access follows the socket's permissions.", address.text()));
+  }
+  if (!tls && !settings.insecure && !address.is_loopback() && !address.is_unix()) {
     throw Error(fmt::format("`{}` is beyond loopback. Give --tls-cert and --tls-key, or --insecure for plain text.",
                             address.text()));
   }

@@ -17,7 +17,8 @@ namespace pixeltrack {
 class Access {
  public:
   /// Reads and checks the files that `settings` name. Throws `Error` if a file is unusable, or if `address` would be
-  /// open in plain text beyond loopback without `insecure`. The error's text holds no secret.
+  /// open in plain text beyond loopback without `insecure`, or is a Unix socket with TLS or a token. The error's text
+  /// holds no secret.
   Access(const ServerSettings& settings, const Address& address);
 
   /// The credentials check a call's token before its request is read, and call `on_refusal` if it is missing or wrong.

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "engine/model/assert.h"
+#include "proto/batches.h"
+#include "proto/wire.h"
 #include "server/grpc/grpc_bytes.h"
 #include "server/log.h"
 
@@ -34,12 +36,12 @@ void Calls::Call::cancel_if_stalled(Clock::time_point now, std::chrono::duration
   using Seconds = std::chrono::duration<float>;
   constexpr float kLeastBytesPerSecond = 50e6;
   std::unique_lock lock(mutex_);
-  const bool waiting = writing_ || (unary() && !end_);
+  const bool waiting = writing() || (unary() && !end_);
   patience += Seconds(static_cast<float>(outgoing_bytes_) / kLeastBytesPerSecond);
   if (!waiting || now - waiting_since_ < std::min(patience, Seconds(calls_.settings_.stall_seconds)) || gone_) return;
   calls_.metrics_.cut_off(CutOff::kStalled);
   log(Level::kWarning, fmt::format("cancelled a call from {}, which does not {}", context_.peer(),
-                                   writing_ ? "read its replies" : "send its request"));
+                                   writing() ? "read its replies" : "send its request"));
   abandon();
   context_.TryCancel();
   advance(std::move(lock));
@@ -55,37 +57,73 @@ void Calls::Call::OnReadDone(bool ok) {
   if (!ok)
     return end_with(unary() ? grpc::Status(StatusCode::INVALID_ARGUMENT, "the call has no request") : grpc::Status::OK);
   peer_->progressed = true;
-  std::optional<Message> message = take_message(incoming_, calls_.settings_.max_request_bytes);
+  // A batch of one event is a few bytes larger than its request.
+  const std::size_t limit = calls_.settings_.max_request_bytes + (method_.batches ? kMaxFieldStartBytes : 0);
+  std::optional<Message> message = take_message(incoming_, limit);
   if (!message) return end_with({StatusCode::INVALID_ARGUMENT, "a compressed request does not inflate"});
-  const std::size_t held = calls_.dispatcher_.held_bytes(*message);
+  std::size_t held = message->size();
+  std::vector<Message> requests;
+  if (!method_.batches) {
+    requests.push_back(std::move(*message));
+  } else {
+    try {
+      requests = requests_of(*message, [this](std::uint64_t key) { return find_memory(key); });
+    } catch (const Error& error) {
+      return end_with({StatusCode::INVALID_ARGUMENT, error.what()});
+    }
+    message.reset();
+  }
+  // An oversized request that comes alone is answered at once, and so holds nothing.
+  if (requests.size() == 1 && requests.front().size() > calls_.dispatcher_.held_bytes(requests.front())) held = 0;
 
   std::unique_lock lock(mutex_);
   if (end_) return;
-  if (!calls_.budget_.take(held)) {
-    end_ = calls_.refuse_as_full("server.max_queued_bytes");
-    return advance(std::move(lock));
-  }
-  bytes_ += held;
-  if (working_++ == 0) ++calls_.working_calls_;
-  if (unary()) end_ = grpc::Status::OK;
-  lock.unlock();
-  calls_.dispatcher_.submit(std::move(*message), method_.codec, *this);
-  lock.lock();
   reading_ = false;
+  if (const std::shared_ptr<const void> counted = lease(held)) {
+    for (Message& request : requests) {
+      if (!request.is_shared) request.lease = counted;
+      unstarted_.push_back(std::move(request));
+    }
+    has_just_read_ = true;
+    if (unary()) end_ = grpc::Status::OK;
+  }
   advance(std::move(lock));
 }
 
-void Calls::Call::deliver(std::optional<Reply> reply, Held held) {
+std::shared_ptr<const void> Calls::Call::lease(std::size_t bytes) {
+  if (!calls_.budget_.take(bytes)) {
+    end_ = calls_.refuse_as_full("server.max_queued_bytes");
+    return nullptr;
+  }
+  bytes_ += bytes;
+  return {this, [bytes](Call* call) {
+            call->bytes_ -= bytes;
+            call->calls_.budget_.give_back(bytes);
+          }};
+}
+
+MemoryView Calls::Call::find_memory(std::uint64_t key) {
+  const std::lock_guard lock(mutex_);
+  if (!memory_.owner) {
+    if (const std::shared_ptr<SharedMemory> memory = calls_.memories_.find(key)) memory_ = {memory->bytes(), memory};
+    memory_key_ = key;
+  }
+  return key == memory_key_ ? memory_ : MemoryView();
+}
+
+void Calls::Call::deliver(Delivery delivery) {
+  std::optional<Reply>& reply = delivery.reply;
   std::unique_lock lock(mutex_);
   PIXELTRACK_ASSERT(working_ > 0);  // the dispatcher delivers each event exactly once
   if (--working_ == 0) --calls_.working_calls_;
-  const std::size_t size = reply ? reply->size : 0;
-  calls_.budget_.answer(held.request_bytes, held.room_bytes, size);
-  bytes_ = bytes_ - held.request_bytes + size;
+  const std::size_t size = reply ? reply->bytes.size() : 0;
+  calls_.budget_.answer(delivery.room_bytes, size);
+  bytes_ += size;
+  reply_follows_ = delivery.another_follows;
   if (reply && reply->error_code == 0 && !gone_) {
     replies_.push_back(std::move(*reply));
   } else {
-    release(size);
+    release(1, size);
     if (!gone_) end_ = status_in_place_of(reply);
   }
   advance(std::move(lock));
@@ -95,8 +133,7 @@ void Calls::Call::OnWriteDone(bool ok) {
   outgoing_.Clear();
   if (ok) calls_.last_reply_ = Clock::now();
   std::unique_lock lock(mutex_);
-  writing_ = false;
-  release(outgoing_bytes_);
+  release(std::exchange(outgoing_events_, 0), outgoing_bytes_);
   if (!ok) abandon();
   advance(std::move(lock));
 }
@@ -114,17 +151,18 @@ void Calls::Call::OnDone() {
   delete this;
 }
 
-void Calls::Call::release(std::size_t bytes) {
+void Calls::Call::release(std::size_t events, std::size_t bytes) {
   PIXELTRACK_ASSERT(bytes <= bytes_);
   bytes_ -= bytes;
-  calls_.budget_.release(bytes);
+  calls_.budget_.release(events, bytes);
 }
 
 void Calls::Call::abandon() {
   gone_ = true;
   end_ = grpc::Status::CANCELLED;
-  for (const Reply& reply : replies_) release(reply.size);
+  for (const Reply& reply : replies_) release(1, reply.bytes.size());
   replies_.clear();
+  unstarted_.clear();
   due_ = 0;
 }
 
@@ -141,30 +179,69 @@ bool Calls::Call::wants_a_request() const {
 }
 
 /// Waking gRPC's threads costs as much as moving an event's bytes. So replies leave in bursts while more than half of
-/// the stream's window is still with the dispatcher, which means that its events are queueing. Otherwise each reply
-/// leaves at once, as it also does when a worker is waiting for its room in the budget.
+/// the stream's window is still with the dispatcher, which means that its events are queueing, or while a worker is
+/// delivering several in a row. Otherwise each reply leaves at once, as it also does when a worker is waiting for its
+/// room in the budget.
 bool Calls::Call::burst_is_ready() const {
-  constexpr std::size_t kBurst = 4;
-  return replies_.size() >= kBurst || working_ <= calls_.settings_.max_events_per_stream / 2 ||
-         calls_.budget_.is_awaited();
+  const int window = calls_.settings_.max_events_per_stream;
+  const int burst = std::max(4, method_.batches ? window / 8 : 0);
+  return std::ssize(replies_) >= burst || (working_ <= window / 2 && !reply_follows_) || calls_.budget_.is_awaited();
+}
+
+void Calls::Call::submit_unstarted(std::unique_lock<std::mutex>& lock) {
+  if (std::exchange(submitting_, true)) return;
+  while (!unstarted_.empty() && (std::exchange(has_just_read_, false) || wants_a_request())) {
+    Message request = std::move(unstarted_.front());
+    unstarted_.pop_front();
+    // A request in shared memory counts from now on, since the dispatcher may copy it.
+    if (request.is_shared) request.lease = lease(calls_.dispatcher_.held_bytes(request));
+    if (!request.lease) {
+      unstarted_.clear();
+      break;
+    }
+    calls_.budget_.add_event();
+    if (working_++ == 0) ++calls_.working_calls_;
+    lock.unlock();
+    calls_.dispatcher_.submit(std::move(request), method_.codec, *this);
+    lock.lock();
+  }
+  submitting_ = false;
+}
+
+void Calls::Call::pack_replies() {
+  PIXELTRACK_ASSERT(due_ > 0 && due_ <= replies_.size());
+  std::vector<Reply> replies;
+  std::size_t message_bytes = 0;
+  outgoing_bytes_ = 0;
+  for (const std::size_t most = std::min(due_, method_.batches ? kMaxBatchEvents : 1); replies.size() < most;) {
+    Reply& reply = replies_.front();
+    message_bytes += reply.is_shared() ? 0 : reply.bytes.size();
+    if (message_bytes > kMaxBatchBytes && !replies.empty()) break;
+    outgoing_bytes_ += reply.bytes.size();
+    replies.push_back(std::move(reply));
+    replies_.pop_front();
+  }
+  due_ -= replies.size();
+  outgoing_events_ = static_cast<int>(replies.size());
+  (method_.batches ? to_batch(std::move(replies), memory_.bytes) : to_buffer(std::move(replies.front())))
+      .Swap(&outgoing_);
 }
 
 void Calls::Call::advance(std::unique_lock<std::mutex> lock) {
-  if (end_) {
-    if (unanswered() == 0 && !std::exchange(finished_, true)) Finish(*end_);
-  } else if (!reading_ && wants_a_request()) {
-    reading_ = true;
-    StartRead(&incoming_);
+  submit_unstarted(lock);
+  // The thread that is submitting comes here afterwards, so the call must not end before that.
+  if (!submitting_ && unstarted_.empty()) {
+    if (end_) {
+      if (unanswered() == 0 && !std::exchange(finished_, true)) Finish(*end_);
+    } else if (!reading_ && wants_a_request()) {
+      reading_ = true;
+      StartRead(&incoming_);
+    }
   }
   if (burst_is_ready()) due_ = replies_.size();
-  if (writing_ || due_ == 0) return;
-  PIXELTRACK_ASSERT(due_ <= replies_.size());
-  --due_;
-  writing_ = true;
+  if (writing() || due_ == 0) return;
   waiting_since_ = Clock::now();
-  outgoing_bytes_ = replies_.front().size;
-  to_buffer(std::move(replies_.front())).Swap(&outgoing_);
-  replies_.pop_front();
+  pack_replies();
   // gRPC writes to the socket on this thread. Unlock first, so that `OnWriteDone` does not have to wait for the mutex.
   lock.unlock();
   StartWrite(&outgoing_);

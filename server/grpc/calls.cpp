@@ -29,8 +29,9 @@ bool has_a_place(int limit, int taken, int taken_by_connection) {
 
 }  // namespace
 
-Calls::Calls(Dispatcher& dispatcher, Metrics& metrics, const ServerSettings& settings)
+Calls::Calls(Dispatcher& dispatcher, const SharedMemories& memories, Metrics& metrics, const ServerSettings& settings)
     : dispatcher_(dispatcher),
+      memories_(memories),
       metrics_(metrics),
       settings_(settings),
       budget_(settings.max_queued_events, settings.max_queued_bytes, metrics),

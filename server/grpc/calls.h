@@ -22,6 +22,7 @@ namespace pixeltrack {
 struct Method {
   const Codec& codec;
   bool unary;
+  bool batches = false;  ///< each message holds any number of events
 };
 
 /// It must outlive the gRPC server.
@@ -30,7 +31,7 @@ class Calls {
   using Clock = std::chrono::steady_clock;
 
   /// `settings.max_events_per_stream` must not be 0.
-  Calls(Dispatcher& dispatcher, Metrics& metrics, const ServerSettings& settings);
+  Calls(Dispatcher& dispatcher, const SharedMemories& memories, Metrics& metrics, const ServerSettings& settings);
 
   /// Admits or refuses a new call. Returns gRPC's handler for it, which deletes itself when the call is done.
   grpc::ServerGenericBidiReactor* start(grpc::CallbackServerContext& context, const Method& method,
@@ -54,6 +55,7 @@ class Calls {
   void cancel_stalled_calls(const std::stop_token& stopped);
 
   Dispatcher& dispatcher_;
+  const SharedMemories& memories_;
   Metrics& metrics_;
   ServerSettings settings_;
   Budget budget_;

@@ -3,7 +3,12 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <array>
 #include <type_traits>
+
+#include "pixeltrack/v1/reconstruction.pb.h"
+#include "proto/batches.h"
+#include "proto/wire.h"
 
 namespace pixeltrack {
 namespace {
@@ -41,6 +46,10 @@ std::optional<Message> inflated(PieceReader input, std::size_t max_bytes) {
   return Message{{blocks->begin(), blocks->end()}, blocks};
 }
 
+grpc::Slice to_slice(Reply reply) {
+  return {reply.owned.release(), reply.bytes.size(), [](void* bytes) { delete[] static_cast<std::byte*>(bytes); }};
+}
+
 }  // namespace
 
 std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_bytes) {
@@ -57,9 +66,24 @@ std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_by
 }
 
 grpc::ByteBuffer to_buffer(Reply reply) {
-  const grpc::Slice slice(reply.bytes.release(), reply.size,
-                          [](void* bytes) { delete[] static_cast<std::byte*>(bytes); });
+  const grpc::Slice slice = to_slice(std::move(reply));
   return {&slice, 1};
+}
+
+grpc::ByteBuffer to_batch(std::vector<Reply> replies, Piece memory) {
+  std::vector<grpc::Slice> slices;
+  v1::ReplyBatch rest;
+  for (Reply& reply : replies) {
+    if (reply.is_shared()) {
+      name_part(reply.bytes, memory, *rest.add_shared());
+      continue;
+    }
+    std::array<std::byte, kMaxFieldStartBytes> start;
+    slices.emplace_back(start.data(), start_field(kBatchEventsField, reply.bytes.size(), start.data()) - start.data());
+    slices.push_back(to_slice(std::move(reply)));
+  }
+  slices.emplace_back(rest.SerializeAsString());
+  return {slices.data(), slices.size()};
 }
 
 grpc::ByteBuffer to_buffer(const google::protobuf::Message& message) {

@@ -5,6 +5,7 @@
 #include <grpcpp/support/byte_buffer.h>
 
 #include <optional>
+#include <vector>
 
 #include "server/codec.h"
 
@@ -14,7 +15,10 @@ namespace pixeltrack {
 /// `max_bytes`, whereas gRPC would inflate all of it. Returns nothing if the compressed data is corrupt.
 std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_bytes);
 
+/// The reply must not lie in shared memory.
 grpc::ByteBuffer to_buffer(Reply reply);
+/// Makes a `ReplyBatch`. Those of the replies that lie in shared memory must lie in `memory`.
+grpc::ByteBuffer to_batch(std::vector<Reply> replies, Piece memory);
 grpc::ByteBuffer to_buffer(const google::protobuf::Message& message);
 
 }  // namespace pixeltrack

@@ -6,6 +6,7 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
 
 #include <algorithm>
 #include <chrono>
@@ -14,6 +15,7 @@
 #include "engine/settings/settings_file.h"
 #include "engine/system/memory_cap.h"
 #include "pixeltrack/error.h"
+#include "proto/batches.h"
 #include "proto/transport.h"
 #include "server/grpc/kserve_service.h"
 #include "server/grpc/services.h"
@@ -28,8 +30,15 @@ ServerSettings with_window(ServerSettings settings, const Scheduler& scheduler) 
   return settings;
 }
 
-v1::GetInfoReply describe(const Settings& settings, const Backends& backends, const Scheduler& scheduler,
-                          const Catalogue& catalogue) {
+/// The most memory to share with one client: a request and a reply at pile-up 200 for each event of a stream's window.
+/// Only the pages that are used take memory.
+std::size_t shared_bytes_per_client(const ServerSettings& settings) {
+  constexpr std::size_t kBytesPerEvent = 4 << 20;
+  return kBytesPerEvent * settings.max_events_per_stream;
+}
+
+v1::GetInfoReply describe(const Address& address, const Settings& settings, const Backends& backends,
+                          const Scheduler& scheduler, const Catalogue& catalogue) {
   std::vector<std::string> names;
   std::vector<std::string> devices;
   for (const auto& backend : backends) {
@@ -43,6 +52,10 @@ v1::GetInfoReply describe(const Settings& settings, const Backends& backends, co
   info.set_threads(scheduler.threads());
   info.set_max_events_per_stream(with_window(settings.server, scheduler).max_events_per_stream);
   info.set_max_request_bytes(settings.server.max_request_bytes);
+  // A batch is taken or refused as a whole, so it must be small beside the queue.
+  info.set_max_batch_bytes(std::min<std::int64_t>(
+      {kMaxBatchBytes, settings.server.max_request_bytes, settings.server.max_queued_bytes / 64}));
+  info.set_shared_memory(address.is_unix() && settings.server.max_shared_bytes > 0);
   info.set_settings(format_settings(settings));
   for (const Preset& preset : catalogue.presets()) info.add_presets(preset.name);
   if (std::ranges::any_of(catalogue.sets(), &ConditionsSet::has_readout)) info.add_inputs(kRawInput);
@@ -121,21 +134,26 @@ struct GrpcServer::State {
                          if (on_fault) on_fault(cause);
                        }}),
         dispatcher(backends, scheduler, metrics, settings),
-        calls(dispatcher, metrics, with_window(settings.server, scheduler)),
-        listener(address, listener_limits(settings.server), metrics) {}
+        memories(settings.server.max_shared_bytes, shared_bytes_per_client(with_window(settings.server, scheduler)),
+                 metrics),
+        calls(dispatcher, memories, metrics, with_window(settings.server, scheduler)),
+        listener(address, listener_limits(settings.server), memories, metrics) {}
 
   void stop_being_ready() const {
     metrics.set_ready(false);
     server->GetHealthCheckService()->Shutdown();
   }
 
-  void publish_info() { info_service.set_info(describe(settings, backends, scheduler, *dispatcher.catalogue())); }
+  void publish_info() {
+    info_service.set_info(describe(listener.address(), settings, backends, scheduler, *dispatcher.catalogue()));
+  }
 
   Settings settings;
   const Backends& backends;
   Metrics& metrics;
   Scheduler scheduler;
   Dispatcher dispatcher;
+  SharedMemories memories;
   Calls calls;
   Listener listener;
   kserve::Models models{settings};
@@ -173,7 +191,9 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
   }
   metrics.watch(&state_->scheduler);
   metrics.set_ready(true);
-  state_->listener.start([acceptor](int descriptor) {
+  state_->listener.start([acceptor, is_unix = address.is_unix(), server = state_->server.get()](int descriptor) {
+    // The acceptor would give all clients of a Unix socket the same name, whereas this names each by its descriptor.
+    if (is_unix) return grpc::AddInsecureChannelFromFd(server, descriptor);
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
     connection.fd = descriptor;
     acceptor->HandleNewConnection(&connection);

@@ -8,8 +8,11 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <filesystem>
 #include <system_error>
 #include <vector>
@@ -30,6 +33,27 @@ std::string connection_key(std::string_view address) {
     if (host.starts_with(prefix)) host.remove_prefix(prefix.size());
   }
   return fmt::format("{}{}", host.substr(0, host.find_first_of("%]")), address.substr(colon));
+}
+
+/// The key of a connection to a Unix socket that gRPC does not have.
+std::string own_key(int descriptor) {
+  return fmt::format("own:{}", descriptor);
+}
+
+/// A Unix socket has no count of received bytes. But each read lowers its offset for peeking, as socket(7) says, and
+/// gRPC never peeks. So the offset is set high, and this returns how far it has fallen since the last call.
+std::uint64_t bytes_read_since_last_look(const Socket& socket) {
+  int offset = -1;
+  socklen_t size = sizeof(offset);
+  getsockopt(socket.descriptor(), SOL_SOCKET, SO_PEEK_OFF, &offset, &size);
+  if (offset != INT_MAX) socket.set(SOL_SOCKET, SO_PEEK_OFF, INT_MAX);
+  return offset < 0 ? 0 : INT_MAX - offset;
+}
+
+/// What has been written to a Unix socket can still be read after its end has closed. So only a blocked write is lost.
+bool blocks_writes(const Socket& socket) {
+  pollfd entry = {socket.descriptor(), POLLOUT, 0};
+  return poll(&entry, 1, 0) == 0;
 }
 
 std::uint64_t bytes_received(const Socket& socket) {
@@ -64,14 +88,37 @@ std::size_t affordable_connections(std::size_t wanted) {
   return affordable;
 }
 
+/// Logs `errno` and returns false, unless it says only that there was no connection to accept after all.
+bool note_failure() {
+  if (errno == EAGAIN || errno == ECONNABORTED) return true;
+  log(Level::kWarning, "cannot accept a connection: " + std::generic_category().message(errno));
+  return false;
+}
+
 }  // namespace
 
-Listener::Listener(Address address, const Limits& limits, Metrics& metrics)
-    : address_(std::move(address)), limits_(limits), metrics_(metrics), socket_(listen_on(address_, "gRPC")) {
+Listener::Listener(Address address, const Limits& limits, SharedMemories& memories, Metrics& metrics)
+    : address_(std::move(address)),
+      limits_(limits),
+      memories_(memories),
+      metrics_(metrics),
+      socket_(listen_on(address_, "gRPC")) {
+  if (address_.is_unix()) return;
   // Accepted connections inherit both options. The timeout is needed besides gRPC's keepalive, whose ping would wait
   // for ever behind a write that is stuck.
   socket_->set(IPPROTO_TCP, TCP_NODELAY, 1);
   socket_->set(IPPROTO_TCP, TCP_USER_TIMEOUT, limits.unacknowledged_ms);
+}
+
+Listener::~Listener() {
+  close_port();
+}
+
+void Listener::close_port() {
+  thread_ = {};
+  // The file goes while the socket still listens. After that it could be the file of a server that has taken over.
+  if (socket_ && address_.is_unix()) unlink(address_.path.c_str());
+  socket_.reset();
 }
 
 void Listener::start(std::function<void(int)> adopt) {
@@ -81,9 +128,10 @@ void Listener::start(std::function<void(int)> adopt) {
 }
 
 void Listener::stop(std::chrono::steady_clock::time_point deadline) {
-  thread_ = {};
-  socket_.reset();
-  const auto is_behind = [](const auto& entry) { return has_unacknowledged_bytes(entry.second.socket); };
+  close_port();
+  const auto is_behind = [this](const auto& entry) {
+    return address_.is_unix() ? blocks_writes(entry.second.socket) : has_unacknowledged_bytes(entry.second.socket);
+  };
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     const std::lock_guard lock(mutex_);
     forget_closed();
@@ -107,13 +155,24 @@ std::shared_ptr<Peer> Listener::peer(std::string_view name) {
 void Listener::run(const std::stop_token& stopped) {
   auto next_look = std::chrono::steady_clock::now();
   while (!stopped.stop_requested()) {
-    pollfd port = {socket_->descriptor(), POLLIN, 0};
-    if (poll(&port, 1, kLookEvery.count()) > 0 && !accept_one()) std::this_thread::sleep_for(kLookEvery);
+    std::vector<pollfd> awaited = {{socket_->descriptor(), POLLIN, 0}};
+    if (address_.is_unix()) {
+      const std::lock_guard lock(mutex_);
+      for (const auto& [key, connection] : connections_) {
+        if (connection.silent_until) awaited.push_back({connection.socket.descriptor(), POLLIN, 0});
+      }
+    }
+    poll(awaited.data(), awaited.size(), kLookEvery.count());
+    for (const pollfd& entry : std::span(awaited).subspan(1)) {
+      if (entry.revents != 0) greet(entry.fd);
+    }
+    if (awaited.front().revents != 0 && !accept_one()) std::this_thread::sleep_for(kLookEvery);
     const auto now = std::chrono::steady_clock::now();
     if (now < next_look) continue;
     next_look = now + kLookEvery;
     const std::lock_guard lock(mutex_);
     forget_closed();
+    std::erase_if(connections_, [&](const auto& entry) { return entry.second.silent_until.value_or(now) < now; });
     bound_incomplete_messages();
     metrics_.set_open_connections(connections_.size());
   }
@@ -124,14 +183,10 @@ bool Listener::accept_one() {
   sockaddr_storage from = {};
   socklen_t size = sizeof(from);
   auto* generic = reinterpret_cast<sockaddr*>(&from);
-  const auto failure = [] {
-    if (errno == EAGAIN || errno == ECONNABORTED) return true;
-    log(Level::kWarning, "cannot accept a connection: " + std::generic_category().message(errno));
-    return false;
-  };
   Socket socket(accept4(socket_->descriptor(), generic, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (socket.descriptor() < 0) return failure();
-  const std::string key = connection_key(numeric_address(generic, size).text());
+  if (socket.descriptor() < 0) return note_failure();
+  const std::string key =
+      address_.is_unix() ? own_key(socket.descriptor()) : connection_key(numeric_address(generic, size).text());
 
   std::unique_lock lock(mutex_);
   if (connections_.size() >= limits_.connections) forget_closed();
@@ -141,13 +196,54 @@ bool Listener::accept_one() {
                                      limits_.connections));
     return true;
   }
-  const int copy = fcntl(socket.descriptor(), F_DUPFD_CLOEXEC, 0);
-  if (copy < 0) return failure();
-  connections_.erase(key);
-  connections_.emplace(key, Connection{std::move(socket)});
+  if (address_.is_unix()) {
+    const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(limits_.unacknowledged_ms);
+    connections_.emplace(key, Connection{.socket = std::move(socket), .silent_until = until});
+    return true;
+  }
   lock.unlock();
+  return hand_over({std::move(socket)}, key);
+}
+
+void Listener::greet(int descriptor) {
+  std::unique_lock lock(mutex_);
+  auto entry = connections_.extract(own_key(descriptor));
+  lock.unlock();
+  Connection& connection = entry.mapped();
+  connection.silent_until.reset();
+  // A client sends its greeting in one write, so a part of it is no greeting.
+  std::array<char, kMemoryGreeting.size()> first = {};
+  if (recv(descriptor, first.data(), first.size(), MSG_PEEK) <= 0) return;
+  if (std::string_view(first.data(), first.size()) != kMemoryGreeting) {
+    bytes_read_since_last_look(connection.socket);  // starts the count
+    hand_over(std::move(connection), "");
+    return;
+  }
+  recv(descriptor, first.data(), first.size(), 0);
+  connection.memory = memories_.offer(connection.socket);
+  lock.lock();
+  if (connection.memory) connections_.insert(std::move(entry));
+}
+
+bool Listener::hand_over(Connection connection, std::string key) {
+  const int copy = fcntl(connection.socket.descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) return note_failure();
+  if (key.empty()) key = fmt::format("fd:{}", copy);
+  {
+    const std::lock_guard lock(mutex_);
+    connections_.erase(key);
+    connections_.emplace(key, std::move(connection));
+  }
   adopt_(copy);
   return true;
+}
+
+std::uint64_t Listener::newly_received(Connection& connection) const {
+  if (!address_.is_unix()) {
+    const std::uint64_t before = std::exchange(connection.received, bytes_received(connection.socket));
+    return connection.received - std::min(before, connection.received);
+  }
+  return connection.silent_until || connection.memory ? 0 : bytes_read_since_last_look(connection.socket);
 }
 
 /// gRPC shuts a socket down when it is done with it, which shows as a hang-up here.
@@ -157,7 +253,11 @@ void Listener::forget_closed() {
   for (const auto& entry : connections_) sockets.push_back({entry.second.socket.descriptor(), 0, 0});
   if (sockets.empty() || poll(sockets.data(), sockets.size(), 0) <= 0) return;
   auto entry = connections_.begin();
-  for (const pollfd& socket : sockets) entry = (socket.revents & POLLHUP) != 0 ? connections_.erase(entry) : ++entry;
+  for (const pollfd& socket : sockets) {
+    const bool closed = (socket.revents & POLLHUP) != 0;
+    if (closed && entry->second.memory) entry->second.memory->abandon();
+    entry = closed ? connections_.erase(entry) : std::next(entry);
+  }
 }
 
 void Listener::bound_incomplete_messages() {
@@ -166,8 +266,7 @@ void Listener::bound_incomplete_messages() {
   std::uint64_t total = 0;
   for (auto& entry : connections_) {
     Connection& connection = entry.second;
-    const std::uint64_t before = std::exchange(connection.received, bytes_received(connection.socket));
-    if (connection.received > before + kChatterBytes) connection.incomplete += connection.received - before;
+    if (const std::uint64_t bytes = newly_received(connection); bytes > kChatterBytes) connection.incomplete += bytes;
     Peer& peer = *connection.peer;
     if (peer.progressed.exchange(false)) connection.incomplete = 0;
     if (connection.incomplete > limits_.bytes_per_call * std::max(1, peer.streams + peer.unary_calls)) cut_off(entry);

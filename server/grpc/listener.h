@@ -4,6 +4,9 @@
 // memory quota acts earlier, but on the oldest connections, whoever is to blame. So the listener accepts each
 // connection itself, gives gRPC a duplicate of the descriptor, and keeps asking the kernel how many bytes have come
 // since the connection's last complete message.
+//
+// On a Unix socket a connection may instead ask for shared memory, so it goes to gRPC only once its first bytes have
+// come.
 #pragma once
 
 #include <atomic>
@@ -15,9 +18,11 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "server/address.h"
 #include "server/metrics.h"
+#include "server/shared_memory.h"
 
 namespace pixeltrack {
 
@@ -39,7 +44,8 @@ class Listener {
   };
 
   /// Takes the port, or throws `Error`.
-  Listener(Address address, const Limits& limits, Metrics& metrics);
+  Listener(Address address, const Limits& limits, SharedMemories& memories, Metrics& metrics);
+  ~Listener();
 
   /// `adopt` gets a descriptor of its own for each new connection, on the listener's thread.
   void start(std::function<void(int descriptor)> adopt);
@@ -49,7 +55,8 @@ class Listener {
 
   /// The address that it listens on. If port 0 was asked for, this has the port that the system chose.
   const Address& address() const { return address_; }
-  /// Finds a call's connection. `name` is gRPC's name for the client, such as "ipv4:127.0.0.1:4711".
+  /// Finds a call's connection. `name` is gRPC's name for the client, such as "ipv4:127.0.0.1:4711". On a Unix
+  /// socket it is "fd:" and the descriptor that `adopt` got.
   std::shared_ptr<Peer> peer(std::string_view name);
 
  private:
@@ -58,24 +65,34 @@ class Listener {
     std::shared_ptr<Peer> peer = std::make_shared<Peer>();
     std::uint64_t received = 0;
     std::uint64_t incomplete = 0;  ///< bytes received since a call last began or a message was complete
+    /// Set while a connection to a Unix socket has sent nothing: the time by which it must.
+    std::optional<std::chrono::steady_clock::time_point> silent_until = std::nullopt;
+    std::shared_ptr<SharedMemory> memory = nullptr;  ///< if that is what the connection is for
   };
   using Connections = std::map<std::string, Connection>;
 
   void run(const std::stop_token& stopped);
   bool accept_one();
+  /// Gives a connection that has begun to speak to gRPC, or else the shared memory that it asks for.
+  void greet(int descriptor);
+  /// Adds a connection that is for gRPC, and calls `adopt_`. An empty key stands for gRPC's name of a Unix connection.
+  bool hand_over(Connection connection, std::string key);
+  void close_port();
   // These need the mutex.
+  std::uint64_t newly_received(Connection& connection) const;
   void forget_closed();
   void bound_incomplete_messages();
   void cut_off(Connections::value_type& connection);
 
   Address address_;
   Limits limits_;
+  SharedMemories& memories_;
   Metrics& metrics_;
   std::optional<Socket> socket_;
   std::function<void(int)> adopt_;
 
   std::mutex mutex_;
-  Connections connections_;  ///< by the client's address
+  Connections connections_;  ///< by `connection_key`, or by `own_key` unless gRPC has them
   std::jthread thread_;
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pixeltrack/v1/reconstruction.grpc.pb.h"
+#include "proto/transport.h"
 #include "server/grpc/calls.h"
 #include "server/grpc/grpc_bytes.h"
 #include "server/kserve/infer_codec.h"
@@ -32,16 +33,19 @@ class EventService final : public grpc::CallbackGenericService {
   const kserve::InferCodec stream_infer_;
   const std::map<std::string, Method> methods_ = {
       {"/pixeltrack.v1.Reconstruction/Reconstruct", {.codec = native_codec(), .unary = true}},
-      {"/pixeltrack.v1.Reconstruction/ReconstructStream", {.codec = native_codec(), .unary = false}},
+      {kStreamMethod, {.codec = native_codec(), .unary = false}},
+      {kBatchesMethod, {.codec = native_codec(), .unary = false, .batches = true}},
       {"/inference.GRPCInferenceService/ModelInfer", {.codec = infer_, .unary = true}},
       {"/inference.GRPCInferenceService/ModelStreamInfer", {.codec = stream_infer_, .unary = false}}};
 };
 
+using NativeApi = v1::Reconstruction;
+using WithoutEventCalls = NativeApi::WithGenericMethod_Reconstruct<NativeApi::WithGenericMethod_ReconstructStream<
+    NativeApi::WithGenericMethod_ReconstructBatches<NativeApi::Service>>>;
+
 /// The other calls of pixeltrack.v1. Their requests are empty, and are not parsed, as they may come compressed.
 class InfoService final
-    : public v1::Reconstruction::WithGenericMethod_Reconstruct<
-          v1::Reconstruction::WithGenericMethod_ReconstructStream<v1::Reconstruction::WithRawCallbackMethod_GetInfo<
-              v1::Reconstruction::WithRawCallbackMethod_GetStatus<v1::Reconstruction::Service>>>> {
+    : public NativeApi::WithRawCallbackMethod_GetInfo<NativeApi::WithRawCallbackMethod_GetStatus<WithoutEventCalls>> {
  public:
   InfoService(const Dispatcher& dispatcher, const Metrics& metrics) : dispatcher_(dispatcher), metrics_(metrics) {}
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/field_picker.h"
+#include "proto/wire.h"
 #include "server/kserve/infer_codec.h"
 #include "server/kserve/tensors.h"
 

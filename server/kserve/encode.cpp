@@ -1,17 +1,15 @@
 // Writes KServe's responses. Protobuf serialises only the small fields, and the tensors are written straight after
 // them.
 #include <fmt/core.h>
-#include <google/protobuf/io/coded_stream.h>
 
 #include "engine/model/results.h"
-#include "server/field_picker.h"
+#include "proto/wire.h"
 #include "server/kserve/infer_codec.h"
 #include "server/kserve/tensors.h"
 
 namespace pixeltrack::kserve {
 namespace {
 
-using google::protobuf::io::CodedOutputStream;
 using inference::ModelInferResponse;
 using inference::ModelStreamInferResponse;
 
@@ -40,16 +38,6 @@ Code code_of(Status status) {
   }
 }
 
-/// The size of a length-delimited field with its tag, which takes one byte for a field's number below 16.
-std::size_t field_bytes(std::size_t content) {
-  return 1 + CodedOutputStream::VarintSize64(content) + content;
-}
-
-std::uint8_t* start_field(int number, std::size_t content, std::uint8_t* out) {
-  return CodedOutputStream::WriteVarint64ToArray(content,
-                                                 CodedOutputStream::WriteTagToArray(number * 8 + kDelimited, out));
-}
-
 ModelInferResponse make_head(const Request& request, const Verdict& verdict, bool stream) {
   ModelInferResponse head;
   head.set_id(request.kserve.id);
@@ -71,25 +59,25 @@ Reply encode_error(const Request& request, const Verdict& verdict, bool stream) 
   const Status status = verdict.result.status;
   const bool not_found = request.kserve.not_found && status == Status::kInvalid;
   const std::string error = fmt::format("{}: {}", not_found ? "not_found" : name(status), verdict.result.message);
-  if (!stream) return {.bytes = nullptr, .error_code = not_found ? kNotFound : code_of(status), .error = error};
+  if (!stream) return {.error_code = not_found ? kNotFound : code_of(status), .error = error};
   ModelStreamInferResponse response;
   response.set_error_message(error);
   *response.mutable_infer_response() = make_head(request, verdict, stream);
   Reply reply = Reply::of_size(response.ByteSizeLong());
-  response.SerializeWithCachedSizesToArray(reply.start());
+  write_fields(response, reply.bytes.data());
   return reply;
 }
 
 }  // namespace
 
-ReplySize InferCodec::measure(const Request& request, const Verdict& verdict) const {
+std::size_t InferCodec::measure(const Request& request, const Verdict& verdict) const {
   constexpr std::size_t kDescriptionBytes = 64;  // of one output: its name, type and shape
   std::size_t bytes = 0;
   for (const std::size_t place : request.kserve.outputs) {
     const Output& output = outputs()[place];
     bytes += kDescriptionBytes + output.rows(verdict) * output.row_bytes;
   }
-  return {.built = bytes, .while_building = bytes};
+  return bytes;
 }
 
 Reply InferCodec::encode(const Request& request, const Verdict& verdict) const {
@@ -105,19 +93,19 @@ Reply InferCodec::encode(const Request& request, const Verdict& verdict) const {
     entry.set_datatype(output.datatype());
     entry.mutable_shape()->Add(output.shape.begin(), output.shape.end());
     entry.set_shape(0, static_cast<std::int64_t>(rows));
-    size += field_bytes(rows * output.row_bytes);
+    size += field_bytes(ModelInferResponse::kRawOutputContentsFieldNumber, rows * output.row_bytes);
   }
   size += head.ByteSizeLong();
 
-  Reply reply = Reply::of_size(stream_ ? field_bytes(size) : size);
-  std::uint8_t* out = reply.start();
+  Reply reply = Reply::of_size(stream_ ? field_bytes(ModelStreamInferResponse::kInferResponseFieldNumber, size) : size);
+  std::byte* out = reply.bytes.data();
   if (stream_) out = start_field(ModelStreamInferResponse::kInferResponseFieldNumber, size, out);
-  out = head.SerializeWithCachedSizesToArray(out);
+  out = write_fields(head, out);
   for (int i = 0; i < head.outputs_size(); ++i) {
     const Output& output = outputs()[request.kserve.outputs[i]];
     const std::size_t bytes = head.outputs(i).shape(0) * output.row_bytes;
     out = start_field(ModelInferResponse::kRawOutputContentsFieldNumber, bytes, out);
-    output.write(verdict, reinterpret_cast<std::byte*>(out));
+    output.write(verdict, out);
     out += bytes;
   }
   return reply;

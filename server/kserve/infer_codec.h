@@ -12,7 +12,7 @@ class InferCodec final : public Codec {
   InferCodec(const Models& models, bool stream) : models_(models), stream_(stream) {}
 
   void decode(PieceReader message, Request& request) const override;
-  ReplySize measure(const Request& request, const Verdict& verdict) const override;
+  std::size_t measure(const Request& request, const Verdict& verdict) const override;
   Reply encode(const Request& request, const Verdict& verdict) const override;
 
  private:

@@ -5,8 +5,10 @@
 #include "pixeltrack/error.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "proto/messages.h"
+#include "proto/wire.h"
 #include "server/codec.h"
 #include "tests/benchmarks/definitions.h"
+#include "tests/service/whole_messages.h"
 
 namespace pixeltrack::bench {
 namespace {
@@ -80,10 +82,11 @@ void stages(benchmark::State& state, const std::string& backend) {
 void write_request(benchmark::State& state, const std::string& /*backend*/) {
   const Event event = {.fragments = sample().front().fragments()};
   v1::ReconstructRequest request;
-  std::string bytes;
+  std::vector<std::byte> bytes;
   for ([[maybe_unused]] auto round : state) {
-    encode_request({}, event, request);
-    request.SerializeToString(&bytes);
+    encode_head({}, event, request);
+    bytes.resize(request.ByteSizeLong() + input_bytes(event));
+    write_input(event, write_fields(request, bytes.data()));
   }
 }
 
@@ -118,9 +121,10 @@ void read_reply(benchmark::State& state, const std::string& /*backend*/) {
   v1::ReconstructReply reply;
   encode_reply(1, result, reply);
   const std::string bytes = reply.SerializeAsString();
+  const Piece whole = std::as_bytes(std::span(bytes));
   for ([[maybe_unused]] auto round : state) {
-    reply.ParseFromString(bytes);
-    decode_reply(reply, result);
+    read_head(PieceReader({&whole, 1}), reply);
+    decode_reply(reply, PieceReader({&whole, 1}), result);
   }
 }
 

@@ -16,8 +16,8 @@ namespace pixeltrack::test {
 
 class MockServer::Service {
  public:
-  Service(Script script, const std::string& listen, int goaway_ms)
-      : address(listen), script_(std::move(script)), goaway_ms_(goaway_ms) {
+  Service(Script script, const std::string& listen, int goaway_ms, Batches batches)
+      : address(listen), script_(std::move(script)), goaway_ms_(goaway_ms), batches_(batches) {
     turn_off_lock_tracking();
     grpc::EnableDefaultHealthCheckService(true);
     address = listen.substr(0, listen.rfind(':') + 1) + std::to_string(start());
@@ -38,9 +38,11 @@ class MockServer::Service {
   std::vector<v1::ReconstructRequest> seen;
   std::atomic<int> streams_opened = 0;
   std::atomic<int> streams_open = 0;
+  int largest_batch = 0;
 
  private:
   using Stream = grpc::ServerReaderWriter<v1::ReconstructReply, v1::ReconstructRequest>;
+  using BatchStream = grpc::ServerReaderWriter<v1::ReplyBatch, v1::RequestBatch>;
 
   struct Calls final : v1::Reconstruction::Service {
     explicit Calls(MockServer::Service& service) : owner(service) {}
@@ -48,13 +50,22 @@ class MockServer::Service {
     grpc::Status GetInfo(grpc::ServerContext* /*context*/, const v1::GetInfoRequest* /*request*/,
                          v1::GetInfoReply* reply) override {
       reply->set_max_events_per_stream(kEventsPerStream);
+      if (owner.batches_ != Batches::kUnknown) reply->set_max_batch_bytes(kMaxBatchBytes);
       return grpc::Status::OK;
     }
 
     grpc::Status ReconstructStream(grpc::ServerContext* /*context*/, Stream* stream) override {
+      return count_and_serve(*stream);
+    }
+
+    grpc::Status ReconstructBatches(grpc::ServerContext* /*context*/, BatchStream* stream) override {
+      return owner.batches_ == Batches::kTaken ? count_and_serve(*stream) : grpc::Status(grpc::UNIMPLEMENTED, "");
+    }
+
+    grpc::Status count_and_serve(auto& stream) {
       ++owner.streams_opened;
       ++owner.streams_open;
-      grpc::Status status = owner.serve(*stream);
+      grpc::Status status = owner.serve(stream);
       --owner.streams_open;
       return status;
     }
@@ -99,29 +110,56 @@ class MockServer::Service {
     return act;
   }
 
+  /// Acts on one event. Returns a status if that ends the stream.
+  std::optional<grpc::Status> handle(const v1::ReconstructRequest& request,
+                                     const std::function<void(const v1::ReconstructReply&)>& write) {
+    const Act act = decide(request);
+    if (act == Act::kHold || act == Act::kDie) return std::nullopt;
+    if (act == Act::kCloseStream) return grpc::Status::OK;
+    if (act == Act::kDrain) return grpc::Status(grpc::StatusCode::UNAVAILABLE, "the server is stopping");
+    if (act == Act::kRefuse) return grpc::Status(grpc::StatusCode::RESOURCE_EXHAUSTED, "the server is full");
+    v1::ReconstructReply reply;
+    reply.set_id(request.id());
+    reply.set_status(act == Act::kFail ? v1::STATUS_FAILED : v1::STATUS_OK);
+    reply.mutable_counts()->set_words(request.event());
+    reply.set_conditions("mock");
+    reply.set_conditions_hash("c0ffee");
+    if (act == Act::kFail) reply.set_message("out of order");
+    if (act == Act::kGarble) reply.mutable_vertices()->add_z(1);
+    write(reply);
+    if (act == Act::kAnswerTwice) write(reply);
+    return std::nullopt;
+  }
+
   grpc::Status serve(Stream& stream) {
     for (v1::ReconstructRequest request; stream.Read(&request);) {
-      const Act act = decide(request);
-      if (act == Act::kHold || act == Act::kDie) continue;
-      if (act == Act::kCloseStream) return grpc::Status::OK;
-      if (act == Act::kDrain) return {grpc::StatusCode::UNAVAILABLE, "the server is stopping"};
-      if (act == Act::kRefuse) return {grpc::StatusCode::RESOURCE_EXHAUSTED, "the server is full"};
-      v1::ReconstructReply reply;
-      reply.set_id(request.id());
-      reply.set_status(act == Act::kFail ? v1::STATUS_FAILED : v1::STATUS_OK);
-      reply.mutable_counts()->set_words(request.event());
-      reply.set_conditions("mock");
-      reply.set_conditions_hash("c0ffee");
-      if (act == Act::kFail) reply.set_message("out of order");
-      if (act == Act::kGarble) reply.mutable_vertices()->add_z(1);
-      stream.Write(reply);
-      if (act == Act::kAnswerTwice) stream.Write(reply);
+      if (const auto end = handle(request, [&](const auto& reply) { stream.Write(reply); })) return *end;
+    }
+    return grpc::Status::CANCELLED;
+  }
+
+  grpc::Status serve(BatchStream& stream) {
+    const auto write = [&](const v1::ReconstructReply& reply) {
+      v1::ReplyBatch replies;
+      *replies.add_replies() = reply;
+      stream.Write(replies);
+    };
+    for (v1::RequestBatch batch; stream.Read(&batch);) {
+      EXPECT_TRUE(batch.requests_size() == 1 || batch.ByteSizeLong() <= kMaxBatchBytes);
+      {
+        const std::lock_guard lock(mutex);
+        largest_batch = std::max(largest_batch, batch.requests_size());
+      }
+      for (const v1::ReconstructRequest& request : batch.requests()) {
+        if (const auto end = handle(request, write)) return *end;
+      }
     }
     return grpc::Status::CANCELLED;
   }
 
   Script script_;
   int goaway_ms_;
+  Batches batches_;
   std::unique_ptr<Calls> calls_;
   std::unique_ptr<grpc::Server> server_;
   std::condition_variable died_;
@@ -130,8 +168,8 @@ class MockServer::Service {
   std::thread keeper_;
 };
 
-MockServer::MockServer(Script script, const std::string& address, int goaway_ms)
-    : service_(std::make_unique<Service>(std::move(script), address, goaway_ms)) {}
+MockServer::MockServer(Script script, const std::string& address, int goaway_ms, Batches batches)
+    : service_(std::make_unique<Service>(std::move(script), address, goaway_ms, batches)) {}
 MockServer::~MockServer() = default;
 
 const std::string& MockServer::address() const {
@@ -149,6 +187,11 @@ int MockServer::streams_opened() const {
 
 int MockServer::streams_open() const {
   return service_->streams_open;
+}
+
+int MockServer::largest_batch() const {
+  const std::lock_guard lock(service_->mutex);
+  return service_->largest_batch;
 }
 
 Client::Callback Replies::to(std::uint64_t event) {

@@ -29,15 +29,25 @@ class MockServer {
   /// Called for one event at a time.
   using Script = std::function<Act(const v1::ReconstructRequest&)>;
   static constexpr int kEventsPerStream = 8;
+  static constexpr int kMaxBatchBytes = 1 << 20;
+
+  enum class Batches {
+    kTaken,
+    kUnknown,      ///< as in release 0.1
+    kOnlyOffered,  ///< as behind a proxy that sends GetInfo to a newer server than the stream
+  };
 
   /// With `goaway_ms`, connections get a GOAWAY at that age.
-  explicit MockServer(Script script = nullptr, const std::string& address = "127.0.0.1:0", int goaway_ms = 0);
+  explicit MockServer(Script script = nullptr, const std::string& address = "127.0.0.1:0", int goaway_ms = 0,
+                      Batches batches = Batches::kTaken);
   ~MockServer();
 
   const std::string& address() const;
   std::vector<v1::ReconstructRequest> seen() const;
   int streams_opened() const;
   int streams_open() const;
+  /// The most events that one message has held.
+  int largest_batch() const;
 
  private:
   class Service;

@@ -1,4 +1,4 @@
-// Usage: fuzzer --target=pipeline|files|requests [LIBFUZZER_FLAG...] CORPUS_FOLDER | INPUT_FILE
+// Usage: fuzzer --target=pipeline|files|requests|shared [LIBFUZZER_FLAG...] CORPUS_FOLDER | INPUT_FILE
 //
 // A folder gets the target's seeds first. One that does not exist is made.
 #include <cstdlib>
@@ -15,7 +15,8 @@ Target& chosen_target(std::string_view flag = {}) {
   static const std::unique_ptr<Target> target = [flag] {
     if (flag == "--target=pipeline") return make_pipeline_target();
     if (flag == "--target=files") return make_files_target();
-    require(flag == "--target=requests", "the first flag must be --target=pipeline, files or requests");
+    if (flag == "--target=shared") return make_shared_target();
+    require(flag == "--target=requests", "the first flag must be --target=pipeline, files, requests or shared");
     return make_requests_target();
   }();
   return *target;

@@ -1,15 +1,18 @@
-// Feeds any bytes to the server's handler of requests. Each gets exactly one answer, and never the status `failed`.
-//
-// An input is a byte that picks the protocol, the size of the pieces in which the request arrives, and the request.
+// Two targets that feed any bytes to the server's handler of requests. Each request gets exactly one answer, and never
+// the status `failed`.
 #include <atomic>
+#include <list>
 
 #include "backends/registry.h"
 #include "engine/formats/conditions_files.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
+#include "proto/batches.h"
+#include "server/batch.h"
 #include "server/dispatcher.h"
 #include "server/kserve/infer_codec.h"
 #include "server/kserve/tensors.h"
 #include "tests/fuzz/target.h"
+#include "tests/service/whole_messages.h"
 #include "tests/support/engine.h"
 #include "tests/support/files.h"
 
@@ -20,8 +23,8 @@ class Mailbox : public Recipient {
  public:
   bool has_gone() const override { return false; }
   bool wait_for_room(std::size_t /*bytes*/) override { return true; }
-  void deliver(std::optional<Reply> answer, Held /*held*/) override {
-    reply = std::move(answer);
+  void deliver(Delivery delivery) override {
+    reply = std::move(delivery.reply);
     ++deliveries;
   }
 
@@ -44,7 +47,7 @@ Settings served_settings(const std::filesystem::path& folder) {
   Settings settings = test::cpu_settings();
   settings.conditions = {covering_every_run(folder)};
   settings.conditions.front().last = {1000, 0};
-  settings.presets.push_back({"other", {}, {.quadruplets = true}});
+  settings.presets.emplace_back(Preset{"other", {}}).reconstruction.quadruplets = true;
   settings.server.max_request_bytes = 30'000;
   settings.limits.links = settings.limits.ntuplets = 5000;
   return settings;
@@ -105,7 +108,7 @@ std::string infer_request(const Event& given, std::initializer_list<const char*>
 template <class Parsed>
 Parsed parse(const Reply& reply) {
   Parsed parsed;
-  require(parsed.ParseFromArray(reply.start(), static_cast<int>(reply.size)), "the reply must parse");
+  require(parsed.ParseFromArray(reply.bytes.data(), static_cast<int>(reply.bytes.size())), "the reply must parse");
   return parsed;
 }
 
@@ -128,6 +131,24 @@ void check_reply(const Reply& reply, Protocol protocol) {
   }
 }
 
+/// The parts of a server behind gRPC.
+struct Handler {
+  explicit Handler(const char* backend) {
+    settings.runtime.backend = backend;
+    backends = open_backends(settings);
+    dispatcher.emplace(backends, scheduler.emplace(backends, Scheduler::Options{.threads = 1}),
+                       metrics.emplace(backends), settings);
+  }
+
+  test::TemporaryFolder folder;
+  Settings settings = served_settings(folder.path());
+  Backends backends;
+  std::optional<Metrics> metrics;
+  std::optional<Scheduler> scheduler;
+  std::optional<Dispatcher> dispatcher;
+};
+
+/// An input is a byte that picks the protocol, the size of the pieces in which the request arrives, and the request.
 class RequestsTarget : public Target {
  public:
   std::vector<std::string> seeds() const override {
@@ -154,27 +175,101 @@ class RequestsTarget : public Target {
     const kserve::InferCodec infer_codec(models_, protocol == kInferStream);
     const std::size_t piece_size = input.take<std::uint16_t>() + 1;
     Mailbox mailbox;
-    dispatcher_.submit(in_pieces(input.rest(), piece_size), protocol == kNative ? native_codec() : infer_codec,
-                       mailbox);
-    scheduler_.wait();
+    handler_.dispatcher->submit(in_pieces(input.rest(), piece_size), protocol == kNative ? native_codec() : infer_codec,
+                                mailbox);
+    handler_.scheduler->wait();
     require(mailbox.deliveries == 1 && mailbox.reply, "there must be one answer");
     check_reply(*mailbox.reply, protocol);
   }
 
  private:
-  test::TemporaryFolder folder_;
-  Settings settings_ = served_settings(folder_.path());
-  kserve::Models models_{settings_};
-  Backends backends_ = open_backends(settings_);
-  Metrics metrics_{backends_};
-  Scheduler scheduler_{backends_, {.threads = 1}};
-  Dispatcher dispatcher_{backends_, scheduler_, metrics_, settings_};
+  Handler handler_{"cpu"};
+  kserve::Models models_{handler_.settings};
+};
+
+/// An input is a byte that picks the back end, a batch with its size in front, 64 changes, and the client's shared
+/// memory. A change is an offset and bits to flip there. The changes are made again and again while the server works.
+class SharedTarget : public Target {
+ public:
+  std::vector<std::string> seeds() const override {
+    std::vector<std::string> inputs;
+    for (const RawEvent& raw : small_events()) {
+      const OwnedHits hits = hits_of(raw);
+      for (const Event& event : {Event{raw.fragments()}, Event{.fragments = {}, .hits = hits.view()}}) {
+        const std::string request = native_request(event);
+        v1::RequestBatch batch;
+        batch.add_requests()->set_id(2);
+        batch.set_memory_key(kKey);
+        v1::SharedRequest& shared = *batch.add_shared();
+        shared.mutable_request()->set_size(request.size());
+        shared.mutable_reply_room()->set_offset(request.size());
+        shared.mutable_reply_room()->set_size(kSpareBytes);
+        std::string start = bytes_of<std::uint16_t>(batch.ByteSizeLong()) + batch.SerializeAsString();
+        for (std::size_t i = 1; i <= kChanges; ++i)
+          start += bytes_of(Change{static_cast<std::uint16_t>(i * 997), 0x11});
+        for (const char backend : {'0', '1'}) inputs.push_back(std::string(1, backend).append(start).append(request));
+      }
+    }
+    return inputs;
+  }
+
+  void run(Input input) override {
+    Handler& handler = input.take<std::uint8_t>() % 2 == 0 ? on_cpu_ : on_a_device_;
+    const Message batch = in_pieces(input.take_bytes(input.take<std::uint16_t>()), 7);
+    const auto changes = input.take<std::array<Change, kChanges>>();
+    // The memory is on the heap, so that ASan sees an access beyond it.
+    const auto memory = std::make_shared<std::vector<std::byte>>(input.rest().size() + kSpareBytes);
+    std::ranges::copy(std::as_bytes(std::span(input.rest())), memory->begin());
+    std::vector<Message> requests;
+    try {
+      requests = requests_of(batch, [&](std::uint64_t key) {
+        return key == kKey ? MemoryView{*memory, memory} : MemoryView();
+      });
+    } catch (const Error&) {
+      return;
+    }
+
+    std::list<Mailbox> mailboxes;
+    for (const Message& request : requests)
+      handler.dispatcher->submit(request, native_codec(), mailboxes.emplace_back());
+    for (int round = 0; round < 10'000 && !mailboxes.empty() && mailboxes.back().deliveries == 0; ++round) {
+      for (const Change& change : changes)
+        (*memory)[change.offset % memory->size()] ^= static_cast<std::byte>(change.bits);
+    }
+    handler.scheduler->wait();
+    auto request = requests.begin();
+    for (const Mailbox& mailbox : mailboxes) {
+      require(mailbox.deliveries == 1 && mailbox.reply, "there must be one answer");
+      const Reply& reply = *mailbox.reply;
+      const std::span<std::byte> room = request++->reply_room;
+      // The changes and other replies may have spoilt a reply in shared memory, so only its place is checked.
+      if (!reply.is_shared()) check_reply(reply, kNative);
+      require(!reply.is_shared() || (reply.bytes.data() == room.data() && reply.bytes.size() <= room.size()),
+              "a reply must keep to its room");
+    }
+  }
+
+ private:
+  struct Change {
+    std::uint16_t offset;
+    std::uint16_t bits;
+  };
+  static constexpr std::size_t kChanges = 64;
+  static constexpr std::uint64_t kKey = 1;
+  static constexpr std::size_t kSpareBytes = 4096;  ///< after those of the input
+
+  Handler on_cpu_{"cpu"};
+  Handler on_a_device_{"checked"};
 };
 
 }  // namespace
 
 std::unique_ptr<Target> make_requests_target() {
   return std::make_unique<RequestsTarget>();
+}
+
+std::unique_ptr<Target> make_shared_target() {
+  return std::make_unique<SharedTarget>();
 }
 
 }  // namespace pixeltrack::fuzz

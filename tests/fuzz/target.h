@@ -56,5 +56,6 @@ class Target {
 std::unique_ptr<Target> make_pipeline_target();
 std::unique_ptr<Target> make_files_target();
 std::unique_ptr<Target> make_requests_target();
+std::unique_ptr<Target> make_shared_target();
 
 }  // namespace pixeltrack::fuzz

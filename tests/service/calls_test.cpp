@@ -9,8 +9,7 @@
 #include "engine/catalogue/catalogue.h"
 #include "engine/formats/conditions_files.h"
 #include "server/grpc/grpc_server.h"
-#include "tests/service/fixtures.h"
-#include "tests/service/raw_call.h"
+#include "tests/service/batch_call.h"
 #include "tests/support/engine.h"
 
 namespace pixeltrack::test {
@@ -142,6 +141,25 @@ TEST_F(GatedServer, AFullStreamIsNotReadAndLosesNothing) {
 
   backend.open();
   EXPECT_EQ(read_ids(stream, 20).size(), 20);
+}
+
+TEST_F(GatedServer, ABatchKeepsToTheWindowIsCountedWholeAndIsAnsweredInADrain) {
+  serve();
+  v1::RequestBatch batch;
+  for (int id = 1; id <= 20; ++id) batch.add_requests()->set_id(id);
+  BatchCall call(server->address().text());
+  call.send(batch);
+  wait_for(in_flight, 3);
+  EXPECT_EQ(value("pixeltrack_held_bytes"), batch.ByteSizeLong());
+
+  const std::jthread stopper([this] { server.reset(); });
+  wait_for("pixeltrack_ready", 0);
+  EXPECT_EQ(value(in_flight), 3);
+  backend.open();
+
+  EXPECT_EQ(call.replies(20).size(), 20);
+  EXPECT_EQ(call.read(), std::nullopt);
+  EXPECT_EQ(call.finish(), StatusCode::UNAVAILABLE);
 }
 
 TEST_F(GatedServer, AFullQueueTakesOneEventOfEachStreamAndConnection) {

@@ -152,6 +152,7 @@ TEST(InferCodec, ReadsARequestInPiecesOfAnySizeAndCopiesNothingThatLiesTogether)
   for (std::size_t size = 1; size <= bytes.size(); ++size) {
     kserve::InferCodec(models, false).decode(PieceReader(cut_into_pieces(bytes, size)), request);
     request.label.id = UINT64_MAX;
+    EXPECT_TRUE(std::exchange(request.event.products.long_tracks, false)) << "it names no output of five hits";
     EXPECT_EQ(canonical(request.label, request.event), small_request()) << size;
   }
   EXPECT_THAT(request.copies, testing::IsEmpty());
@@ -165,8 +166,8 @@ TEST(Codecs, MeasureAReplyCloselyFromAboveBeforeTheyBuildIt) {
   Request request;
   for (std::size_t place = 0; place < kserve::outputs().size(); ++place) request.kserve.outputs.push_back(place);
   for (const Codec* codec : std::array<const Codec*, 2>{&native_codec(), &infer}) {
-    const std::size_t size = codec->encode(request, {result, &conditions}).size;
-    EXPECT_THAT(codec->measure(request, {result, &conditions}).built,
+    const std::size_t size = codec->encode(request, {result, &conditions}).bytes.size();
+    EXPECT_THAT(codec->measure(request, {result, &conditions}),
                 testing::AllOf(testing::Ge(size), testing::Le(size + size / 20)));
   }
 }
@@ -192,7 +193,7 @@ TEST(InferCodec, AnswersADamagedRequestWithAResponseThatParses) {
     }
     const Reply reply = codec.encode(request, {result, &conditions});
     inference::ModelStreamInferResponse response;
-    ASSERT_TRUE(response.ParseFromArray(reply.start(), static_cast<int>(reply.size))) << round;
+    ASSERT_TRUE(response.ParseFromArray(reply.bytes.data(), static_cast<int>(reply.bytes.size()))) << round;
     EXPECT_EQ(response.error_message().empty(), result.status == Status::kOk) << round;
     EXPECT_EQ(response.infer_response().raw_output_contents_size() > 0, result.status == Status::kOk) << round;
   }

@@ -119,10 +119,11 @@ Words server_command(const Words& flags) {
 ServerProcess::ServerProcess(const std::filesystem::path& data, const std::string& settings, const Words& flags,
                              const Words& launcher)
     : process_(joined(launcher, server_command(joined(data_and_settings(data, settings_file(), settings), flags)))) {
-  const std::string listening = "listening on 127.0.0.1:";
+  const std::string listening = "listening on ";
   wait_until("the server listens",
              [&] { return !process_.running() || process_.err().find(listening) != std::string::npos; });
-  address_ = "127.0.0.1:" + std::to_string(number_after(process_.err(), listening));
+  const std::string rest = text_after(process_.err(), listening);
+  address_ = rest.substr(0, rest.find_first_of("\"\n"));  // a line of JSON goes on after a quote
   metrics_port_ = static_cast<int>(number_after(process_.err(), "metrics on http://127.0.0.1:"));
   health_port_ = static_cast<int>(number_after(process_.err(), "health on http://127.0.0.1:"));
 }

@@ -86,6 +86,21 @@ class ServerProcess {
   int health_port_ = 0;
 };
 
+/// A place for a server's Unix socket.
+class SocketPath {
+ public:
+  std::string path() const { return folder_ / "socket"; }
+  std::string address() const { return "unix:" + path(); }
+  /// A server's flags to listen there, and then `more`.
+  Words flags(Words more = {}) const {
+    more.insert(more.end(), {"--listen", address()});
+    return more;
+  }
+
+ private:
+  TemporaryFolder folder_;
+};
+
 /// The command line of `pixeltrack-client replay`.
 Words replay_command(const std::string& server, const std::filesystem::path& data, const Words& flags = {});
 

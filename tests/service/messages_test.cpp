@@ -8,10 +8,12 @@
 #include <functional>
 #include <random>
 
+#include "engine/model/cold_memory.h"
 #include "engine/model/results.h"
 #include "pixeltrack/raw_file.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "proto/confirmation.h"
+#include "tests/service/whole_messages.h"
 
 namespace pixeltrack {
 namespace {
@@ -108,6 +110,40 @@ TEST(Messages, AServerThatDoesNotKnowLongTracksNeedNotConfirmThem) {
   v1::ReconstructReply reply;
   reply.set_status(v1::STATUS_OK);
   EXPECT_EQ(why_unconfirmed(what_is_asked(request), reply), std::nullopt);
+}
+
+TEST(Messages, AReplyIsReadInPiecesOfAnySizeAndWithColumnsInSeveralRuns) {
+  Result result = random_result(1, 3);
+  v1::ReconstructReply reply;
+  encode_reply(1, result, reply);
+  v1::ReconstructReply more_faults;
+  *more_faults.mutable_faults() = reply.faults();
+  const std::string bytes = reply.SerializeAsString() + more_faults.SerializeAsString();
+  for (int row = 0; row < 3; ++row) result.faults.push_back(Fault(result.faults[row]));
+  for (std::size_t size = 1; size <= bytes.size(); ++size) {
+    std::vector<Piece> pieces;
+    for (Piece rest = std::as_bytes(std::span(bytes)); !rest.empty(); rest = rest.subspan(pieces.back().size())) {
+      pieces.push_back(rest.first(std::min(size, rest.size())));
+    }
+    Result decoded;
+    read_head(PieceReader(pieces), reply);
+    decode_reply(reply, PieceReader(pieces), decoded);
+    ASSERT_TRUE(decoded == result) << size;
+  }
+}
+
+TEST(Messages, AStreamingCopyOfAnySizeToAnyPlaceTouchesNothingElse) {
+  std::array<std::byte, 300> from;
+  for (std::size_t i = 0; i < from.size(); ++i) from[i] = static_cast<std::byte>(i | 1);
+  for (std::size_t offset = 0; offset <= kCacheLineBytes; ++offset) {
+    for (std::size_t size = 0; size <= from.size(); ++size) {
+      std::array<std::byte, 400> to = {};
+      std::array<std::byte, 400> expected = {};
+      std::copy_n(from.begin(), size, &expected[offset]);
+      ASSERT_EQ(StreamingCopier().copy(std::span(from).first(size), &to[offset]), &to[offset + size]);
+      ASSERT_TRUE(to == expected) << size << " bytes at " << offset;
+    }
+  }
 }
 
 TEST(Messages, EnumValuesHaveTheEnginesNames) {

@@ -9,8 +9,7 @@
 #include <sstream>
 #include <thread>
 
-#include "tests/service/fixtures.h"
-#include "tests/service/raw_call.h"
+#include "tests/service/batch_call.h"
 #include "tests/support/engine.h"
 
 namespace pixeltrack::test {
@@ -46,19 +45,80 @@ std::string cut_offs(const std::string& reason) {
 }
 
 /// With `padding` bytes from a FED of another detector.
-grpc::ByteBuffer padded_request(const RawEvent& raw, std::size_t padding, Products products = {}) {
+v1::ReconstructRequest padded(const RawEvent& raw, std::size_t padding, Products products) {
   const std::vector<std::byte> zeros(padding);
   std::vector<Fragment> fragments(raw.fragments().begin(), raw.fragments().end());
   fragments.push_back({1, zeros});
-  const grpc::Slice bytes(request_for(1, {.fragments = fragments, .products = products}).SerializeAsString());
+  return request_for(1, {.fragments = fragments, .products = products});
+}
+
+grpc::ByteBuffer serialised(const google::protobuf::Message& message) {
+  const grpc::Slice bytes(message.SerializeAsString());
   return {&bytes, 1};
 }
+
+grpc::ByteBuffer padded_request(const RawEvent& raw, std::size_t padding) {
+  return serialised(padded(raw, padding, {}));
+}
+
+enum class Path { kTcp, kTcpBatches, kUnixSocket, kSharedMemory };
+
+/// The tests of this suite run on each way by which events can reach a server.
+class OverloadOn : public testing::TestWithParam<Path> {
+ protected:
+  ServerProcess& serve(const Sample& sample, const std::string& settings = "", const Words& flags = {}) {
+    const bool is_unix = GetParam() == Path::kUnixSocket || GetParam() == Path::kSharedMemory;
+    ServerProcess& server = server_.emplace(sample.path(), settings, is_unix ? socket_.flags(flags) : flags);
+    if (GetParam() == Path::kSharedMemory) memory_.emplace(socket_.path());
+    return server;
+  }
+
+  static bool batches() { return GetParam() == Path::kTcpBatches || GetParam() == Path::kSharedMemory; }
+  static const char* method() { return batches() ? kBatchesMethod : kStreamMethod; }
+
+  /// A batch has two events, which share the padding. In shared memory there is room for a small reply only.
+  grpc::ByteBuffer message(const RawEvent& raw, std::size_t padding, Products products = {}) {
+    if (!batches()) return serialised(padded(raw, padding, products));
+    v1::RequestBatch batch;
+    for (int i = 0; i < 2; ++i) {
+      const v1::ReconstructRequest request = padded(raw, padding / 2, products);
+      if (memory_) {
+        memory_->add(request, 50'000, batch);
+      } else {
+        *batch.add_requests() = request;
+      }
+    }
+    return serialised(batch);
+  }
+
+  /// Whether an event without data gets a result on `call`.
+  static bool is_served(RawCall& call) {
+    if (!batches()) return call.ask(request_for(1, {})).status() == v1::STATUS_OK;
+    v1::RequestBatch batch;
+    batch.add_requests()->set_id(1);
+    call.write(batch.SerializeAsString());
+    v1::ReplyBatch replies;
+    return replies.ParseFromString(call.read().value_or("")) && replies.replies_size() == 1 &&
+           replies.replies(0).status() == v1::STATUS_OK;
+  }
+
+ private:
+  SocketPath socket_;
+  std::optional<ServerProcess> server_;
+  std::optional<BorrowedMemory> memory_;
+};
+
+constexpr std::array kPathNames = {"Tcp", "TcpBatches", "UnixSocket", "SharedMemory"};
+INSTANTIATE_TEST_SUITE_P(, OverloadOn,
+                         testing::Values(Path::kTcp, Path::kTcpBatches, Path::kUnixSocket, Path::kSharedMemory),
+                         [](const auto& test) { return kPathNames.at(test.index); });
 
 /// Writes one request as fast as the server lets it, a thousand times at most.
 class FloodStream final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
-  FloodStream(const Channel& channel, const grpc::ByteBuffer& request, bool reads) : request_(request) {
-    grpc::GenericStub(channel).PrepareBidiStreamingCall(&context_, kStreamMethod, {}, this);
+  FloodStream(const Channel& channel, const char* method, const grpc::ByteBuffer& request, bool reads)
+      : request_(request) {
+    grpc::GenericStub(channel).PrepareBidiStreamingCall(&context_, method, {}, this);
     StartWrite(&request_);
     if (reads) StartRead(&reply_);
     StartCall();
@@ -92,17 +152,17 @@ class FloodStream final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc:
   std::atomic<bool> ended_ = false;
 };
 
-TEST(Overload, TwoHundredFloodingStreamsAndDeafOnesLeaveMemoryBoundedAndOthersServed) {
+TEST_P(OverloadOn, TwoHundredFloodingStreamsAndDeafOnesLeaveMemoryBoundedAndOthersServed) {
   const Sample sample(1, 5);
   const RawEvent& raw = sample.events()[0];
-  ServerProcess server(sample.path(), "", {"--threads", "1"});
+  ServerProcess& server = serve(sample, "", {"--threads", "1"});
   const Growth growth(server);
   const Channel channel = open_channel(server.address());
   std::list<FloodStream> deaf;
   std::list<FloodStream> floods;
-  const grpc::ByteBuffer request = padded_request(raw, 250'000);
-  for (int i = 0; i < 4; ++i) deaf.emplace_back(channel, padded_request(raw, 250'000, kEverything), false);
-  for (int i = 0; i < 200; ++i) floods.emplace_back(channel, request, true);
+  const grpc::ByteBuffer request = message(raw, 250'000);
+  for (int i = 0; i < 4; ++i) deaf.emplace_back(channel, method(), message(raw, 250'000, kEverything), false);
+  for (int i = 0; i < 200; ++i) floods.emplace_back(channel, method(), request, true);
   wait_until("each has had its turn", [&] {
     return std::all_of(floods.begin(), floods.end(), [](const FloodStream& flood) { return flood.replies() >= 2; });
   });
@@ -159,33 +219,33 @@ TEST(Overload, TenTimesTheRateThatIsServedGetsAnswersOrRefusalsAndOthersAreServe
   EXPECT_LT(growth.peak(), 120);  // a round offers 160
 }
 
-TEST(Overload, AStreamThatIsNotReadIsCancelledAndAnIdleOneIsNot) {
+TEST_P(OverloadOn, AStreamThatIsNotReadIsCancelledAndAnIdleOneIsNot) {
   const Sample sample(1, 5);
-  const ServerProcess server(sample.path(), "server.stall_seconds = 1");
-  RawCall idle(server.address(), kStreamMethod);
-  RawCall deaf(server.address(), kStreamMethod);
-  deaf.write(padded_request(sample.events()[0], 0, kEverything));
+  const ServerProcess& server = serve(sample, "server.stall_seconds = 1");
+  RawCall idle(server.address(), method());
+  RawCall deaf(server.address(), method());
+  deaf.write(message(sample.events()[0], 0, kEverything));
 
   server.wait_for(cut_offs("stalled"), 1);
 
   EXPECT_EQ(deaf.read(), std::nullopt);
   EXPECT_EQ(deaf.finish(), StatusCode::CANCELLED);
   server.wait_for("pixeltrack_held_bytes", 0);
-  EXPECT_EQ(idle.ask(request_for(1, {})).status(), v1::STATUS_OK);
+  EXPECT_TRUE(is_served(idle));
 }
 
-TEST(Overload, AGigabyteRequestCostsItsSenderAloneAndIsNotKept) {
+TEST_P(OverloadOn, AGigabyteRequestCostsItsSenderAloneAndIsNotKept) {
   const Sample sample(1);
-  ServerProcess server(sample.path());
+  ServerProcess& server = serve(sample);
   const Growth growth(server);
-  RawCall bystander(server.address(), kStreamMethod);
+  RawCall bystander(server.address(), method());
   const std::vector<grpc::Slice> slices(1024, grpc::Slice(std::string(1 << 20, '\0')));
 
-  for (const char* method : {kStreamMethod, kHealthMethod}) {
-    RawCall call(server.address(), method);
+  for (const char* target : {method(), kHealthMethod}) {
+    RawCall call(server.address(), target);
     call.write(grpc::ByteBuffer(slices.data(), slices.size()));
     EXPECT_EQ(call.finish(), StatusCode::UNAVAILABLE);
-    EXPECT_EQ(bystander.ask(request_for(1, {})).status(), v1::STATUS_OK);
+    EXPECT_TRUE(is_served(bystander));
   }
 
   EXPECT_EQ(server.metric(cut_offs("oversized")), 2);
@@ -202,6 +262,14 @@ TEST(Overload, LargeRequestsDoNotAddUpToACutOff) {
     stream.write(request);
     ASSERT_EQ(stream.read_reply().status(), v1::STATUS_TOO_BUSY);
   }
+}
+
+TEST_P(OverloadOn, OrdinaryRequestsDoNotAddUpToACutOff) {
+  const Sample sample(1, 0);
+  const ServerProcess& server = serve(sample, "server.max_request_bytes = 1_000_000");
+  const FloodStream flood(open_channel(server.address()), method(), message(sample.events()[0], 900'000), true);
+  wait_until("ten times the limit has been sent", [&] { return flood.ended() || flood.replies() >= 140; });
+  EXPECT_FALSE(flood.ended());
 }
 
 TEST(Overload, ACompressedRequestIsInflatedOnlyUpToTheLimit) {

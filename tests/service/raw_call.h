@@ -9,12 +9,12 @@
 #include <string>
 
 #include "pixeltrack/v1/reconstruction.grpc.pb.h"
-#include "proto/messages.h"
+#include "proto/transport.h"
+#include "tests/service/whole_messages.h"
 
 namespace pixeltrack::test {
 
 inline constexpr const char* kUnaryMethod = "/pixeltrack.v1.Reconstruction/Reconstruct";
-inline constexpr const char* kStreamMethod = "/pixeltrack.v1.Reconstruction/ReconstructStream";
 inline constexpr const char* kHealthMethod = "/grpc.health.v1.Health/Check";
 inline constexpr const char* kReflectionMethod = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 

@@ -24,7 +24,8 @@ class PIXELTRACK_API Client {
   using Seconds = std::chrono::duration<double>;
 
   struct Options {
-    /// HOST:PORT, or several with commas between them. A name stands for all of its addresses.
+    /// HOST:PORT or unix:PATH, or several with commas between them. A name stands for all of its addresses. Over a Unix
+    /// socket, events and results pass through shared memory.
     std::string servers = "127.0.0.1:50051";
     /// The streams to each address. Behind a proxy, use at least as many as it has servers.
     int streams = 1;

@@ -6,7 +6,7 @@
 
 namespace pixeltrack::kernels {
 
-/// Gives each tile the number of its first hit, and counts the modules that have pixels.
+/// Gives each tile the number of its first hit, counts the modules that have pixels, and lists the faults.
 struct NumberHits : ForEachEvent {
   static constexpr const char* kName = "number_hits";
 
@@ -14,6 +14,12 @@ struct NumberHits : ForEachEvent {
     team.scan(event.pixels.tile_first_hit.data, event.pixels.tile_first_hit.size);
     const int modules = team.scan(event.pixels.module_lit.data, kModules);
     team.for_each(1, [&](int) PIXELTRACK_LAMBDA { event.tally->modules = modules; });
+    team.for_each(event.pixels.faults.size, [&](int counter) PIXELTRACK_LAMBDA {
+      const std::int32_t count = event.pixels.faults[counter];
+      if (count == 0) return;
+      const int place = team.atomics.add(event.tally->fault_kinds, 1);
+      if (place < Tally::kListedFaults) event.tally->faults[place] = {counter, count};
+    });
   }
 };
 
