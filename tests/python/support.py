@@ -65,7 +65,8 @@ class Server:
     """A pixeltrack-server on free ports of the loopback interface. `log` has its lines up to the start."""
 
     def __init__(self, data, *flags):
-        ports = [word for flag in ("--listen", "--metrics", "--health") for word in (flag, "127.0.0.1:0")]
+        addresses = [flag for flag in ("--listen", "--metrics", "--health") if flag not in flags]
+        ports = [word for flag in addresses for word in (flag, "127.0.0.1:0")]
         conditions = ("--data", data) if data else ()  # or else the settings list them
         command = [BIN / "pixeltrack-server", *conditions, "--backend", "cpu", "--threads", 2, *ports, *flags]
         self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True)
@@ -73,7 +74,7 @@ class Server:
         threading.Thread(target=self._read_log, daemon=True).start()
         self.log = ""
         try:
-            while not (found := re.search(r"listening on (127\.0\.0\.1:\d+)", self.log)):
+            while not (found := re.search(r"listening on (127\.0\.0\.1:\d+|unix:\S+)", self.log)):
                 line = self._lines.get(timeout=PATIENCE)
                 assert line, f"the server has ended:\n{self.log}"
                 self.log += line

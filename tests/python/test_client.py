@@ -6,6 +6,7 @@ import math
 import pickle
 import re
 import sys
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pixeltrack
@@ -141,6 +142,17 @@ def test_every_event_is_accounted_for_when_the_server_dies(sample):
         outcomes.extend(client.stream(source(), in_flight=4))
     assert [o.number if isinstance(o, Result) else o.event.number for o in outcomes] == taken
     assert isinstance(outcomes[15], Result) and outcomes[-1].status == "lost"
+
+
+def test_a_unix_socket_gives_what_tcp_does(client, sample, events):
+    # The path of pytest's own folders can be too long for a socket.
+    with (
+        TemporaryDirectory() as folder,
+        Server(sample, "--listen", f"unix:{folder}/socket") as server,
+        Client(server.address) as local,
+    ):
+        results = list(local.stream(events * 5))
+    assert [result.counts for result in results] == [client.reconstruct(event).counts for event in events] * 5
 
 
 def refusal(server, **access):

@@ -16,12 +16,14 @@ EVENTS = [Event([], run=7, lumisection=8, number=number) for number in (11, 12, 
 
 
 @contextmanager
-def client_of(answer, timeout=PATIENCE):
+def client_of(answer, timeout=PATIENCE, **methods):
     """`answer` is given all the requests of a stream, and yields its replies."""
     method = grpc.stream_stream_rpc_method_handler(
         lambda requests, _: answer(list(requests)), Request.FromString, Reply.SerializeToString
     )
-    service = grpc.method_handlers_generic_handler("pixeltrack.v1.Reconstruction", {"ReconstructStream": method})
+    service = grpc.method_handlers_generic_handler(
+        "pixeltrack.v1.Reconstruction", {"ReconstructStream": method} | methods
+    )
     server = grpc.server(ThreadPoolExecutor(1), [service])
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
@@ -47,6 +49,30 @@ def test_requests_carry_the_options_and_results_come_in_the_order_of_the_events(
         results = list(client.stream(EVENTS, in_flight=9, preset="p", time_budget=0.25))
     assert [(result.number, result.counts.words) for result in results] == [(11, 11), (12, 12), (13, 13)]
     assert {(r.run, r.lumisection, r.preset, r.time_budget_us) for r in seen} == {(7, 8, "p", 250_000)}
+
+
+@pytest.mark.parametrize("understood", [True, False])
+def test_events_share_messages_where_that_is_offered_and_go_singly_if_the_offer_was_false(understood):
+    messages, all_queued = [], threading.Event()
+
+    def events():
+        yield from (Event([(1, bytes(300_000))], number=number) for number in range(1, 61))
+        all_queued.set()
+
+    def batches(requests, _):
+        all_queued.wait(PATIENCE)
+        for batch in requests:
+            messages.append(len(batch.requests))
+            yield MESSAGES["ReplyBatch"](replies=map(ok, batch.requests))
+
+    info = MESSAGES["GetInfoReply"](max_events_per_stream=100, max_batch_bytes=1_000_000)
+    methods = {"GetInfo": grpc.unary_unary_rpc_method_handler(lambda *_: info.SerializeToString())}
+    if understood:
+        coders = (MESSAGES["RequestBatch"].FromString, MESSAGES["ReplyBatch"].SerializeToString)
+        methods["ReconstructBatches"] = grpc.stream_stream_rpc_method_handler(batches, *coders)
+    with client_of(lambda requests: map(ok, requests), **methods) as client:
+        assert [result.counts.words for result in client.stream(events())] == list(range(1, 61))
+    assert (sum(messages), max(messages, default=0)) == ((60, 3) if understood else (0, 0))
 
 
 def test_a_status_of_a_later_release_is_no_result():

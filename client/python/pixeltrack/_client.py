@@ -4,15 +4,15 @@ import codecs
 import math
 import os
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import grpc
 
-from ._errors import Error, EventError, StrPath, file_errors
+from ._errors import CallError, Error, EventError, StrPath, file_errors
 from ._event import Event
 from ._messages import MESSAGES, SERVICE, decode_reply, encode_request, options_of
 from ._result import Result
@@ -51,12 +51,14 @@ class ServerInfo:
     options: tuple[str, ...] = ()
     """The optional fields of a request that the server applies."""
     detectors: tuple[str, ...] = ()
+    max_batch_bytes: int = 0
+    """The most that a message of several events should hold. 0 if the server takes only one event in a message."""
 
 
 class Client:
-    """Talks to the server at `address`, HOST:PORT. It connects at the first call, and threads may share it.
+    """Talks to the server at `address`, HOST:PORT or unix:PATH. It connects at the first call.
 
-    A server that owes a reply and is silent for `timeout` seconds is a `CallError`.
+    Threads may share it. A server that owes a reply and is silent for `timeout` seconds is a `CallError`.
     """
 
     def __init__(
@@ -136,24 +138,37 @@ class Client:
         options = _request_options(
             preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks, long_tracks=long_tracks
         )
+        max_batch_bytes = 0
         if in_flight is None:
-            in_flight = self.info().max_events_per_stream
+            info = self.info()
+            in_flight, max_batch_bytes = info.max_events_per_stream, info.max_batch_bytes
+        elif in_flight > 1:
+            with suppress(CallError):  # the stream will fail too, and then account for its events
+                max_batch_bytes = self.info().max_batch_bytes
         if in_flight < 1:
             raise ValueError(f"in_flight is {in_flight}, but must be at least 1.")
-        method: Any = self._channel.stream_stream(*_method("ReconstructStream", "Reconstruct"))
-        stream = Stream(partial(method, metadata=self._metadata), self._address, self._timeout)
+        stream = Stream(self._start_stream, max_batch_bytes, self._address, self._timeout)
         yield from stream.run(events, options, in_flight)
+
+    def _start_stream(self, messages: Iterator[Any], batches: bool) -> Any:
+        if batches:
+            method: Any = self._channel.stream_stream(*_method("ReconstructBatches", "RequestBatch", "ReplyBatch"))
+        else:
+            method = self._channel.stream_stream(
+                *_method("ReconstructStream", "ReconstructRequest", "ReconstructReply")
+            )
+        return method(messages, metadata=self._metadata)
 
     def _call(self, name: str, request: Any) -> Any:
         try:
-            return self._channel.unary_unary(*_method(name, name))(request, self._timeout, self._metadata)
+            method: Any = self._channel.unary_unary(*_method(name, f"{name}Request", f"{name}Reply"))
+            return method(request, self._timeout, self._metadata)
         except grpc.RpcError as error:
             raise call_error(self._address, error) from None
 
 
-def _method(name: str, messages: str) -> tuple[str, Any, Any]:
-    request, reply = MESSAGES[f"{messages}Request"], MESSAGES[f"{messages}Reply"]
-    return f"/{SERVICE}/{name}", request.SerializeToString, reply.FromString
+def _method(name: str, request: str, reply: str) -> tuple[str, Any, Any]:
+    return f"/{SERVICE}/{name}", MESSAGES[request].SerializeToString, MESSAGES[reply].FromString
 
 
 def _request_options(preset: str | None, time_budget: float | None, **products: bool) -> dict[str, Any]:
