@@ -28,7 +28,7 @@ constexpr double kStepReach = kMaxStep / 2 + kMaxSagitta;  ///< no point of a st
 constexpr double kPrecision = 1e-6;
 /// The search starts this far ahead, so that it does not find the surface that the particle is on.
 constexpr double kClearance = 1e-3;
-/// The least cosine of the angle of incidence. Surfaces are not wide enough for a longer path than this gives.
+/// A grazing path's material is computed with at least this cosine of incidence, since real surfaces have an edge.
 constexpr double kMinIncidence = 0.03;
 
 constexpr int kCellsAcross = 32;

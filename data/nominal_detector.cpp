@@ -16,7 +16,7 @@ constexpr double kDegree = pi / 180;
 constexpr SensorSizes kSensors = {
     .barrel_thickness = 0.0285F, .disk_thickness = 0.029F, .pitch_x = 0.01F, .pitch_y = 0.015F};
 
-/// Off the axis, as in real running, so that a forgotten beam spot shows.
+/// The beam is off the axis, as in real running, so that code which forgets the beam spot gives wrong results.
 constexpr BeamSpot kBeamSpot = {0.01F, -0.04F, 0.3F};
 
 /// The errors of a hit's position in cm, for a cluster that is several pixels, one normal pixel or one big pixel wide.

@@ -22,7 +22,7 @@ class EventLoop {
   }
 
  private:
-  /// One event after another.
+  /// A job that is submitted again with the next event each time that it finishes. There are `in_flight` of them.
   struct Stream : Job {
     explicit Stream(EventLoop& owner) : loop(owner) { setup = loop.plan_.setup; }
     void finish() override { loop.advance(*this); }

@@ -18,7 +18,8 @@ struct LoopPlan {
   std::uint64_t events = UINT64_MAX;
   /// No event starts later than this after the first.
   std::chrono::duration<double> duration = std::chrono::duration<double>::max();
-  /// Unless it is 0, the loop goes on past its time until it has filled `in_flight` and run a multiple of this.
+  /// If this is not 0, the loop runs on past `duration` until its count of events is a multiple of this, and is at
+  /// least `in_flight`.
   std::uint64_t stop_at_multiple_of = 0;
   int in_flight = 1;
   Products products = {};

@@ -105,7 +105,7 @@ void Histograms::fill_hits(const std::vector<Hit>& hits) {
 }
 
 void Histograms::fill_tracks(const std::vector<Track>& tracks) {
-  static constexpr int kLoose = 2;  // pixeltrack-standalone's number for a good track
+  static constexpr int kLoose = 2;  // the original's number for a good track
   fill("track_nhits", tracks, &Track::hit_count);
   fill("track_chi2", tracks, &Track::chi2);
   fill("track_pt", tracks, &Track::pt);

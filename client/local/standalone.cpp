@@ -57,7 +57,7 @@ class Outputs {
     if (compares_) on_cpu_ = results_on_cpu(events, products(options.products), options, settings);
   }
 
-  /// `wanted` and what the outputs need.
+  /// Adds to `wanted` the products that the outputs need.
   Products products(Products wanted) const {
     if (tables_ || compares_) {
       wanted.hits |= ResultTables::kProducts.hits;
@@ -149,7 +149,7 @@ void print_profile(const Backends& backends, std::uint64_t events) {
 
 Settings with_conditions(const StandaloneOptions& options, Settings settings) {
   if (!options.conditions.empty()) {
-    // Another copy of a saved event's conditions is still held to their hash.
+    // When a saved event is replayed with a copy of its conditions, the copy must have the saved hash.
     const std::string hash =
         options.replay.empty() || settings.conditions.empty() ? "" : settings.conditions.front().hash;
     settings.conditions = {covering_every_run(options.conditions)};

@@ -35,7 +35,7 @@ struct StandaloneOptions {
   bool compare_with_cpu = false;
 };
 
-/// `settings` with the conditions that the options name, if they name any or `settings` list none.
+/// `settings` with the conditions to use: those of --conditions, else the settings' own list, else those of --data.
 Settings with_conditions(const StandaloneOptions& options, Settings settings);
 
 /// `settings` are those of `narrow_settings`. Returns the exit status, or throws `Error`.

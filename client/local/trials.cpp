@@ -63,14 +63,14 @@ Trial Trials::run(const Settings& candidate, Seconds duration, Timing timing) co
     Backends backends = open_(candidate);
     if (timing == Timing::kEachKernel)
       std::erase_if(backends, [](const auto& backend) { return backend->name() == "cpu"; });
-    // Another back end would take over the events of one that fails, and hide that.
+    // If a back end fails, another takes over its events and the results look right. So faults are caught here.
     std::string fault;
     std::once_flag first_fault;
     Scheduler::Options options = scheduler_options(candidate);
     options.on_fault = [&](const std::string& cause) { std::call_once(first_fault, [&] { fault = cause; }); };
     Scheduler scheduler(backends, options);
 
-    // This also warms every worker up.
+    // A first pass checks every product, and also warms every worker up.
     LoopPlan plan = {.events = std::max<std::uint64_t>(events_.size(), scheduler.capacity()),
                      .in_flight = scheduler.capacity(),
                      .products = kEveryProduct};
@@ -81,7 +81,7 @@ Trial Trials::run(const Settings& candidate, Seconds duration, Timing timing) co
     }
     std::vector<double> latencies;
     plan = {.duration = duration, .in_flight = scheduler.capacity(), .latencies = &latencies};
-    // Whole passes, so that every candidate gets the same mix of events.
+    // The loop runs whole passes through the events, so that every candidate gets the same mix of events.
     plan.stop_at_multiple_of = events_.size();
     const auto start = std::chrono::steady_clock::now();
     const auto done = static_cast<double>(run_event_loop(scheduler, events_, plan, comparing_with(as_served_)));

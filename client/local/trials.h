@@ -1,4 +1,4 @@
-// Runs one candidate of the auto-tuner, and holds its output against that of the first.
+// Runs one candidate of the auto-tuner, and holds its results against those of the starting settings.
 #pragma once
 
 #include <chrono>
@@ -20,10 +20,10 @@ struct Trial {
   enum class Verdict : std::uint8_t { kMeasured, kInvalid, kWrongOutput };
 
   Verdict verdict = Verdict::kMeasured;
-  std::string reason = {};  ///< unless it was measured
+  std::string reason = {};  ///< why it was not measured
   double events_per_second = 0;
   double p99_latency_ms = 0;                          ///< from submission to result, with every worker busy
-  std::map<std::string, double> kernel_seconds = {};  ///< per event, on request
+  std::map<std::string, double> kernel_seconds = {};  ///< per event; only with `Timing::kEachKernel`
 };
 
 enum class Timing : std::uint8_t { kWhole, kEachKernel };

@@ -16,10 +16,11 @@
 namespace pixeltrack {
 namespace {
 
-/// Enough for a fair mix, and few enough to check all their products for each candidate.
+/// How many events to tune on, unless --maxEvents says: enough for a fair mix, and few enough to check all their
+/// products for each candidate.
 constexpr std::uint64_t kUsualSample = 50;
 
-/// Before the search rather than after it.
+/// This is checked first, so that a minute's search is not lost to a wrong path.
 void expect_writable(const std::filesystem::path& file) {
   const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
   if (std::filesystem::is_directory(file) ||
@@ -28,7 +29,8 @@ void expect_writable(const std::filesystem::path& file) {
   }
 }
 
-/// Puts what the back ends choose in place of each 0, and says in `plan` what there is to tune. Returns their names.
+/// Replaces each setting of `start` that is 0, for automatic, with the back ends' own choice, and notes in `plan` which
+/// settings they have to tune. Returns the back ends' names.
 std::vector<std::string> survey(const Backends& backends, int max_threads, Settings& start, TuningPlan& plan) {
   std::vector<std::string> names;
   for (const auto& backend : backends) {

@@ -13,8 +13,9 @@ struct TuneOptions {
   double max_latency_ms = 0;
 };
 
-/// Tunes `narrowed`, which is from `narrow_settings`, and writes `given` with what it has found. It tries at most
-/// `options.threads`, or all cores for 0. Throws `Error`, and then leaves the file as it was.
+/// Searches from `narrowed`, which is from `narrow_settings`. The file gets the user's `given` settings, with the best
+/// runtime settings and count of threads. It tries at most `options.threads` threads, or all cores if that is 0.
+/// Throws `Error`, and then leaves the file as it was.
 void run_tuning(const TuneOptions& tuning, const StandaloneOptions& options, const Settings& narrowed, Settings given);
 
 }  // namespace pixeltrack

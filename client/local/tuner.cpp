@@ -15,19 +15,20 @@ namespace {
 
 constexpr std::array kBatchSizes = {1, 2, 4, 8, 16, 32, 64, 128, 256};
 constexpr std::array kStreamCounts = {1, 2, 3, 4, 6, 8, 12, 16};
-/// Whole warps.
+/// Each is a whole number of a GPU's warps.
 constexpr std::array kTeamSizes = {32, 64, 128, kMaxTeamSize};
 /// A smaller gain is taken for noise.
 constexpr double kLeastGain = 1.02;
 
 std::vector<int> thread_counts(int most) {
-  // Half is one thread for each core, where each has two.
+  // Half of the threads is one for each core, on a processor with two hardware threads in a core.
   std::set<int> counts = {most, most * 3 / 4, most / 2};
   for (int count = 1; count < most; count *= 2) counts.insert(count);
   counts.erase(0);
   return {counts.begin(), counts.end()};
 }
 
+/// A coordinate search: it varies one setting at a time, in rounds, until a round has nothing new to try.
 class Search {
  public:
   Search(const Settings& start, const TuningPlan& plan, const RunTrial& run_trial,
@@ -35,7 +36,8 @@ class Search {
       : plan_(plan), run_trial_(run_trial), log_(log), best_{start, {}, {}} {
     const std::size_t in_a_round = 1 + thread_counts(plan.max_threads).size() +
                                    (plan.batches ? kBatchSizes.size() + kStreamCounts.size() + kTeamSizes.size() : 0);
-    // The rest goes to checking outputs, to second trials and to later rounds.
+    // One round of trials gets a third of the budget. The rest goes to checking outputs, to second trials and to later
+    // rounds.
     slice_ = plan.budget / (3 * in_a_round);
   }
 
@@ -62,8 +64,8 @@ class Search {
   }
 
  private:
-  /// Walks up from the present value and then down, each way until two steps in a row have gained nothing. `values`
-  /// ascend.
+  /// Tries the larger `values` of one setting and then the smaller, each way until two steps in a row have gained
+  /// nothing. `values` must be sorted.
   void vary(int& (*setting)(Settings&), std::span<const int> values) {
     const auto walk = [&](auto next, const auto& end) {
       for (int misses = 0; next != end && misses < 2; ++next) {
@@ -77,8 +79,9 @@ class Search {
     walk(std::make_reverse_iterator(not_below), values.rend());
   }
 
-  /// One kernel's gain would drown in the noise of the whole. But kernels do not affect each other, so one trial for
-  /// each size times them all, on a single stream.
+  /// Finds the best team size for each kernel. One kernel's gain is too small to see in the total time, so the kernels
+  /// are timed one by one. On a single stream they do not affect each other, so one trial for each size serves them
+  /// all.
   void vary_team_sizes() {
     Settings fastest = best_.settings;
     std::array<double, kKernelNames.size()> least_seconds = {};
@@ -99,7 +102,7 @@ class Search {
     adopt_if_better(fastest);
   }
 
-  /// A candidate must win twice, and the worse of its trials stands.
+  /// Lest noise decide, a candidate must beat the best so far in two trials. The worse figures of the two are kept.
   bool adopt_if_better(const Settings& candidate) {
     if (!tried_.insert(label(candidate)).second) return false;
     std::array<Trial, 2> trials;
@@ -124,7 +127,7 @@ class Search {
     return is_in_time(trial) && trial.events_per_second > kLeastGain * best_.trial.events_per_second;
   }
 
-  /// A trial fills every batch at least twice, which can take longer than its slice.
+  /// A trial fills every batch at least twice, which can take longer than the time that it is given.
   bool has_time_for(const Settings& candidate) {
     const int in_flight = plan_.batches ? candidate.runtime.streams * candidate.runtime.batch_size : 0;
     const Seconds needed = std::max(shortest_trial_, Seconds(2 * in_flight / best_.trial.events_per_second));
@@ -177,7 +180,7 @@ class Search {
   Tuned best_;
   const decltype(RuntimeSettings::team_sizes) start_sizes_ = best_.settings.runtime.team_sizes;
   std::set<std::string> tried_;  ///< by label
-  Seconds slice_ = {};
+  Seconds slice_ = {};           ///< the time for one trial
   Seconds shortest_trial_ = Seconds::max();
 };
 

@@ -25,7 +25,7 @@ struct ConditionsSet : ConditionsSource {
   bool has_readout = false;  ///< without a readout, it takes only hits
 };
 
-/// What an event is reconstructed with. Put it in `Job::setup`; it keeps that set on the back ends while it lives.
+/// What an event is reconstructed with. Put it in `Job::setup`. While it lives, its conditions stay on the back ends.
 struct NamedSetup : Setup {
   ConditionsSet conditions;
   Preset preset;
@@ -56,7 +56,7 @@ class Catalogue {
   std::string why_not_found(std::size_t preset, RunTime time) const;
 
  private:
-  /// The setups of a set with that hash, for the presets that suit it; or none if there is no such set.
+  /// What has been prepared for a set with that hash: a setup for each preset of its detector. Empty if nothing has.
   std::vector<Setup> setups_with_hash(const std::string& hash) const;
 
   std::vector<Preset> presets_;

@@ -38,7 +38,8 @@ std::int64_t bytes_in(const fs::path& folder) {
   return bytes;
 }
 
-/// Those of a process that was killed while it wrote. A younger one may be another server's.
+/// Removes unfinished folders, which a process leaves if it is killed while it writes. A folder under an hour old is
+/// spared, since another server may still be writing it.
 void remove_abandoned(const fs::path& folder) {
   const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
   for (const auto& entry : fs::directory_iterator(folder)) {
@@ -49,7 +50,7 @@ void remove_abandoned(const fs::path& folder) {
   }
 }
 
-/// Syncs it, lest a crash of the machine leave a finished folder with empty files.
+/// Writes a file and syncs it to disk, lest a crash of the machine leave a finished folder with empty files.
 template <class Write>
 void write_durably(const fs::path& path, Write write) {
   OutputFile file(path);
@@ -88,7 +89,8 @@ EventSaver::~EventSaver() {
 void EventSaver::save(const Event& event, const Result& result, const NamedSetup& setup, RunTime time,
                       std::uint64_t event_number) noexcept {
   try {
-    // Copying under the lock keeps the bound exact. Only other failed events wait for it.
+    // The event is copied under the lock, so that the limits on waiting events hold exactly. This delays only other
+    // events that are being saved.
     const std::lock_guard lock(mutex_);
     if (waiting_.size() >= kMostWaitingEvents || waiting_bytes_ >= kMostWaitingBytes) {
       throw Error("events fail faster than they can be written");
@@ -145,7 +147,7 @@ fs::path EventSaver::write(const Waiting& event) {
                             bytes_on_disk_, bytes, options_.max_bytes));
   }
 
-  // Unique, also among the servers that share a folder, and when a client sends an event again.
+  // The random part keeps the name unique among servers that share a folder, and when a client sends an event again.
   const std::string name =
       fmt::format("run{}-lumi{}-event{}-{:08x}", event.description.time.run, event.description.time.lumisection,
                   event.description.event, std::random_device()());
@@ -167,7 +169,7 @@ fs::path EventSaver::write(const Waiting& event) {
   return options_.folder / name;
 }
 
-/// Counts afresh now and then, to see what an operator has cleared away or another server has added.
+/// Adds up the folder's size afresh now and then, to see what an operator has cleared away or another server has added.
 bool EventSaver::has_room(std::int64_t bytes) {
   const auto start = std::chrono::steady_clock::now();
   if (start >= next_count_) {

@@ -21,7 +21,7 @@ class EventSaver {
  public:
   struct Options {
     std::filesystem::path folder;  ///< is made when it is first needed
-    /// For all that is in the folder, whoever put it there. Nothing is deleted to make room.
+    /// The cap on all that is in the folder, whoever put it there. Nothing is deleted to make room.
     std::int64_t max_bytes = 0;
     /// Called once for each `save`, on the caller's thread or the saver's, with the event's folder or with why it was
     /// dropped. It must not throw.

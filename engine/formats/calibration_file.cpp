@@ -21,14 +21,14 @@ struct CalibrationFile {
     return all;
   }
 
-  ChargeScales scales = {{NAN, NAN}, {NAN, NAN}};  ///< no file can give these, so they mark what it leaves out
+  ChargeScales scales = {{NAN, NAN}, {NAN, NAN}};  ///< NaN marks a value that the file leaves out
   std::int32_t version = kVersion;
 };
 
 }  // namespace
 
 std::optional<ChargeScales> read_calibration(const std::filesystem::path& file, const ReadObserver& observer) {
-  // A link that leads nowhere is an error below, since the set was meant to state its scales.
+  // A broken symbolic link counts as a file, and fails when it is read, since the set was meant to state its scales.
   std::error_code ignored;
   if (std::filesystem::symlink_status(file, ignored).type() == std::filesystem::file_type::not_found) return {};
   CalibrationFile read;
@@ -36,7 +36,7 @@ std::optional<ChargeScales> read_calibration(const std::filesystem::path& file, 
   try {
     read_keys(file, keys, observer);
   } catch (const Error& error) {
-    // A section pasted from a settings file would otherwise be told only that its settings do not exist.
+    // People may paste a section from a settings file here. The plain error would say only that its keys do not exist.
     throw Error(fmt::format("{} (This file takes both factors, both offsets and `version`, under no [section].)",
                             error.what()));
   }

@@ -9,7 +9,7 @@
 namespace pixeltrack {
 namespace {
 
-/// Far more than the 4096 FEDs that an experiment can have, or than a server takes.
+/// A larger count of fragments means a corrupt file: an experiment has at most 4096 FEDs.
 constexpr std::uint32_t kMaxFragmentsInAFile = 1 << 20;
 /// A fragment's trailer counts its 64-bit words in 24 bits.
 constexpr std::uint32_t kMaxFragmentBytes = 8 << 24;

@@ -16,12 +16,13 @@ namespace {
 
 using namespace conditions_layout;
 
-/// Far beyond any detector, and small enough that no product in the reconstruction overflows.
+/// Bounds on the files' values. They are far beyond any detector, and yet tight enough that no product in the
+/// reconstruction overflows.
 constexpr double kMaxLength = 1e4;
 constexpr double kMinLength = 1e-7;
 constexpr double kMaxGain = 1e6;
 
-/// `subject` is a format string and its arguments, which cost nothing unless the check fails.
+/// `subject` and `args` name the value. They are formatted only if the check fails.
 template <class... Args>
 void check_range(const InputFile& file, double value, double low, double high, fmt::format_string<Args...> subject,
                  Args&&... args) {

@@ -42,7 +42,7 @@ std::size_t saved_hits_bytes(const HitInput& hits);
 /// Throws `Error`.
 OwnedHits read_saved_hits(const std::filesystem::path& folder);
 
-/// From "X,Y,Z". Values that are not finite are read too, as a request may have had them.
+/// Parses "X,Y,Z". Values that are not finite are read too, as a request may have had them.
 std::optional<BeamSpot> parse_beam_spot(std::string_view text);
 
 }  // namespace pixeltrack
