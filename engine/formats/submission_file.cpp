@@ -12,7 +12,7 @@
 namespace pixeltrack {
 namespace {
 
-const std::filesystem::path& checked_name(const std::filesystem::path& file) {
+std::filesystem::path checked_name(std::filesystem::path file) {
   expect_no_trackml_input(file);
   return file;
 }

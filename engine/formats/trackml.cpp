@@ -151,6 +151,10 @@ std::vector<std::int32_t> read_sizes(const fs::path& file, const std::vector<std
   std::vector<std::int32_t> sizes;
   sizes.reserve(ranges.size());
   for (const Range& range : ranges) sizes.push_back(8 * std::max(range.high - range.low + 1, 0));
+  if (const auto bare = std::ranges::count(sizes, 0); bare > 0 && warn) {
+    warn(fmt::format("{} has no cells for {} of the {} pixel hits, so it may be cut short.", file.string(), bare,
+                     sizes.size()));
+  }
   return sizes;
 }
 
@@ -229,6 +233,7 @@ bool TrackmlReader::read(OwnedEvent& event) {
     hits.y.push_back(hit.position[1]);
     hits.z.push_back(hit.position[2]);
   }
+  if (hits.module.empty() && warn_) warn_(file.string() + " has no hit in the pixels.");
   hits.var_x.assign(hits.module.size(), kTrackmlSigma * kTrackmlSigma);
   hits.var_y = hits.var_x;
   if (const std::optional<fs::path> cells = plain_or_gzipped(event_file(file.parent_path(), number, "cells"))) {

@@ -125,6 +125,14 @@ def test_missing_cells_are_warned_of_once(folder):
     assert (done.returncode, done.stderr.count("have no cluster sizes")) == (0, 1)
 
 
+def test_files_that_end_after_their_header_are_warned_of(folder):
+    for name in ("event000000000-cells.csv", HITS):
+        change_rows(folder / name, lambda rows: rows[:1])
+    warnings = standalone(folder).stderr
+    assert "cells.csv has no cells for 51 of the 51 pixel hits" in warnings
+    assert f"{HITS} has no hit in the pixels" in warnings
+
+
 def test_a_gzipped_file_that_is_cut_short_is_refused(folder):
     (folder / f"{HITS}.gz").write_bytes(gzip.compress((folder / HITS).read_bytes())[:-4])
     (folder / HITS).unlink()
