@@ -135,6 +135,7 @@ class CpuWorker : public Worker {
       try {
         Stopwatch stopwatch(times_);
         Checkpoints checkpoints(work.cancellation);
+        check_products(work.event->products, tables.settings);
         check_input(*work.event, *tables.detector, tables.readout != nullptr, tables.limits);
         pipeline_({tables, arena_, scratch_, stopwatch, checkpoints, work.max_reply_bytes}, *work.event, *work.result);
         in_use.count_hit_or_miss();

@@ -21,20 +21,36 @@ constexpr double kMostOrdinaryLinks = 1e6;
 /// since a team that finds no work still costs time, and teams that find more take turns at it.
 constexpr int kRoomPerLikelyLink = 4;
 
+constexpr MethodSettings kDefaultMethod;
+
 class EventLayout {
  public:
   EventLayout(const EventPlan& plan, BatchLayout& layout)
-      : plan_(plan), input_(layout.input), zeroed_(layout.zeroed), scratch_(layout.scratch) {}
+      : plan_(plan),
+        method_(plan.method != nullptr ? *plan.method : kDefaultMethod),
+        input_(layout.input),
+        zeroed_(layout.zeroed),
+        scratch_(layout.scratch) {}
 
   EventView view(Tally* tally, Span<Int> faults) {
-    return {plan_.beam_spot, plan_.products.rejected_tracks, tally, pixels(faults), hits(), graph(), crowds(), tracks(),
-            vertices()};
+    return {plan_.beam_spot, plan_.products.rejected_tracks,
+            tally,           pixels(faults),
+            hits(),          graph(),
+            crowds(),        tracks(),
+            vertices(),      walk(),
+            cleaning()};
   }
+
+  /// The hits that its tracks of more than five can have in all.
+  int long_hits() const { return method_.has_long_tracks() ? steps() : 0; }
 
  private:
   Chains chains(int keys, int items) { return {zeroed_.take<Int>(keys), scratch_.take<Int>(items)}; }
   /// About a third full, which keeps a search for what is missing to two probes.
   IndexSet index_set(int items) { return {zeroed_.take<Int>(3 * items + 1)}; }
+
+  /// Ranked cleaning writes the tracks that it keeps to the pool again, and those have each hit at most once.
+  int steps() const { return kStepsPerNtuplet * plan_.ntuplets + (method_.ranks_tracks() ? plan_.hits : 0); }
 
   PixelArrays pixels(Span<Int> faults) {
     const int words = plan_.words;
@@ -79,7 +95,8 @@ class EventLayout {
             .dead = scratch_.take<bool>(ends),
             .links_leaving = chains(ends, plan_.links),
             .links_leaving_count = zeroed_.take<Int>(ends),
-            .most_hits = zeroed_.take<Int>(ends)};
+            .most_hits = zeroed_.take<Int>(ends),
+            .is_shortcut = zeroed_.take<Int>(method_.links.kill_shortcuts ? ends : 0)};
   }
 
   CrowdArrays crowds() {
@@ -94,11 +111,12 @@ class EventLayout {
   TrackArrays tracks() {
     const int count = plan_.ntuplets;
     return {.ntuplets = scratch_.take<Ntuplet>(count),
-            .steps = scratch_.take<Step>(Track::kMaxHits * count),
+            .steps = scratch_.take<Step>(steps()),
             .open_paths = scratch_.take<Int>(count),
-            .to_fit = {scratch_.take<Int>(count), scratch_.take<Int>(count), scratch_.take<Int>(count)},
+            .to_fit = {scratch_.take<Int>(count), scratch_.take<Int>(count), scratch_.take<Int>(count),
+                       scratch_.take<Int>(method_.fit.max_hits > 5 ? count : 0)},
             .fits = scratch_.take<Aligned<TrackFit<float>>>(count),
-            .fitted = scratch_.take<bool>(count),
+            .fitted_hits = scratch_.take<std::uint8_t>(count),
             .quality = scratch_.take<Quality>(count),
             .best_of_doublet = zeroed_.take<Int>(2 * plan_.links),
             .best_of_hit = zeroed_.take<Int>(plan_.hits),
@@ -120,7 +138,21 @@ class EventLayout {
             .found = scratch_.take<FittedVertex>(count)};
   }
 
+  WalkArrays walk() {
+    if (method_.walks_to_five_hits()) return {};
+    return {.nodes = scratch_.take<WalkArrays::Node>(kStepsPerNtuplet * plan_.ntuplets),
+            .paths_with = zeroed_.take<std::int64_t>(method_.max_hits + 1)};
+  }
+
+  CleaningArrays cleaning() {
+    if (!method_.ranks_tracks()) return {};
+    return {.owner = zeroed_.take<Int>(plan_.hits),
+            .claimant = zeroed_.take<Int>(plan_.hits),
+            .reached = scratch_.take<ReachedHits>(CleaningArrays::kBlock * method_.max_hits)};
+  }
+
   const EventPlan& plan_;
+  const MethodSettings& method_;
   Slab& input_;
   Slab& zeroed_;
   Slab& scratch_;
@@ -159,12 +191,13 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
   layout.events.clear();
   layout.most_items = {};
   std::int64_t tracks = 0;
+  std::int64_t long_hits = 0;
   for (int i = 0; i < count; ++i) {
     const EventPlan& plan = plans[i];
     const bool only_measures = tallies.data == nullptr;
-    layout.events.push_back(EventLayout(plan, layout)
-                                .view(only_measures ? nullptr : &tallies[i],
-                                      {only_measures ? nullptr : &faults[i * kFaultCounts], kFaultCounts}));
+    EventLayout event(plan, layout);
+    layout.events.push_back(event.view(only_measures ? nullptr : &tallies[i],
+                                       {only_measures ? nullptr : &faults[i * kFaultCounts], kFaultCounts}));
     const auto likely = [](int room) { return (room + kRoomPerLikelyLink - 1) / kRoomPerLikelyLink; };
     const std::array<int, kKindsOfItems> items = {1,
                                                   plan.words,
@@ -176,10 +209,12 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
     for (int kind = 0; kind < kKindsOfItems; ++kind)
       layout.most_items[kind] = std::max(layout.most_items[kind], items[kind]);
     tracks += plan.ntuplets;
+    long_hits += event.long_hits();
   }
-  if (tracks > INT32_MAX) throw std::bad_alloc();
+  if (std::max(tracks, long_hits) > INT32_MAX) throw std::bad_alloc();
   batch.tracks = layout.scratch.take<Track>(static_cast<int>(tracks));
   batch.vertices = layout.scratch.take<Vertex>(static_cast<int>(tracks));
+  batch.long_hits = layout.scratch.take<std::uint32_t>(static_cast<int>(long_hits));
 }
 
 }  // namespace pixeltrack

@@ -48,6 +48,7 @@ struct EventPlan {
   int ntuplets = 0;
   Products products = {};
   BeamSpot beam_spot = {};
+  const MethodSettings* method = nullptr;  ///< decides which arrays it needs; null for the default settings
 };
 
 /// Enough for nearly every collision of this size, and never more than the limits allow.

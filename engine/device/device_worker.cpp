@@ -121,7 +121,8 @@ class BatchRun {
   struct Extras {
     const Hit* hits;
     const Pixel* pixels;
-    const std::int32_t* faults;  ///< all counters, but only if the tally's list could not hold the event's faults
+    const std::int32_t* faults;      ///< all counters, but only if the tally's list could not hold the event's faults
+    const std::uint32_t* long_hits;  ///< of the whole batch
   };
 
   void lap(std::string_view stage) { stopwatch_.lap(stage); }
@@ -204,11 +205,13 @@ class BatchRun {
     const auto fetch_all = [&](Slab slab) {
       tracks = fetch(slab, layout_.batch.tracks.data, sizes.tracks);
       vertices = fetch(slab, layout_.batch.vertices.data, sizes.vertices);
+      const std::uint32_t* const long_hits = fetch(slab, layout_.batch.long_hits.data, sizes.long_hits);
       for (std::size_t i = 0; i < events_.size(); ++i) {
         const EventView& view = layout_.events[i];
         extras[i] = {fetch(slab, view.hits.output.data, std::min(tally(i).hits, view.hits.output.size)),
                      fetch(slab, view.pixels.output.data, view.pixels.output.size),
-                     fetch(slab, view.pixels.faults.data, lists_all_faults(tally(i)) ? 0 : view.pixels.faults.size)};
+                     fetch(slab, view.pixels.faults.data, lists_all_faults(tally(i)) ? 0 : view.pixels.faults.size),
+                     long_hits};
       }
       return slab.bytes();
     };
@@ -250,7 +253,13 @@ class BatchRun {
       if (fits(Limit::kLinks, counts.links, plan.links)) {
         check_limit(Limit::kFishbonePairs, counts.fishbone_pairs, limits);
         const bool complete = fits(Limit::kNtuplets, counts.ntuplets, plan.ntuplets);
+        if (!complete && !prepared_.settings.walks_to_five_hits()) {
+          // This walk stops where its room ends, so the event may need much more than it has counted.
+          plan.ntuplets = static_cast<int>(std::min(2 * counts.ntuplets, limits.ntuplets));
+          return false;
+        }
         check_reply_of_tracks(plan.products, counts.ntuplets, event.work.max_reply_bytes);
+        check_limit(Limit::kPickUpCandidates, counts.pick_up_candidates, limits);
         check_limit(Limit::kVertexPairs, counts.vertex_pairs, limits);
         return complete;
       }
@@ -293,9 +302,17 @@ class BatchRun {
       result.tracks.assign(tracks, tracks + counts.good_tracks + counts.rejected_tracks);
     }
     result.vertices.assign(vertices, vertices + counts.vertices);
-    // No n-tuplet begins with all the hits of another, so what follows the last hit decides nothing.
-    const auto by_hits = [](const Track& a, const Track& b) { return a.hits < b.hits; };
+    const auto hits_of = [&](const Track& track) -> std::span<const std::uint32_t> {
+      if (track.long_hits_end == 0) return {track.hits.data(), track.hit_count};
+      return {extras.long_hits + track.long_hits_begin, extras.long_hits + track.long_hits_end};
+    };
+    const auto by_hits = [&](const Track& a, const Track& b) {
+      return std::ranges::lexicographical_compare(hits_of(a), hits_of(b));
+    };
     if (wanted.rejected_tracks) std::sort(result.tracks.begin(), result.tracks.end(), by_hits);
+    for (Track& track : result.tracks) {
+      if (track.long_hits_end > 0) set_hits(track, hits_of(track), result);
+    }
     if (event.work.event->hits) {
       report_input_hits(*event.work.event, *prepared_.detector, event.plan.beam_spot, result);
     } else if (wanted.hits) {
@@ -366,6 +383,7 @@ class DeviceWorker : public Worker {
   void plan(const DevicePrepared& prepared, Pending& pending) const {
     const Settings& settings = context_.settings;
     const Event& event = *pending.work.event;
+    check_products(event.products, prepared.settings);
     check_input(event, *prepared.detector, prepared.has_readout, settings.limits);
     pending.payloads = find_payloads(event.fragments, prepared.feds, pending.frame_faults);
     check_limit(Limit::kWords, pending.payloads.words, settings.limits);
@@ -373,6 +391,7 @@ class DeviceWorker : public Worker {
     pending.plan = plan_event(static_cast<int>(pending.payloads.words), input_hits, settings.limits,
                               settings.checks.capacity_scale);
     pending.plan.layers = prepared.detector->layer_count();
+    pending.plan.method = &prepared.settings;
     pending.plan.products = event.products;
     pending.plan.beam_spot = event.beam_spot.value_or(prepared.beam_spot);
   }

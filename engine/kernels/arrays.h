@@ -5,7 +5,9 @@
 #include <cstdint>
 
 #include "engine/kernels/containers.h"
+#include "engine/model/assert.h"
 #include "engine/physics/link_cuts.h"
+#include "engine/physics/pick_up.h"
 #include "engine/physics/selection.h"
 #include "engine/physics/vertex_fit.h"
 #include "pixeltrack/result.h"
@@ -71,7 +73,8 @@ struct GraphArrays {
   Span<bool> dead;
   Chains links_leaving;  ///< only those whose doublets both live
   Span<std::int32_t> links_leaving_count;
-  Span<std::int32_t> most_hits;  ///< see `is_contained`
+  Span<std::int32_t> most_hits;    ///< see `is_contained`
+  Span<std::int32_t> is_shortcut;  ///< 0 or 1; empty unless the preset kills shortcuts
 
   PIXELTRACK_HD int inner_hit(int end) const { return links[end >> 1][end & 1]; }
   PIXELTRACK_HD int outer_hit(int end) const { return links[end >> 1][(end & 1) + 1]; }
@@ -91,8 +94,29 @@ struct CrowdArrays {
   Span<Rib> by_cell;
 };
 
-inline constexpr int kFewestFitHits = 3;
-inline constexpr int kFitSizes = Track::kMaxHits - kFewestFitHits + 1;
+/// For `WalkPaths`, and empty if that does not run.
+struct WalkArrays {
+  /// A path, by its last link and the node of the path that is one hit shorter.
+  struct alignas(8) Node {
+    std::int32_t link;
+    std::int32_t parent;
+  };
+
+  Span<Node> nodes;               ///< shorter paths first
+  Span<std::int64_t> paths_with;  ///< by number of hits: how many nodes there are
+};
+
+/// For `CleanByRank`, and empty if that does not run.
+struct CleaningArrays {
+  static constexpr int kBlock = 512;  ///< the tracks that are decided together
+
+  // These two are by hit. They hold a track's priority, which is higher for a better track, or 0 for none.
+  Span<std::int32_t> owner;     ///< the best kept track that reaches the hit
+  Span<std::int32_t> claimant;  ///< the best undecided track that does
+  Span<ReachedHits> reached;    ///< by track of the block, and then by hit of its n-tuplet
+};
+
+inline constexpr int kFitSizes = kMostFitHits - kFewestFitHits + 1;
 
 /// No two good tracks share a doublet. So they differ within their first three hits, and `sort_key` alone orders them.
 struct alignas(16) GoodTrack {
@@ -108,11 +132,12 @@ struct OwnNumber {
 /// By n-tuplet, unless noted.
 struct TrackArrays {
   Span<Ntuplet> ntuplets;
-  Span<Step> steps;                                  ///< the pool of all n-tuplets
-  Span<std::int32_t> open_paths;                     ///< a list of the n-tuplets that are yet to get their fifth hits
+  Span<Step> steps;  ///< the pool of all n-tuplets
+  /// A list of the n-tuplets that are yet to get their fifth hits. With `WalkPaths`, each n-tuplet's node instead.
+  Span<std::int32_t> open_paths;
   std::array<Span<std::int32_t>, kFitSizes> to_fit;  ///< lists of n-tuplets, by their number of fitted hits
   Span<Aligned<TrackFit<float>>> fits;
-  Span<bool> fitted;
+  Span<std::uint8_t> fitted_hits;  ///< 0 if it is not fitted
   Span<Quality> quality;
   Span<std::int32_t> best_of_doublet;  ///< a track plus one, or zero
   Span<std::int32_t> best_of_hit;

@@ -28,6 +28,7 @@ struct Tally {
   std::int64_t links;
   std::int64_t fishbone_pairs;
   std::int64_t ntuplets;
+  std::int64_t pick_up_candidates;
   std::int64_t vertex_pairs;
   std::int32_t hits;
 
@@ -39,6 +40,7 @@ struct Tally {
   std::int32_t crowded_doublets;
   std::int32_t open_paths;
   std::array<std::int32_t, kFitSizes> fits;
+  std::int32_t ranked_tracks;
   std::int32_t vertex_tracks;
   std::int32_t trees;
 
@@ -64,6 +66,7 @@ struct Tally {
 struct OutputSizes {
   std::int32_t tracks;
   std::int32_t vertices;
+  std::int32_t long_hits;
 };
 
 /// One event's share of the batch's memory. Once it has outgrown a capacity, the later kernels find nothing to do.
@@ -77,6 +80,8 @@ struct EventView {
   CrowdArrays crowds;
   TrackArrays tracks;
   VertexArrays vertices;
+  WalkArrays walk;
+  CleaningArrays cleaning;
 
   PIXELTRACK_HD int word_count() const { return pixels.words.size; }
   PIXELTRACK_HD int hit_count() const { return count_within(tally->hits, hits.points.size); }
@@ -99,6 +104,7 @@ struct Batch {
   OutputSizes* output_sizes;
   Span<Track> tracks;  ///< each event's good tracks in order, and then any rejected ones in no order
   Span<Vertex> vertices;
+  Span<std::uint32_t> long_hits;  ///< as `Result::long_hits`, but for the whole batch, and with its tracks in no order
 };
 
 }  // namespace pixeltrack::kernels

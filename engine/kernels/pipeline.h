@@ -6,6 +6,8 @@
 #include "engine/kernels/raw/hit_kernels.h"
 #include "engine/kernels/tracking/graph_kernels.h"
 #include "engine/kernels/tracking/link_kernels.h"
+#include "engine/kernels/tracking/path_kernels.h"
+#include "engine/kernels/tracking/ranked_cleaning.h"
 #include "engine/kernels/tracking/track_kernels.h"
 #include "engine/kernels/tracking/vertex_kernel.h"
 
@@ -22,11 +24,13 @@ struct KernelList {
   }
 };
 
-using Pipeline = KernelList<DecodeWords, PlanTiles, GroupPixels, FindClusters, NumberHits, MakeHits, ListPixels,
-                            LoadHits, BinHits, SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones,
-                            KillInCrowds, ChainLinks, FindNtuplets, ExtendNtuplets, ChooseFits, BrokenLineFit<3>,
-                            BrokenLineFit<4>, BrokenLineFit<5>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>,
-                            ClaimDoublets, ClaimHits, KeepTracks, NumberTracks, WriteTracks, FindVertices>;
+using Pipeline =
+    KernelList<DecodeWords, PlanTiles, GroupPixels, FindClusters, NumberHits, MakeHits, ListPixels, LoadHits, BinHits,
+               SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones, KillInCrowds, FindShortcuts,
+               KillShortcuts, ChainLinks, FindNtuplets, ExtendNtuplets, WalkPaths, StorePaths, ChooseFits,
+               BrokenLineFit<3>, BrokenLineFit<4>, BrokenLineFit<5>, BrokenLineFit<6>, RiemannFit<3>, RiemannFit<4>,
+               RiemannFit<5>, RiemannFit<6>, CutByLength, ClaimDoublets, ClaimHits, KeepTracks, RankTracks, CleanByRank,
+               NumberTracks, WriteTracks, FindVertices>;
 
 /// Calls `visitor` with an object of the kernel's type.
 template <class Visit>

@@ -35,6 +35,26 @@ struct ClusterSettings {
 /// As good as no limit on a length, and small enough that no product in the reconstruction overflows.
 inline constexpr float kNoLimit = 1e6F;
 
+/// The most hits that an n-tuplet can have, before any are picked up.
+inline constexpr int kLongestNtuplet = 32;
+inline constexpr int kFewestFitHits = 3;
+inline constexpr int kMostFitHits = 6;
+
+/// Further limits on a pair's doublets, which most presets leave open. They are inclusive.
+struct ExtraPairCuts {
+  float min_r = 0;  ///< of the inner hit
+  float max_r = kNoLimit;
+  float outer_min_z = -kNoLimit;
+  float outer_max_z = kNoLimit;
+  float outer_min_r = 0;
+  float outer_max_r = kNoLimit;
+  float min_delta_z = -kNoLimit;  ///< from the inner hit to the outer
+  float max_delta_z = kNoLimit;
+  float min_radius = 0;  ///< applies besides `DoubletSettings::min_radius`
+
+  bool operator==(const ExtraPairCuts&) const = default;
+};
+
 /// Two layers whose hits may form doublets. Limits are inclusive.
 struct LayerPair {
   std::int32_t inner = 0;
@@ -47,6 +67,7 @@ struct LayerPair {
   bool starts_quadruplets = true;
   bool jump = false;  ///< passes over a layer, and is left out in quadruplet mode
   bool enabled = true;
+  ExtraPairCuts extra = {};
 };
 
 /// One layer's own cuts. A negative value leaves the general setting in force.
@@ -56,6 +77,10 @@ struct LayerSettings {
   float max_dca = -1;
   std::int32_t max_size_difference = -1;
   std::int32_t min_size = -1;
+  float material = -1;
+  // A track that crosses the layer between these two must leave a hit. They are z on a barrel layer, and r on a disk.
+  float active_min = 0;
+  float active_max = 0;
 };
 
 /// Sizes are in eighths of a pixel along local y.
@@ -66,6 +91,8 @@ struct ShapeCuts {
   std::int32_t layer1_min_size = 28;
   float size_per_slope = 15.2F;  ///< the expected size is this times |dz/dr|
   std::int32_t max_residual = 20;
+  float size_offset = 0;                  ///< is added to the expected size
+  std::int32_t barrel_max_residual = -1;  ///< as `max_residual`, for doublets within the barrel; negative for no limit
 };
 
 struct DoubletSettings {
@@ -97,6 +124,8 @@ struct LinkSettings {
   float layer0_max_dca = 0.15F;
   float max_dca = 0.25F;
   float fishbone_cos2 = 0.99999F;
+  bool fishbone_within_layer = false;  ///< the fishbone compares only doublets whose inner hits share a layer
+  bool kill_shortcuts = false;         ///< a doublet (a, c) dies if there is a link (a, b, c)
 };
 
 enum class FitMethod : std::uint8_t { kBrokenLine, kRiemann };
@@ -110,11 +139,42 @@ struct FitSettings {
   float scattering_log_factor = 0.038F;
   float scattering_max_pt = 20;
   bool true_tangent = false;  ///< false: the broken line's s-z fit takes every track to run clockwise
+  bool spread_hits = false;  ///< a longer track is fitted by hits from its first to its last, and not by its first ones
+  float layer_material = 0;  ///< radiation lengths in each layer; if positive, it replaces the material spread evenly
 };
 
 struct TrackCuts {
   float max_tip = 0;
   float min_pt = 0;
+};
+
+/// Further limits on the tracks with one number of fitted hits.
+struct LengthCuts {
+  float max_chi2 = kNoLimit;  ///< per degree of freedom
+  float max_tip = kNoLimit;
+  float max_zip = kNoLimit;
+  float min_pt = 0;
+  std::int32_t max_missing_layers = kMaxLayers;  ///< the layers that the helix crosses, less the track's hits
+  float max_cost = kNoLimit;                     ///< see `track_cost`
+
+  constexpr bool operator==(const LengthCuts&) const = default;
+};
+
+/// How tracks that share hits are told apart.
+enum class Cleaning : std::uint8_t { kPairwise, kRanked };
+
+struct RankingSettings {
+  float hit_reward = 10;  ///< how much more cost a track may have for each further hit, and still rank as high
+  float missing_layer_cost = 0;
+  float beam_sigma = 0.002F;  ///< the spread of true tracks' tip, besides the error of the fit
+  float size_sigma = 0;       ///< of a barrel hit's size about the expected one; 0 leaves sizes out of the cost
+  float max_size_cost = 9;    ///< of one hit
+  float no_size_cost = 1;     ///< of a barrel hit whose size is not known
+};
+
+struct PickUpSettings {
+  float max_distance = 0;  ///< of a hit from the track; 0 picks up no hits
+  std::int32_t max_delta_iphi = 100;
 };
 
 struct SelectionSettings {
@@ -126,6 +186,17 @@ struct SelectionSettings {
   float max_zip = 12;
   TrackCuts triplets = {0.3F, 0.5F};
   TrackCuts longer = {0.5F, 0.3F};
+  std::array<LengthCuts, kMostFitHits - kFewestFitHits + 1> by_length = {};
+  Cleaning cleaning = Cleaning::kPairwise;
+  RankingSettings ranking = {};
+  PickUpSettings pick_up = {};
+
+  constexpr bool has_length_cuts() const {
+    for (const LengthCuts& cuts : by_length) {
+      if (cuts != LengthCuts()) return true;
+    }
+    return false;
+  }
 };
 
 enum class VertexMethod : std::uint8_t { kDensity, kDbscan, kIterative };
@@ -152,6 +223,8 @@ struct MethodSettings {
   bool ideal_conditions = true;
   std::int32_t max_hits = 5;          ///< of an n-tuplet
   float field = 0.0114256972711507F;  ///< GeV/cm: pT = field * radius
+  float field_z2 = 0;                 ///< on the axis, the field is field * (1 + field_z2 z^2 + field_z4 z^4)
+  float field_z4 = 0;
   CalibrationSettings calibration;
   ClusterSettings clusters;
   DoubletSettings doublets;
@@ -162,7 +235,12 @@ struct MethodSettings {
 
   constexpr int min_hits() const { return quadruplets ? 4 : 3; }
   /// True if a track can have more hits than `Track::hits` holds.
-  constexpr bool has_long_tracks() const { return max_hits > 5; }
+  constexpr bool has_long_tracks() const { return max_hits > 5 || picks_up_hits(); }
+  constexpr bool ranks_tracks() const { return selection.cleaning == Cleaning::kRanked; }
+  constexpr bool picks_up_hits() const { return selection.pick_up.max_distance > 0; }
+  /// The back ends have a quick walk along links for the default preset's kind, and a general walk for all others.
+  constexpr bool walks_to_five_hits() const { return max_hits == 5 && !ranks_tracks(); }
+  constexpr bool field_varies() const { return field_z2 != 0 || field_z4 != 0; }
 };
 
 /// All that a preset decides. `CutTables` holds the pairs and layers in the form that the back ends read.
@@ -184,9 +262,10 @@ struct Limits {
   std::int64_t hit_triples = 200'000'000'000;  ///< see `SearchSize`
   std::int64_t link_steps = 12'000'000'000;    ///< see `LinkSteps`
   std::int64_t links = 4'000'000;
-  std::int64_t fishbone_pairs = 100'000'000;  ///< see `kill_in_crowds`
-  std::int64_t ntuplets = 4'000'000;
-  std::int64_t vertex_pairs = 500'000'000;  ///< see `count_tracks_in_reach`
+  std::int64_t fishbone_pairs = 100'000'000;      ///< see `kill_in_crowds`
+  std::int64_t ntuplets = 4'000'000;              ///< see `ntuplets_for_limit`
+  std::int64_t vertex_pairs = 500'000'000;        ///< see `count_tracks_in_reach`
+  std::int64_t pick_up_candidates = 200'000'000;  ///< see `count_pick_up_candidates`
 };
 
 }  // namespace pixeltrack

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/model/detector.h"
+#include "engine/model/reconstruction_settings.h"
 #include "engine/physics/numbers.h"
 
 namespace pixeltrack {
@@ -38,6 +38,14 @@ struct LayerCuts {
   bool is_middle;  ///< it has pairs both inward and outward, so links can have their middle hit here
 };
 
+/// The part of a layer in which every track leaves a hit.
+struct Surface {
+  float position;  ///< the radius of a barrel layer, or the z of a disk
+  float min;       ///< z on a barrel layer, and r on a disk
+  float max;
+  bool is_barrel;
+};
+
 enum Side : std::uint8_t { kInward, kOutward };
 
 /// A layer with which another one is paired.
@@ -53,13 +61,19 @@ inline constexpr int kMaxNeighbours = 32;
 /// only their beginnings.
 struct CutTables {
   std::int32_t layer_count;
+  bool has_extra_cuts;  ///< false if every pair leaves its `ExtraPairCuts` open
   std::array<LayerCuts, kMaxLayers> layers;
   /// By side. The neighbours of layer l are `neighbours[side]` from `first_neighbour[side][l]` up to that of l + 1.
   std::array<std::array<std::int32_t, kMaxLayers + 1>, 2> first_neighbour;
   std::array<std::array<Neighbour, kMaxLayers * kMaxNeighbours>, 2> neighbours;
-  // These two are by `pair_index`.
+  // These three are by `pair_index`.
   alignas(16) std::array<PairCuts<float>, kMaxLayers * kMaxLayers> pairs;
   std::array<bool, kMaxLayers * kMaxLayers> starts_tracks;
+  std::array<ExtraPairCuts, kMaxLayers * kMaxLayers> extra_cuts;
+
+  std::array<float, kMaxLayers> material;  ///< by layer, in radiation lengths at a right angle to its modules
+  std::int32_t surface_count;              ///< the layers that have an active range
+  std::array<Surface, kMaxLayers> surfaces;
 
   template <class Int>
   PIXELTRACK_HD Int pair_index(Int inner_layer, Int outer_layer) const {

@@ -39,12 +39,12 @@ PIXELTRACK_HD Mask<Int> is_too_short(Int shape_size, Int min_size) {
 /// that of the outer hit, and the doublet's slope.
 template <class Real>
 PIXELTRACK_HD Mask<Real> shapes_agree(const SpacePoint<Real>& inner, const SpacePoint<Real>& outer,
-                                      const PairCuts<Real>& cuts, float size_per_slope) {
+                                      const PairCuts<Real>& cuts, const ShapeCuts& shape) {
   using Int = IntOf<Real>;
   constexpr float kBeyondAnySize = 1e7F;
   const Int size = inner.shape_size;
   const Real slope = abs((outer.at.z - inner.at.z) / (outer.at.r - inner.at.r));
-  const Int expected = truncate(min(size_per_slope * slope + 0.5F, Real(kBeyondAnySize)));
+  const Int expected = truncate(min(shape.size_per_slope * slope + (shape.size_offset + 0.5F), Real(kBeyondAnySize)));
   const Mask<Real> differs = outer.shape_size > 0 && abs(outer.shape_size - size) > cuts.max_size_difference;
   return !(is_too_short(size, cuts.min_size) ||
            (size > 0 && (differs || abs(size - expected) > cuts.max_size_residual)));
@@ -59,7 +59,19 @@ PIXELTRACK_HD Mask<Real> is_doublet(const SpacePoint<Real>& inner, const SpacePo
   return !(delta_iphi > window.max_delta_iphi) && is_in_z_range(inner.at.z, window) &&
          points_to_luminous_region<Real>(in_rz(inner), in_rz(outer), window.max_delta_r, settings.max_z0) &&
          is_stiff_enough(inner.at.r, outer.at.r, delta_iphi, settings.min_radius) &&
-         shapes_agree(inner, outer, cuts, settings.shape.size_per_slope);
+         shapes_agree(inner, outer, cuts, settings.shape);
+}
+
+/// A doublet must pass these too. They stand apart from `is_doublet`, so that they cost nothing where no pair has any.
+PIXELTRACK_HD bool passes_extra_cuts(const SpacePoint<float>& inner, const SpacePoint<float>& outer,
+                                     const CutTables& tables) {
+  const ExtraPairCuts& cuts = tables.extra_cuts[tables.pair_index(inner.layer, outer.layer)];
+  const auto is_within = [](float value, float low, float high)
+                             PIXELTRACK_LAMBDA { return value >= low && value <= high; };
+  return is_within(inner.at.r, cuts.min_r, cuts.max_r) && is_within(outer.at.z, cuts.outer_min_z, cuts.outer_max_z) &&
+         is_within(outer.at.r, cuts.outer_min_r, cuts.outer_max_r) &&
+         is_within(outer.at.z - inner.at.z, cuts.min_delta_z, cuts.max_delta_z) &&
+         is_stiff_enough(inner.at.r, outer.at.r, abs(wrap_to_16_bits(outer.iphi - inner.iphi)), cuts.min_radius);
 }
 
 }  // namespace pixeltrack

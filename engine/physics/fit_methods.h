@@ -4,11 +4,12 @@
 #include <array>
 
 #include "engine/physics/broken_line_fit.h"
+#include "engine/physics/fit_input.h"
 #include "engine/physics/riemann_fit.h"
 
 namespace pixeltrack {
 
-/// The hits go from the inside out. N is 3, 4 or 5.
+/// The hits go from the inside out. N is from `kFewestFitHits` to `kMostFitHits`.
 template <FitMethod Method, int N, class Real>
 PIXELTRACK_HD TrackFit<Real> fit_track(const std::array<FitHit<Real>, std::size_t{N}>& hits,
                                        const MethodSettings& settings) {

@@ -71,15 +71,30 @@ PIXELTRACK_HD bool dies_in_fishbone(float length2, int inner_hit, float other_le
   return length2 > other_length2 || (length2 == other_length2 && inner_hit > other_inner_hit);
 }
 
+/// A hit's layer in the high half of a word, and its module in the low half.
+template <class Real>
+PIXELTRACK_HD IntOf<Real> layer_and_module_of(const SpacePoint<Real>& point) {
+  static_assert(kMaxModules <= 1 << 16);
+  return (point.layer << 16) | point.module;
+}
+
+/// True if the fishbone compares two doublets, given the `layer_and_module_of` their inner hits. Those must be on
+/// different modules, and with `fishbone_within_layer` on the same layer.
+template <class Int>
+PIXELTRACK_HD Mask<Int> may_be_twins(Int a, Int b, const LinkSettings& settings) {
+  return all_of(!(a == b), (a ^ b) < (settings.fishbone_within_layer ? 1 << 16 : INT32_MAX));
+}
+
 /// What the fishbone reads of a doublet.
 struct alignas(8) Rib {
   Bone<float> bone;
-  std::int32_t module;  ///< of the inner hit
-  std::int32_t hit;     ///< the inner hit's number
+  std::int32_t layer_and_module;  ///< of the inner hit
+  std::int32_t hit;               ///< the inner hit's number
 
   /// For two doublets that end at one hit.
   PIXELTRACK_HD bool is_killed_by(const Rib& rival, const LinkSettings& settings) const {
-    return module != rival.module && are_parallel(bone, rival.bone, settings) &&
+    return may_be_twins(layer_and_module, rival.layer_and_module, settings) &&
+           are_parallel(bone, rival.bone, settings) &&
            dies_in_fishbone(bone.length2, hit, rival.bone.length2, rival.hit);
   }
 };

@@ -35,6 +35,16 @@ struct Path {
   PIXELTRACK_HD int doublet(int i) const { return steps[i + 1].doublet; }
 };
 
+/// The pool has this many steps for each n-tuplet that `limits.ntuplets` allows.
+inline constexpr int kStepsPerNtuplet = 5;
+
+/// What counts towards `limits.ntuplets`: the n-tuplets, or a fifth of all their hits if that is more. So the limit
+/// also bounds the memory and the time of long n-tuplets.
+PIXELTRACK_HD std::int64_t ntuplets_for_limit(std::int64_t ntuplets, std::int64_t steps) {
+  const std::int64_t by_steps = (steps + kStepsPerNtuplet - 1) / kStepsPerNtuplet;
+  return ntuplets > by_steps ? ntuplets : by_steps;
+}
+
 /// An n-tuplet that shares a doublet with a longer one is a duplicate, and is not fitted. `most_hits` is by doublet,
 /// and gives the length of the longest n-tuplet that has it, or anything up to 3 if that is a triplet.
 template <class Lengths>

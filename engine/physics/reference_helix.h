@@ -24,16 +24,16 @@ PIXELTRACK_HD Real clockwise_angle(const Approach<Real>& from, const Approach<Re
 
 template <class Real, int N>
 struct ReferenceHelix {
-  Circle<Real> circle;                 ///< starts at the first hit
-  Real curvature;                      ///< without sign
-  Mask<Real> negative;                 ///< the circle runs anticlockwise; the fitted charge may differ
-  Real slope;                          ///< dz/ds
-  Real secant2;                        ///< 1 + slope^2
-  Real cos;                            ///< of the dip angle
-  std::array<Approach<Real>, N> at;    ///< for each hit, the nearest point of the circle
-  std::array<Real, N> arc;             ///< to each hit in x-y, from the closest approach to the beam
-  std::array<Real, N> path;            ///< along the helix, up to a constant
-  std::array<Real, N - 1> scattering;  ///< variance of the angle gained between one hit and the next
+  Circle<Real> circle;                    ///< starts at the first hit
+  Real curvature;                         ///< without sign
+  Mask<Real> negative;                    ///< the circle runs anticlockwise; the fitted charge may differ
+  Real slope;                             ///< dz/ds
+  Real secant2;                           ///< 1 + slope^2
+  Real cos;                               ///< of the dip angle
+  std::array<Approach<Real>, N> at;       ///< for each hit, the nearest point of the circle
+  std::array<Real, N> arc;                ///< to each hit in x-y, from the closest approach to the beam
+  std::array<Real, N> path;               ///< along the helix, up to a constant
+  std::array<Real, N - 1> kink_variance;  ///< of the scattering angle, at each hit but the last
 
   PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const MethodSettings& settings)
       : circle(circle_through(hits[0].xy, hits[N / 2].xy, hits[N - 1].xy)) {
@@ -57,15 +57,33 @@ struct ReferenceHelix {
     const Real pt = settings.field / curvature;
     PIXELTRACK_UNROLL
     for (int i = 0; i < N; ++i) path[i] = cos * (arc[i] + slope * hits[i].z);
+    const FitSettings& fit = settings.fit;
+    std::array<Real, N - 1> radiation_lengths;
     PIXELTRACK_UNROLL
-    for (int i = 0; i < N - 1; ++i)
-      scattering[i] = assumed_scattering(path[i + 1] - path[i], pt, secant2, settings.fit);
+    for (int i = 0; i < N - 1; ++i) radiation_lengths[i] = abs(path[i + 1] - path[i]) * fit.inverse_radiation_length;
+    if (fit.layer_material > 0) {
+      PIXELTRACK_UNROLL
+      for (int i = 0; i < N - 1; ++i) radiation_lengths[i] = hits[i].material / cos_of_incidence(hits[i], direction(i));
+    }
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < N - 1; ++i) kink_variance[i] = assumed_scattering(radiation_lengths[i], pt, secant2, fit);
+    if (fit.layer_material > 0) return;
+    // Material that is spread evenly acts at both ends of each flight between two hits.
+    PIXELTRACK_UNROLL
+    for (int i = N - 2; i > 0; --i) kink_variance[i] = kink_variance[i - 1] + kink_variance[i];
   }
 
   PIXELTRACK_HD XY<Real> direction(int hit) const { return direction_at(circle, at[hit]); }
 
-  /// At any hit but the first and the last.
-  PIXELTRACK_HD Real kink_variance(int hit) const { return scattering[hit - 1] + scattering[hit]; }
+  /// The cosine between the helix and the normal of the hit's module. It has a floor, since a track that grazes a
+  /// module leaves it by the edge.
+  PIXELTRACK_HD Real cos_of_incidence(const FitHit<Real>& hit, XY<Real> heading) const {
+    const std::array<Real, 3>& u = hit.x_axis;
+    const std::array<Real, 3>& v = hit.y_axis;
+    const Real along_normal = heading.x * (u[1] * v[2] - u[2] * v[1]) + heading.y * (u[2] * v[0] - u[0] * v[2]) +
+                              slope * (u[0] * v[1] - u[1] * v[0]);
+    return max(abs(along_normal) * cos, Real(kLeastCosOfIncidence));
+  }
 };
 
 }  // namespace pixeltrack

@@ -37,7 +37,7 @@ class RiemannFitter {
     weights.factorise([&](int row, int column) PIXELTRACK_LAMBDA {
       Real sum = row == column ? hit_variance[row] : Real(0.F);
       PIXELTRACK_UNROLL
-      for (int k = 1; k < column; ++k) sum = sum + lever(k, row) * helix_.kink_variance(k) * lever(k, column);
+      for (int k = 1; k < column; ++k) sum = sum + lever(k, row) * helix_.kink_variance[k] * lever(k, column);
       return sum;
     });
     return weights;
@@ -90,7 +90,7 @@ class RiemannFitter {
     Derivatives tip = {by.step.tip * per_norm, by.turn.tip * per_norm2, Real(0.F)};
     add_multiple(phi, by.bend.phi, kappa);
     add_multiple(tip, by.bend.tip, kappa);
-    const Real first_kink = helix_.secant2 * helix_.scattering[0];
+    const Real first_kink = helix_.secant2 * helix_.kink_variance[0];
     return at_perigee(
         track, field_,
         {plane.covariance(phi, phi) + square(by.turn.phi) * first_kink,
@@ -119,7 +119,7 @@ class RiemannFitter {
     const Derivatives cot = {Real(0.F), Real(1.F)};
     const Derivatives zip = {Real(1.F), -helix_.arc[0]};
     const auto covariance = [&](const Derivatives& a, const Derivatives& b) PIXELTRACK_LAMBDA {
-      return line.covariance(a, b) + a[1] * (square(helix_.secant2) * helix_.scattering[0]) * b[1];
+      return line.covariance(a, b) + a[1] * (square(helix_.secant2) * helix_.kink_variance[0]) * b[1];
     };
     const Real cot_theta = helix_.slope + line.values[1];
     return {cot_theta,

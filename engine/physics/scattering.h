@@ -7,6 +7,8 @@
 
 namespace pixeltrack {
 
+inline constexpr float kLeastCosOfIncidence = 0.02F;
+
 /// Highland's formula, times `scale`. `momentum2` is the square of beta p.
 template <class Real>
 PIXELTRACK_HD Real highland_variance(Real radiation_lengths, Real momentum2, float scale, const FitSettings& fit) {
@@ -14,11 +16,11 @@ PIXELTRACK_HD Real highland_variance(Real radiation_lengths, Real momentum2, flo
          square(1.F + fit.scattering_log_factor * logarithm(radiation_lengths));
 }
 
-/// The kink that the fits expect at each end of a flight of `length` cm between two hits. `secant2` is (p / pT)^2.
+/// The variance of the kink that the fits expect from this much material. `secant2` is (p / pT)^2.
 template <class Real>
-PIXELTRACK_HD Real assumed_scattering(Real length, Real pt, Real secant2, const FitSettings& fit) {
-  return highland_variance(abs(length) * fit.inverse_radiation_length,
-                           square(min(Real(fit.scattering_max_pt), pt)) * secant2, fit.scattering_scale, fit);
+PIXELTRACK_HD Real assumed_scattering(Real radiation_lengths, Real pt, Real secant2, const FitSettings& fit) {
+  return highland_variance(radiation_lengths, square(min(Real(fit.scattering_max_pt), pt)) * secant2,
+                           fit.scattering_scale, fit);
 }
 
 }  // namespace pixeltrack

@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/model/assert.h"
 #include "engine/model/reconstruction_settings.h"
 #include "engine/physics/ntuplet.h"
 #include "engine/physics/track_fit.h"
@@ -66,16 +65,15 @@ PIXELTRACK_HD bool loses_at_hit(int hit_count, int most_hits, bool is_best_there
   return hit_count < most_hits || (most_hits == 3 && !is_best_there);
 }
 
-/// `fit` is null for an n-tuplet that was not fitted. Values that are not finite are left out, also because their
-/// bits differ from one device to another.
+/// The track gets only the first five hits. `fit` is null for an n-tuplet that was not fitted. Values that are not
+/// finite are left out, also because their bits differ from one device to another.
 template <class NumberOf>
 PIXELTRACK_HD Track make_track(Path path, NumberOf number_of, Quality quality, const TrackFit<float>* fit,
-                               const FitSettings& settings) {
+                               int fitted_hits) {
   Track track;
-  PIXELTRACK_ASSERT(path.hit_count <= Track::kMaxHits);
   PIXELTRACK_UNROLL
   for (int i = 0; i < Track::kMaxHits; ++i) track.hits[i] = i < path.hit_count ? number_of(path.hit(i)) : 0;
-  track.hit_count = path.hit_count;
+  track.hit_count = min(path.hit_count, Track::kMaxHits);
   track.quality = quality;
   track.fitted = fit != nullptr && (quality == Quality::kGood || is_finite(*fit));
   if (!track.fitted) return track;
@@ -87,7 +85,7 @@ PIXELTRACK_HD Track make_track(Path path, NumberOf number_of, Quality quality, c
   const std::array<float, 6>& a = fit->xy.covariance;
   const std::array<float, 3>& b = fit->sz.covariance;
   track.covariance = {a[0], a[1], a[2], 0, 0, a[3], a[4], 0, 0, a[5], 0, 0, b[0], b[1], b[2]};
-  track.chi2 = chi2_per_ndof(*fit, min(path.hit_count, settings.max_hits));
+  track.chi2 = chi2_per_ndof(*fit, fitted_hits);
   return track;
 }
 

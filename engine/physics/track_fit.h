@@ -21,12 +21,13 @@ struct FitHit {
   Real var_y;
   std::array<Real, 3> x_axis;
   std::array<Real, 3> y_axis;
+  Real material;  ///< radiation lengths at a right angle to the module; read only with `fit.layer_material`
 };
 
 template <class Real>
 PIXELTRACK_HD FitHit<Real> make_fit_hit(const Position<Real>& at, Real var_x, Real var_y,
                                         const ModuleRow<Real>& module) {
-  return {{at.x, at.y}, at.z, var_x, var_y, module.x_axis, module.y_axis};
+  return {{at.x, at.y}, at.z, var_x, var_y, module.x_axis, module.y_axis, Real(0.F)};
 }
 
 /// The variance of the scalar product of the hit's position with the vector (xy, z).

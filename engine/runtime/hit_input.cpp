@@ -89,6 +89,13 @@ void check_input(const Event& event, const Detector& detector, bool has_readout,
   if (event.hits) check_hits(*event.hits, detector, limits);
 }
 
+void check_products(const Products& wanted, const MethodSettings& settings) {
+  if (wanted.long_tracks || !settings.has_long_tracks()) return;
+  throw InvalidEvent(
+      "this preset makes tracks of more than five hits, so the event must set `products.long_tracks`; with KServe, ask "
+      "for the output `track_all_hits`");
+}
+
 void copy_input_hits(const HitInput& hits, const BeamSpot& beam_spot, InputHit* rows) {
   for (std::size_t row = 0; row < hits.module.size(); ++row) rows[row] = row_of(hits, row, beam_spot);
 }

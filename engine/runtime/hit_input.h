@@ -21,6 +21,9 @@ class InvalidEvent : public std::runtime_error {
 /// `TooBusy` if the hits are too many.
 void check_input(const Event& event, const Detector& detector, bool has_readout, const Limits& limits);
 
+/// Throws `InvalidEvent` if the preset can make tracks that are longer than the caller expects.
+void check_products(const Products& wanted, const MethodSettings& settings);
+
 /// Writes a row for each of some checked hits. `beam_spot` is the one that applies to their event.
 void copy_input_hits(const HitInput& hits, const BeamSpot& beam_spot, InputHit* rows);
 

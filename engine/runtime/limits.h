@@ -19,6 +19,7 @@ enum class Limit : std::uint8_t {
   kLinks,
   kFishbonePairs,
   kNtuplets,
+  kPickUpCandidates,
   kVertexPairs
 };
 

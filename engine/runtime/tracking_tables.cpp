@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "pixeltrack/error.h"
@@ -60,8 +61,12 @@ void check_pairs(const Detector& detector, const ReconstructionSettings& setting
 LayerSettings settings_of_layer(int layer, bool is_barrel, const ReconstructionSettings& settings) {
   const LinkSettings& links = settings.links;
   const ShapeCuts& shape = settings.doublets.shape;
-  LayerSettings cuts = {layer, is_barrel ? links.barrel_theta : links.disk_theta, links.max_dca, shape.max_difference,
-                        0};
+  LayerSettings cuts = {layer,
+                        is_barrel ? links.barrel_theta : links.disk_theta,
+                        links.max_dca,
+                        shape.max_difference,
+                        0,
+                        settings.fit.layer_material};
   if (layer == 0) {
     cuts.max_dca = links.layer0_max_dca;
     cuts.max_size_difference = shape.layer0_max_difference;
@@ -77,21 +82,55 @@ LayerSettings settings_of_layer(int layer, bool is_barrel, const ReconstructionS
     take(&LayerSettings::max_dca);
     take(&LayerSettings::max_size_difference);
     take(&LayerSettings::min_size);
+    take(&LayerSettings::material);
+    cuts.active_min = own.active_min;
+    cuts.active_max = own.active_max;
   }
   return cuts;
 }
 
-/// Only a barrel hit's size says anything about its track. It is held against the size of another barrel hit, or
-/// against the slope of a doublet that ends on a disk.
+/// Only a barrel hit's size says anything about its track. It is held against the size of another barrel hit, and
+/// against the doublet's slope.
 PairCuts<float> cuts_of_pair(const LayerPair& pair, const Detector& detector, const ReconstructionSettings& settings) {
   const bool from_barrel = detector.layers[pair.inner].is_barrel;
   const bool to_barrel = detector.layers[pair.outer].is_barrel;
   const LayerSettings inner = settings_of_layer(pair.inner, from_barrel, settings);
+  const ShapeCuts& shape = settings.doublets.shape;
+  const int max_residual = to_barrel ? shape.barrel_max_residual : shape.max_residual;
   return {.window = {pair.max_delta_iphi, pair.min_z, pair.max_z, pair.max_delta_r},
           .max_size_difference = from_barrel && to_barrel ? inner.max_size_difference : INT32_MAX,
           .min_size = from_barrel && !to_barrel ? inner.min_size : 0,
-          .max_size_residual = from_barrel && !to_barrel ? settings.doublets.shape.max_residual : INT32_MAX,
+          .max_size_residual = from_barrel && max_residual >= 0 ? max_residual : INT32_MAX,
           .theta = inner.theta};
+}
+
+/// The mean radius of a barrel layer's modules, or the mean z of a disk's.
+float position_of(int layer, const Detector& detector) {
+  const int first = detector.layers[layer].first_module;
+  double sum = 0;
+  for (int i = first; i < detector.end_module(layer); ++i) {
+    const auto [x, y, z] = detector.modules[i].centre;
+    sum += detector.layers[layer].is_barrel ? std::sqrt(double{x} * x + double{y} * y) : z;
+  }
+  return static_cast<float>(sum / std::max(detector.end_module(layer) - first, 1));
+}
+
+/// Refuses a setting that would have no effect, because another one that it needs is not made.
+void check_prerequisites(const ReconstructionSettings& settings) {
+  const auto expect = [](bool holds, const char* setting, const char* needed) {
+    if (!holds) throw Error(fmt::format("a preset sets `reconstruction.{}`, which needs {}.", setting, needed));
+  };
+  const auto any_layer = [&](auto holds) { return std::any_of(settings.layers.begin(), settings.layers.end(), holds); };
+  expect(!settings.picks_up_hits() || settings.ranks_tracks(), "selection.pick_up.max_distance",
+         R"(`reconstruction.selection.cleaning = "ranked"`)");
+  expect(settings.fit.layer_material > 0 || !any_layer([](const LayerSettings& own) { return own.material >= 0; }),
+         "layers.N.material", "a `reconstruction.fit.layer_material` above 0 for the other layers");
+  const bool has_ranges = any_layer([](const LayerSettings& own) { return own.active_min < own.active_max; });
+  const char* const ranges = "the `active_min` and `active_max` of the layers under `reconstruction.layers`";
+  expect(has_ranges || settings.selection.ranking.missing_layer_cost == 0, "selection.ranking.missing_layer_cost",
+         ranges);
+  for (const LengthCuts& cuts : settings.selection.by_length)
+    expect(has_ranges || cuts.max_missing_layers == kMaxLayers, "selection.fitted_hits.N.max_missing_layers", ranges);
 }
 
 }  // namespace
@@ -116,6 +155,7 @@ void check_preset(const Detector& detector, const ReconstructionSettings& settin
   }
   for (const LayerSettings& own : settings.layers) expect_layer(own.layer, fmt::format("layers.{}", own.layer));
   check_pairs(detector, settings);
+  check_prerequisites(settings);
 }
 
 void make_cut_tables(const Detector& detector, const ReconstructionSettings& settings, CutTables& tables) {
@@ -126,6 +166,8 @@ void make_cut_tables(const Detector& detector, const ReconstructionSettings& set
     if (!settings.uses(pair)) continue;
     tables.pairs[tables.pair_index(pair.inner, pair.outer)] = cuts_of_pair(pair, detector, settings);
     tables.starts_tracks[tables.pair_index(pair.inner, pair.outer)] = settings.starts_tracks(pair);
+    tables.extra_cuts[tables.pair_index(pair.inner, pair.outer)] = pair.extra;
+    tables.has_extra_cuts |= pair.extra != ExtraPairCuts();
   }
   for (int layer = 0; layer < tables.layer_count; ++layer) {
     for (const Side side : {kInward, kOutward}) {
@@ -141,6 +183,11 @@ void make_cut_tables(const Detector& detector, const ReconstructionSettings& set
     const LayerSettings own = settings_of_layer(layer, is_barrel, settings);
     tables.layers[layer] = {own.theta, own.max_dca, is_barrel ? own.min_size : 0, is_barrel,
                             has_pairs(kInward) && has_pairs(kOutward)};
+    tables.material[layer] = own.material;
+    if (own.active_min < own.active_max) {
+      tables.surfaces[tables.surface_count++] = {position_of(layer, detector), own.active_min, own.active_max,
+                                                 is_barrel};
+    }
   }
 }
 

@@ -44,7 +44,9 @@ void add_doublet_keys(KeyList& keys, DoubletSettings& doublets) {
                                              {"layer0_min_size", &shape.layer0_min_size, 0, kMaxSize},
                                              {"layer1_min_size", &shape.layer1_min_size, 0, kMaxSize},
                                              {"size_per_slope", &shape.size_per_slope, 0, kMaxSize},
-                                             {"max_residual", &shape.max_residual, 0, kLarge}});
+                                             {"max_residual", &shape.max_residual, 0, kLarge},
+                                             {"size_offset", &shape.size_offset, 0, kMaxSize},
+                                             {"barrel_max_residual", &shape.barrel_max_residual, -1, kLarge}});
 }
 
 void add_layer_keys(KeyList& keys, ReconstructionSettings& settings) {
@@ -57,14 +59,26 @@ void add_layer_keys(KeyList& keys, ReconstructionSettings& settings) {
               {"max_delta_r", &pair.max_delta_r, 0, kLarge},
               {"starts_triplets", &pair.starts_triplets},
               {"starts_quadruplets", &pair.starts_quadruplets},
-              {"jump", &pair.jump}});
+              {"jump", &pair.jump},
+              {"min_r", &pair.extra.min_r, 0, kLarge},
+              {"max_r", &pair.extra.max_r, 0, kLarge},
+              {"outer_min_z", &pair.extra.outer_min_z, -kLarge, kLarge},
+              {"outer_max_z", &pair.extra.outer_max_z, -kLarge, kLarge},
+              {"outer_min_r", &pair.extra.outer_min_r, 0, kLarge},
+              {"outer_max_r", &pair.extra.outer_max_r, 0, kLarge},
+              {"min_delta_z", &pair.extra.min_delta_z, -kLarge, kLarge},
+              {"max_delta_z", &pair.extra.max_delta_z, -kLarge, kLarge},
+              {"min_radius", &pair.extra.min_radius, 0, kLarge}});
   }
   for (LayerSettings& layer : settings.layers) {
     keys.add(fmt::format("reconstruction.layers.{}", layer.layer),
              {{"theta", &layer.theta, -1, kLarge},
               {"max_dca", &layer.max_dca, -1, kLarge},
               {"max_size_difference", &layer.max_size_difference, -1, kMaxSize},
-              {"min_size", &layer.min_size, -1, kMaxSize}});
+              {"min_size", &layer.min_size, -1, kMaxSize},
+              {"material", &layer.material, -1, 1},
+              {"active_min", &layer.active_min, -kLarge, kLarge},
+              {"active_max", &layer.active_max, -kLarge, kLarge}});
   }
 }
 
@@ -76,12 +90,16 @@ void add_link_keys(KeyList& keys, LinkSettings& links) {
                                     {"two_sided_curvature", &links.two_sided_curvature},
                                     {"layer0_max_dca", &links.layer0_max_dca, 0, kLarge},
                                     {"max_dca", &links.max_dca, 0, kLarge},
-                                    {"fishbone_cos2", &links.fishbone_cos2, 0, 2}});
+                                    {"fishbone_cos2", &links.fishbone_cos2, 0, 2},
+                                    {"fishbone_within_layer", &links.fishbone_within_layer},
+                                    {"kill_shortcuts", &links.kill_shortcuts}});
 }
 
 void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selection) {
   keys.add("reconstruction.fit", {{"method", &fit.method},
-                                  {"max_hits", &fit.max_hits, 4, 5},
+                                  {"max_hits", &fit.max_hits, 4, kMostFitHits},
+                                  {"spread_hits", &fit.spread_hits},
+                                  {"layer_material", &fit.layer_material, 0, 1},
                                   {"inverse_radiation_length", &fit.inverse_radiation_length, 1e-9, 1},
                                   {"scattering_scale", &fit.scattering_scale, 0, kLarge},
                                   {"scattering_momentum", &fit.scattering_momentum, 0, kLarge},
@@ -100,7 +118,27 @@ void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selectio
                                         {"triplet_max_tip", &selection.triplets.max_tip, 0, kLarge},
                                         {"triplet_min_pt", &selection.triplets.min_pt, 0, kLarge},
                                         {"max_tip", &selection.longer.max_tip, 0, kLarge},
-                                        {"min_pt", &selection.longer.min_pt, 0, kLarge}});
+                                        {"min_pt", &selection.longer.min_pt, 0, kLarge},
+                                        {"cleaning", &selection.cleaning}});
+  for (int hits = kFewestFitHits; hits <= kMostFitHits; ++hits) {
+    LengthCuts& cuts = selection.by_length[hits - kFewestFitHits];
+    keys.add(fmt::format("reconstruction.selection.fitted_hits.{}", hits),
+             {{"max_chi2", &cuts.max_chi2, 0, kLarge},
+              {"max_tip", &cuts.max_tip, 0, kLarge},
+              {"max_zip", &cuts.max_zip, 0, kLarge},
+              {"min_pt", &cuts.min_pt, 0, kLarge},
+              {"max_missing_layers", &cuts.max_missing_layers, 0, kMaxLayers},
+              {"max_cost", &cuts.max_cost, 0, kLarge}});
+  }
+  RankingSettings& ranking = selection.ranking;
+  keys.add("reconstruction.selection.ranking", {{"hit_reward", &ranking.hit_reward, 0, 1000},
+                                                {"missing_layer_cost", &ranking.missing_layer_cost, 0, 1000},
+                                                {"beam_sigma", &ranking.beam_sigma, kSmall, kLarge},
+                                                {"size_sigma", &ranking.size_sigma, 0, kMaxSize},
+                                                {"max_size_cost", &ranking.max_size_cost, 0, 1000},
+                                                {"no_size_cost", &ranking.no_size_cost, 0, 1000}});
+  keys.add("reconstruction.selection.pick_up", {{"max_distance", &selection.pick_up.max_distance, 0, kLarge},
+                                                {"max_delta_iphi", &selection.pick_up.max_delta_iphi, 0, 16384}});
 }
 
 void add_vertex_keys(KeyList& keys, VertexSettings& vertices) {
@@ -188,7 +226,10 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
   keys.add("reconstruction", {{"detector", &reconstruction.detector},
                               {"quadruplets", &reconstruction.quadruplets},
                               {"ideal_conditions", &reconstruction.ideal_conditions},
-                              {"field", &reconstruction.field, kSmall, 1}});
+                              {"max_hits", &reconstruction.max_hits, 4, kLongestNtuplet},
+                              {"field", &reconstruction.field, kSmall, 1},
+                              {"field_z2", &reconstruction.field_z2, -1, 1},
+                              {"field_z4", &reconstruction.field_z4, -1, 1}});
   add_hit_keys(keys, reconstruction.calibration, reconstruction.clusters);
   add_doublet_keys(keys, reconstruction.doublets);
   add_layer_keys(keys, reconstruction);
@@ -204,6 +245,7 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
                       {"hit_triples", &limits.hit_triples, 0, 1e18},
                       {"link_steps", &limits.link_steps, 0, 4e12},
                       {"fishbone_pairs", &limits.fishbone_pairs, 0, 1e18},
+                      {"pick_up_candidates", &limits.pick_up_candidates, 0, 1e18},
                       {"vertex_pairs", &limits.vertex_pairs, 0, 1e18},
                       {"links", &limits.links, 0, 1e8},
                       {"ntuplets", &limits.ntuplets, 0, 1e8}});

@@ -19,13 +19,18 @@ constexpr std::array<std::string_view, 2> choices(FitMethod /*of*/) {
 constexpr std::array<std::string_view, 3> choices(VertexMethod /*of*/) {
   return {"density", "dbscan", "iterative"};
 }
+constexpr std::array<std::string_view, 2> choices(Cleaning /*of*/) {
+  return {"pairwise", "ranked"};
+}
 constexpr std::array<std::string_view, 2> choices(LogFormat /*of*/) {
   return {"text", "json"};
 }
 
 struct SettingKey {
   std::string name;  ///< dotted, as in TOML
-  std::variant<bool*, std::int32_t*, std::int64_t*, float*, std::string*, FitMethod*, VertexMethod*, LogFormat*> value;
+  std::variant<bool*, std::int32_t*, std::int64_t*, float*, std::string*, FitMethod*, VertexMethod*, Cleaning*,
+               LogFormat*>
+      value;
   double min = 0;  ///< for numbers
   double max = 0;
 };

@@ -145,12 +145,22 @@ void check_ranges_are_ordered(const std::string& origin, const ReconstructionSet
   if (settings.calibration.min_charge > settings.calibration.max_charge) {
     throw Error(origin + ": in `reconstruction.calibration`, `min_charge` is above `max_charge`.");
   }
+  const auto expect_order = [&](const std::string& section, const std::string& low_name, float low, float high) {
+    if (low <= high) return;
+    const std::string high_name = std::string(low_name).replace(low_name.find("min"), 3, "max");
+    throw Error(fmt::format("{}: in `reconstruction.{}`, `{}` is above `{}`.", origin, section, low_name, high_name));
+  };
   for (const LayerPair& pair : settings.pairs) {
-    if (pair.min_z > pair.max_z) {
-      throw Error(fmt::format("{}: in `reconstruction.doublets.pairs.{}-{}`, `min_z` is above `max_z`.", origin,
-                              pair.inner, pair.outer));
-    }
+    const std::string section = fmt::format("doublets.pairs.{}-{}", pair.inner, pair.outer);
+    const ExtraPairCuts& extra = pair.extra;
+    expect_order(section, "min_z", pair.min_z, pair.max_z);
+    expect_order(section, "min_r", extra.min_r, extra.max_r);
+    expect_order(section, "outer_min_z", extra.outer_min_z, extra.outer_max_z);
+    expect_order(section, "outer_min_r", extra.outer_min_r, extra.outer_max_r);
+    expect_order(section, "min_delta_z", extra.min_delta_z, extra.max_delta_z);
   }
+  for (const LayerSettings& layer : settings.layers)
+    expect_order(fmt::format("layers.{}", layer.layer), "active_min", layer.active_min, layer.active_max);
 }
 
 /// A preset's own presets are not followed, so no file can lead back to itself.

@@ -35,8 +35,8 @@ std::int64_t fishbone_pairs_of(const RawEvent& event) {
 
 void expect_ntuplets(const Result& result, const reference::Ntuplets& expected) {
   ASSERT_EQ(result.status, Status::kOk) << result.message;
-  const auto is_same = [](const Track& track, const auto& ntuplet) {
-    return reference::hits_of(track) == ntuplet.first;
+  const auto is_same = [&](const Track& track, const auto& ntuplet) {
+    return reference::hits_of(track, result) == ntuplet.first;
   };
   EXPECT_TRUE(std::ranges::equal(result.tracks, expected.is_contained, is_same));
 }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "tests/conformance/every_backend.h"
+#include "tests/conformance/expectations.h"
 #include "tests/reference/reference.h"
 #include "tests/support/toy_detector.h"
 
@@ -110,20 +111,6 @@ ReconstructionSettings random_settings(std::mt19937& random) {
   return settings;
 }
 
-/// Returns the count of n-tuplets.
-std::size_t expect_ntuplets_of_all_pairs(const Result& result, const ReconstructionSettings& settings,
-                                         const Detector& detector = nominal().detector) {
-  std::vector<std::pair<reference::HitNumbers, bool>> found;
-  for (const Track& track : result.tracks) {
-    found.emplace_back(reference::hits_of(track), !track.fitted && track.quality == Quality::kDuplicate);
-  }
-  const auto expected = reference::find_ntuplets(result.hits, detector, settings).is_contained;
-  EXPECT_EQ(result.status, Status::kOk);
-  EXPECT_EQ(result.counts.ntuplets, expected.size());
-  EXPECT_TRUE(found == decltype(found)(expected.begin(), expected.end()));
-  return expected.size();
-}
-
 TEST_P(EveryBackend, NtupletsAreThoseFromAllPairsOfHitsWithAnySettings) {
   EXPECT_GT(expect_ntuplets_of_all_pairs(engine()(simulate({.pileup = 15})), settings.reconstruction), 500);
   std::size_t total = 0;
@@ -141,21 +128,6 @@ TEST_P(EveryBackend, FiltersLoseNoLinkWhereRoundingDecides) {
   const RawEvent muons =
       simulate({.pileup = 0, .hard_collision = false, .gun = {.muons = 1000, .min_pt = 50, .max_pt = 99}});
   EXPECT_GT(expect_ntuplets_of_all_pairs(engine()(muons), settings.reconstruction), 5);
-}
-
-void expect_fit_near(const Track& track, const reference::Fit& expected) {
-  const std::array<double, 5> state = {track.phi, track.tip, track.q_over_pt, track.cot_theta, track.zip};
-  for (int i = 0; i < 5; ++i) {
-    const double gap = state[i] - expected.state[i];
-    const double sigma = std::sqrt(expected.covariance[i][i]);
-    EXPECT_LT(std::abs(i == 0 ? std::remainder(gap, 2 * std::numbers::pi) : gap), 0.02 * sigma) << "parameter " << i;
-    for (int j = i; j < 5; ++j) {
-      EXPECT_NEAR(track.covariance[Track::covariance_index(i, j)], expected.covariance[i][j],
-                  0.002 * sigma * std::sqrt(expected.covariance[j][j]))
-          << "covariance " << i << j;
-    }
-  }
-  EXPECT_NEAR(track.chi2, expected.chi2, 0.01 + 0.01 * expected.chi2);
 }
 
 void expect_fits_of_reference(const Result& result, const ReconstructionSettings& settings) {
@@ -209,7 +181,7 @@ TEST_P(EveryBackend, SelectionFollowsItsRules) {
     const Result result = engine()(event);
     std::vector<Quality> quality;
     for (const Track& track : result.tracks) quality.push_back(track.quality);
-    EXPECT_TRUE(quality == reference::select_tracks(result.tracks, settings.reconstruction));
+    EXPECT_TRUE(quality == reference::select_tracks(result, nominal().detector, settings.reconstruction));
     EXPECT_EQ(result.counts.tracks, std::count(quality.begin(), quality.end(), Quality::kGood));
     EXPECT_GT(result.counts.tracks, 200);
     EXPECT_GT(std::count(quality.begin(), quality.end(), Quality::kBad), 20);
@@ -222,22 +194,6 @@ TEST_P(EveryBackend, EachFitHasItsOwnLimitOnChi2) {
   EXPECT_GT(engine()(event).counts.tracks, 50);
   settings.reconstruction.fit.method = FitMethod::kRiemann;
   EXPECT_EQ(engine()(event).counts.tracks, 0);
-}
-
-void expect_vertices_of_reference(const Result& result, const VertexSettings& settings) {
-  const auto expected = reference::find_vertices(result.tracks, settings);
-  ASSERT_EQ(result.vertices.size(), expected.size());
-  std::vector<int> vertex_of(result.tracks.size(), -1);
-  for (std::size_t v = 0; v < expected.size(); ++v) {
-    const Vertex& vertex = expected[v].vertex;
-    EXPECT_EQ(result.vertices[v].ndof, vertex.ndof);
-    EXPECT_NEAR(result.vertices[v].z, vertex.z, 2e-5);
-    EXPECT_NEAR(result.vertices[v].chi2, vertex.chi2, 0.01 + 0.01 * vertex.chi2);
-    EXPECT_NEAR(result.vertices[v].weight, vertex.weight, 0.01 * vertex.weight);
-    EXPECT_NEAR(result.vertices[v].pt2, vertex.pt2, 1e-5 * vertex.pt2);
-    for (const int track : expected[v].tracks) vertex_of[track] = static_cast<int>(v);
-  }
-  for (std::size_t i = 0; i < vertex_of.size(); ++i) EXPECT_EQ(result.tracks[i].vertex, vertex_of[i]);
 }
 
 TEST_P(EveryBackend, VerticesAreClusteredFittedAndSplit) {
@@ -289,15 +245,9 @@ TEST_P(EveryBackend, EveryStageAgreesWithTheReferenceOnRandomDetectors) {
       quality.push_back(track.quality);
       if (track.quality != Quality::kGood) continue;
       ++good_with[track.hit_count];
-      std::vector<Hit> fitted;
-      for (int i = 0; i < std::min<int>(track.hit_count, toy.preset.fit.max_hits); ++i)
-        fitted.push_back(result.hits[track.hits[i]]);
-      // Hits that are nearly in one place in x-y fix no circle, and there single precision is not enough.
-      const auto are_close = [](const Hit& a, const Hit& b) { return std::hypot(a.x - b.x, a.y - b.y) < 0.5; };
-      if (std::ranges::adjacent_find(fitted, are_close) == fitted.end())
-        expect_fit_near(track, reference::fit_track(fitted, toy.conditions, toy.preset));
+      expect_fit_of_toy_track(track, result, toy.conditions, toy.preset);
     }
-    EXPECT_TRUE(quality == reference::select_tracks(result.tracks, toy.preset));
+    EXPECT_TRUE(quality == reference::select_tracks(result, toy.conditions.detector, toy.preset));
     expect_vertices_of_reference(result, toy.preset.vertices);
 
     Settings on_cpu = cpu_settings();

@@ -100,6 +100,22 @@ TEST_F(DetectorFile, AndAPresetFileTakeTheLibraryFromHitsToTracks) {
               fails_with("describe the detector `toy`, but a preset's `reconstruction.detector` is `cms-phase1`"));
 }
 
+TEST(Preset, IsRefusedIfASettingLacksWhatItNeeds) {
+  const auto check = [](auto change) {
+    return [=] {
+      ReconstructionSettings preset;
+      change(preset);
+      check_preset(nominal().detector, preset);
+    };
+  };
+  EXPECT_THAT(check([](auto& preset) { preset.selection.pick_up.max_distance = 0.01F; }), fails_with("\"ranked\""));
+  EXPECT_THAT(check([](auto& preset) { preset.layers = {{.layer = 1, .material = 0.01F}}; }),
+              fails_with("fit.layer_material"));
+  EXPECT_THAT(check([](auto& preset) { preset.selection.by_length[0].max_missing_layers = 0; }),
+              fails_with("`active_min`"));
+  EXPECT_THAT(check([](auto& preset) { preset.selection.ranking.missing_layer_cost = 1; }), fails_with("`active_min`"));
+}
+
 TEST(Preset, IsRefusedIfNoSearchCanUseItsPairs) {
   const ToyDetector toy(1, 40);
   std::vector<LayerPair> fan;

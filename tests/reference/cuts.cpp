@@ -38,12 +38,17 @@ PairCuts<float> cuts_of(const LayerPair& pair, const Detector& detector, const R
   if (detector.layers[pair.outer].is_barrel) {
     const int general = layer == 0 ? shape.layer0_max_difference : shape.max_difference;
     cuts.max_size_difference = own_or(general, &LayerSettings::max_size_difference, layer, settings);
+    if (shape.barrel_max_residual >= 0) cuts.max_size_residual = shape.barrel_max_residual;
   } else {
     const int general = layer == 0 ? shape.layer0_min_size : layer == 1 ? shape.layer1_min_size : 0;
     cuts.min_size = own_or(general, &LayerSettings::min_size, layer, settings);
     cuts.max_size_residual = shape.max_residual;
   }
   return cuts;
+}
+
+float material_of(int layer, const ReconstructionSettings& settings) {
+  return own_or(settings.fit.layer_material, &LayerSettings::material, layer, settings);
 }
 
 float max_dca_of(int layer, const ReconstructionSettings& settings) {

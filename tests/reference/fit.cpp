@@ -1,9 +1,11 @@
 // Both fits of docs/method.md in double precision, by the textbook's means: circles by centre and radius, normal
 // equations, and numerical derivatives. It takes a track's hits, and gives its state, covariance and chi2.
 #include <Eigen/Core>
+#include <Eigen/Geometry>
 #include <Eigen/LU>
 
 #include <cmath>
+#include <complex>
 #include <functional>
 #include <numbers>
 
@@ -84,7 +86,9 @@ void propagate(Function function, const VectorXd& at, const MatrixXd& covariance
 
 class Fitter {
  public:
-  Fitter(std::span<const Hit> hits, const Conditions& conditions, const ReconstructionSettings& settings)
+  /// `material` is by hit, and is used only with `fit.layer_material`.
+  Fitter(std::span<const Hit> hits, const std::vector<double>& material, const Conditions& conditions,
+         const ReconstructionSettings& settings)
       : hits_(hits), conditions_(conditions), settings_(settings), n_(hits.size()), s_(n_), path_(n_), kinks_(n_) {
     const Vector2d b = xy(n_ / 2) - xy(0);
     const Vector2d c = xy(n_ - 1) - xy(0);
@@ -98,7 +102,10 @@ class Fitter {
       path_[i] = c_ * (s_[i] + m_ * hits[i].z);
     }
     kinks_.setZero();
-    for (int i = 1; i < n_ - 1; ++i) kinks_[i] = scattering(i) + scattering(i - 1);
+    for (int i = 0; i < n_ - 1; ++i) {
+      kinks_[i] = settings.fit.layer_material > 0 ? highland(material[i] / cos_of_incidence(i))
+                                                  : scattering(i) + (i > 0 ? scattering(i - 1) : 0);
+    }
   }
 
   Fit run() const {
@@ -122,8 +129,19 @@ class Fitter {
 
   /// The variance of the angle that the track gains between hit i and the next.
   double scattering(int i) const {
+    return highland(std::abs(path_[i + 1] - path_[i]) * settings_.fit.inverse_radiation_length);
+  }
+
+  double cos_of_incidence(int i) const {
+    const Module& module = conditions_.detector.modules[hits_[i].module];
+    const Vector3d normal =
+        Eigen::Vector3f(module.x_axis.data()).cross(Eigen::Vector3f(module.y_axis.data())).cast<double>();
+    return std::max(c_ * std::abs(normal.dot(Vector3d(tangent(i).x(), tangent(i).y(), m_))), 0.02);
+  }
+
+  /// For `x` radiation lengths.
+  double highland(double x) const {
     const FitSettings& fit = settings_.fit;
-    const double x = std::abs(path_[i + 1] - path_[i]) * fit.inverse_radiation_length;
     const double pt = std::min<double>(fit.scattering_max_pt, settings_.field * radius_);
     return fit.scattering_scale * x *
            std::pow(fit.scattering_momentum * (1 + fit.scattering_log_factor * std::log(x)) * c_ / pt, 2);
@@ -154,7 +172,7 @@ class Fitter {
     const VectorXd causes = Vector3d(line.values[0], line.values[1], 0);
     MatrixXd covariance = MatrixXd::Zero(3, 3);
     covariance.topLeftCorner(2, 2) = line.covariance.topLeftCorner(2, 2);
-    covariance(2, 2) = scattering(0);
+    covariance(2, 2) = kinks_[0];
     fit.state[3] = state(causes)[0];
     fit.state[4] = state(causes)[1];
     propagate(state, causes, covariance, 3, fit);
@@ -198,7 +216,7 @@ class Fitter {
       causes[i] = circle.values[used[i]];
       for (int j = 0; j < 3; ++j) covariance(i, j) = circle.covariance(used[i], used[j]);
     }
-    covariance(3, 3) = scattering(0) / (c_ * c_);
+    covariance(3, 3) = kinks_[0] / (c_ * c_);
     propagate(through_both, causes, covariance, 0, fit);
     fit.chi2 += circle.chi2;
   }
@@ -229,7 +247,7 @@ class Fitter {
     const VectorXd by_first_kink = Vector2d(1, -s_[0]) / (c_ * c_);
     fit.state[3] = line.values[0];
     fit.state[4] = line.values[1];
-    set_covariance(line.covariance + scattering(0) * by_first_kink.lazyProduct(by_first_kink.transpose()), 3, fit);
+    set_covariance(line.covariance + kinks_[0] * by_first_kink.lazyProduct(by_first_kink.transpose()), 3, fit);
     fit.chi2 += line.chi2;
   }
 
@@ -258,7 +276,7 @@ class Fitter {
     MatrixXd covariance = MatrixXd::Zero(4, 4);
     causes.head(3) = plane.values;
     covariance.topLeftCorner(3, 3) = plane.covariance;
-    covariance(3, 3) = scattering(0) / (c_ * c_);
+    covariance(3, 3) = kinks_[0] / (c_ * c_);
     for (int i = 0; i < 3; ++i) fit.state[i] = state(causes)[i];
     propagate(state, causes, covariance, 0, fit);
     fit.chi2 += plane.chi2;
@@ -279,10 +297,39 @@ class Fitter {
   VectorXd kinks_;  ///< the variance of the scattering angle
 };
 
+/// Moves the hits to where a uniform field would have put them.
+void straighten(std::vector<Hit>& hits, const MethodSettings& settings) {
+  const auto xy = [](const Hit& hit) { return std::complex<double>(hit.x, hit.y); };
+  const auto mean_field = [&](const Hit& hit) {
+    return 1 + settings.field_z2 * std::pow(hit.z, 2) / 3 + settings.field_z4 * std::pow(hit.z, 4) / 5;
+  };
+  const auto lever = [&](const Hit& hit) { return std::abs(xy(hit)) * mean_field(hit); };
+  const double rate = std::arg(xy(hits.back()) / xy(hits.front())) / (lever(hits.back()) - lever(hits.front()));
+  for (Hit& hit : hits) {
+    const std::complex<double> moved = xy(hit) * std::polar(1., rate * (std::abs(xy(hit)) - lever(hit)));
+    hit.x = static_cast<float>(moved.real());
+    hit.y = static_cast<float>(moved.imag());
+  }
+}
+
 }  // namespace
 
 Fit fit_track(std::span<const Hit> hits, const Conditions& conditions, const ReconstructionSettings& settings) {
-  return Fitter(hits, conditions, settings).run();
+  const int count = static_cast<int>(hits.size());
+  const int fitted = std::min(count, settings.fit.max_hits);
+  std::vector<Hit> chosen;
+  std::vector<double> material;
+  for (int i = 0; i < count; ++i) {
+    const int k = static_cast<int>(chosen.size());
+    const double spread_place = k == fitted - 1 ? count - 1 : std::round(1. * k * count / fitted);
+    if (k < fitted && (!settings.fit.spread_hits || i == spread_place)) {
+      chosen.push_back(hits[i]);
+      material.push_back(0);
+    }
+    material.back() += material_of(layer_of(hits[i].module, conditions.detector), settings);
+  }
+  if (settings.field_varies()) straighten(chosen, settings);
+  return Fitter(chosen, material, conditions, settings).run();
 }
 
 }  // namespace pixeltrack::reference

@@ -18,6 +18,14 @@ struct Doublet {
   std::vector<int> next = {};
 };
 
+bool is_within(const ExtraPairCuts& cuts, const SpacePoint<float>& inner, const SpacePoint<float>& outer) {
+  const auto lies = [](float value, float low, float high) { return std::clamp(value, low, high) == value; };
+  return lies(inner.at.r, cuts.min_r, cuts.max_r) && lies(outer.at.r, cuts.outer_min_r, cuts.outer_max_r) &&
+         lies(outer.at.z, cuts.outer_min_z, cuts.outer_max_z) &&
+         lies(outer.at.z - inner.at.z, cuts.min_delta_z, cuts.max_delta_z) &&
+         is_stiff_enough(inner.at.r, outer.at.r, static_cast<std::int16_t>(outer.iphi - inner.iphi), cuts.min_radius);
+}
+
 class Search {
  public:
   Search(std::span<const Hit> hits, const Detector& detector, const ReconstructionSettings& settings)
@@ -33,10 +41,11 @@ class Search {
     find_links();
     kill_fishbones();
     count_crowds();
+    if (settings_.links.kill_shortcuts) kill_shortcuts();
     for (const Doublet& doublet : doublets_) {
       if (doublet.starts && !doublet.dead) follow(doublet, {doublet.inner});
     }
-    mark_contained();
+    if (settings_.selection.cleaning == Cleaning::kPairwise) mark_contained();
     return found_;
   }
 
@@ -48,6 +57,7 @@ class Search {
       for (const std::uint32_t inner : in_layer_[pair.inner]) {
         for (const std::uint32_t outer : in_layer_[pair.outer]) {
           if (!is_doublet(points_[inner], points_[outer], cuts, settings_.doublets)) continue;
+          if (!is_within(pair.extra, points_[inner], points_[outer])) continue;
           ending_at_[outer].push_back(doublets_.size());
           doublets_.push_back({inner, outer, settings_.starts_tracks(pair), cuts.theta});
         }
@@ -81,11 +91,22 @@ class Search {
       for (const int j : ending_at_[doublet.outer]) {
         const Doublet& other = doublets_[j];
         if (!doublet.linked || !other.linked || points_[doublet.inner].module == points_[other.inner].module) continue;
+        if (settings_.links.fishbone_within_layer && points_[doublet.inner].layer != points_[other.inner].layer)
+          continue;
         const Bone<float> rival = make_bone(points_[other.inner].at, points_[other.outer].at);
         doublet.dead |= are_parallel(bone, rival, settings_.links) &&
                         std::pair(bone.length2, doublet.inner) > std::pair(rival.length2, other.inner);
       }
       found_.killed += doublet.dead ? 1 : 0;
+    }
+  }
+
+  void kill_shortcuts() {
+    for (const Doublet& first : doublets_) {
+      for (const int second : first.next) {
+        for (const int shortcut : ending_at_[doublets_[second].outer])
+          doublets_[shortcut].dead |= doublets_[shortcut].inner == first.inner;
+      }
     }
   }
 
@@ -102,7 +123,7 @@ class Search {
     path.push_back(doublet.outer);
     bool goes_on = false;
     for (const int next : doublet.next) {
-      if (doublets_[next].dead || path.size() == 5) continue;
+      if (doublets_[next].dead || std::ssize(path) == settings_.max_hits) continue;
       follow(doublets_[next], path);
       goes_on = true;
     }
@@ -131,70 +152,57 @@ class Search {
   Ntuplets found_;
 };
 
-bool passes_cuts(const Track& track, const ReconstructionSettings& settings) {
-  const SelectionSettings& cuts = settings.selection;
-  const double scale = settings.fit.method == FitMethod::kRiemann ? cuts.riemann_chi2_scale : cuts.chi2_scale;
-  const double p = std::min(track.pt(), cuts.chi2_max_pt);
-  double polynomial = 0;
-  for (int power = 0; power < 4; ++power) polynomial += cuts.chi2_polynomial[power] * std::pow(p, power);
-  const TrackCuts& by_length = track.hit_count == 3 ? cuts.triplets : cuts.longer;
-  return cuts.chi2_factor * track.chi2 < scale * polynomial && std::abs(track.zip) < cuts.max_zip &&
-         std::abs(track.tip) < by_length.max_tip && track.pt() > by_length.min_pt;
-}
-
-bool is_better(const Track& a, const Track& b) {
-  return std::pair(std::abs(a.tip), hits_of(a)) < std::pair(std::abs(b.tip), hits_of(b));
-}
-
-/// The good tracks at each hit.
-std::map<std::uint32_t, std::vector<const Track*>> by_hit(std::span<const Track> tracks,
-                                                          const std::vector<Quality>& quality) {
-  std::map<std::uint32_t, std::vector<const Track*>> at;
-  for (std::size_t i = 0; i < tracks.size(); ++i) {
+/// The good tracks at each hit, by their rows.
+std::map<std::uint32_t, std::vector<std::size_t>> by_hit(const Result& result, const std::vector<Quality>& quality) {
+  std::map<std::uint32_t, std::vector<std::size_t>> at;
+  for (std::size_t i = 0; i < quality.size(); ++i) {
     if (quality[i] != Quality::kGood) continue;
-    for (const std::uint32_t hit : hits_of(tracks[i])) at[hit].push_back(&tracks[i]);
+    for (const std::uint32_t hit : result.hits_of(result.tracks[i])) at[hit].push_back(i);
   }
   return at;
 }
 
-/// The hit that follows `hit` on the track, or -1.
-std::int64_t hit_after(const Track& track, std::uint32_t hit) {
-  for (int i = 1; i < track.hit_count; ++i) {
-    if (track.hits[i - 1] == hit) return track.hits[i];
-  }
-  return -1;
+/// The hit that follows `hit` on a track, or -1.
+std::int64_t hit_after(const HitNumbers& hits, std::uint32_t hit) {
+  const auto next = std::ranges::find(hits, hit) + 1;
+  return next < hits.end() ? std::int64_t{*next} : -1;
 }
 
 }  // namespace
 
-HitNumbers hits_of(const Track& track) {
-  return {track.hits.begin(), track.hits.begin() + track.hit_count};
+HitNumbers hits_of(const Track& track, const Result& result) {
+  return {result.hits_of(track).begin(), result.hits_of(track).end()};
 }
 
 Ntuplets find_ntuplets(std::span<const Hit> hits, const Detector& detector, const ReconstructionSettings& settings) {
   return Search(hits, detector, settings).run();
 }
 
-std::vector<Quality> select_tracks(std::span<const Track> tracks, const ReconstructionSettings& settings) {
+std::vector<Quality> select_tracks(const Result& result, const Detector& detector,
+                                   const ReconstructionSettings& settings) {
   std::vector<Quality> quality;
-  for (const Track& track : tracks) {
-    const Quality by_cuts = passes_cuts(track, settings) ? Quality::kGood : Quality::kBad;
-    quality.push_back(track.fitted ? by_cuts : track.quality);
+  std::vector<HitNumbers> hits;
+  for (const Track& track : result.tracks) {
+    const bool passes = track.fitted && passes_cuts(track, result, detector, settings);
+    quality.push_back(passes ? Quality::kGood : track.fitted ? Quality::kBad : track.quality);
+    hits.push_back(hits_of(track, result));
   }
-  for (const auto& [hit, here] : by_hit(tracks, quality)) {
-    for (const Track* a : here) {
-      for (const Track* b : here) {
-        const bool share_doublet = hit_after(*a, hit) >= 0 && hit_after(*a, hit) == hit_after(*b, hit);
-        if (share_doublet && is_better(*b, *a)) quality[a - tracks.data()] = Quality::kDuplicate;
+  const auto is_better = [&](std::size_t a, std::size_t b) {
+    return std::pair(std::abs(result.tracks[a].tip), hits[a]) < std::pair(std::abs(result.tracks[b].tip), hits[b]);
+  };
+  for (const auto& [hit, here] : by_hit(result, quality)) {
+    for (const std::size_t a : here) {
+      for (const std::size_t b : here) {
+        const bool share_doublet = hit_after(hits[a], hit) >= 0 && hit_after(hits[a], hit) == hit_after(hits[b], hit);
+        if (share_doublet && is_better(b, a)) quality[a] = Quality::kDuplicate;
       }
     }
   }
-  for (const auto& [hit, here] : by_hit(tracks, quality)) {
-    const bool all_triplets = std::all_of(here.begin(), here.end(), [](const Track* t) { return t->hit_count == 3; });
-    for (const Track* a : here) {
-      for (const Track* b : here) {
-        const bool loses = b->hit_count > a->hit_count || (all_triplets && is_better(*b, *a));
-        if (loses) quality[a - tracks.data()] = Quality::kDuplicate;
+  for (const auto& [hit, here] : by_hit(result, quality)) {
+    const bool all_triplets = std::ranges::all_of(here, [&](std::size_t t) { return hits[t].size() == 3; });
+    for (const std::size_t a : here) {
+      for (const std::size_t b : here) {
+        if (hits[b].size() > hits[a].size() || (all_triplets && is_better(b, a))) quality[a] = Quality::kDuplicate;
       }
     }
   }

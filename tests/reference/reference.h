@@ -17,7 +17,7 @@ namespace pixeltrack::reference {
 using Cluster = std::vector<Pixel>;
 using HitNumbers = std::vector<std::uint32_t>;
 
-HitNumbers hits_of(const Track& track);
+HitNumbers hits_of(const Track& track, const Result& result);
 
 /// By flood fill; all of them, in the order of their first pixels.
 std::vector<Cluster> find_clusters(std::span<const Pixel> pixels);
@@ -31,6 +31,7 @@ SpacePoint<float> space_point(const Hit& hit, const Detector& detector, const Re
 /// The cuts that the settings give to a pair and to a layer, looked up without the engine's tables.
 PairCuts<float> cuts_of(const LayerPair& pair, const Detector& detector, const ReconstructionSettings& settings);
 float max_dca_of(int layer, const ReconstructionSettings& settings);
+float material_of(int layer, const ReconstructionSettings& settings);
 
 /// What counts towards `limits.link_steps`, from all pairs of hits. No window may reach round half a turn.
 std::int64_t count_link_steps(std::span<const Hit> hits, const Detector& detector,
@@ -55,11 +56,26 @@ struct Fit {
   double chi2 = 0;
 };
 
-/// In double precision, by centre and radius, normal equations and numerical derivatives.
+/// In double precision, by centre and radius, normal equations and numerical derivatives. It takes all hits of an
+/// n-tuplet, and chooses those to fit.
 Fit fit_track(std::span<const Hit> hits, const Conditions& conditions, const ReconstructionSettings& settings);
 
-/// The quality of each track, from its fit.
-std::vector<Quality> select_tracks(std::span<const Track> tracks, const ReconstructionSettings& settings);
+// These take a result with its hits and rejected tracks, in which no track has picked up hits.
+
+/// True if a fitted track passes all the cuts.
+bool passes_cuts(const Track& track, const Result& result, const Detector& detector,
+                 const ReconstructionSettings& settings);
+/// The quality of each track after pairwise cleaning.
+std::vector<Quality> select_tracks(const Result& result, const Detector& detector,
+                                   const ReconstructionSettings& settings);
+
+struct RankedTracks {
+  std::map<HitNumbers, std::size_t> kept;  ///< for all the hits of each track that is kept, its row in the result
+  std::int64_t pick_up_candidates = 0;
+};
+
+/// Ranked cleaning, one track after another, with all hits tried for picking up.
+RankedTracks clean_by_rank(const Result& result, const Detector& detector, const ReconstructionSettings& settings);
 
 struct VertexWithTracks {
   Vertex vertex;

@@ -82,6 +82,57 @@ void ToyDetector::add_pairs() {
   preset.pairs.erase(preset.pairs.begin(), preset.pairs.begin() + kPhase1Pairs.size());
 }
 
+void ToyDetector::vary_method() {
+  const auto real = [&](double low, double high) { return static_cast<float>(uniform(low, high)); };
+  const auto sometimes = [&](float& setting, double low, double high) {
+    if (one_in(4)) setting = real(low, high);
+  };
+  has_overlaps_ = true;
+  preset.max_hits = one_in(2) ? kLongestNtuplet : 4 + static_cast<int>(random_() % 4);
+  sometimes(preset.field_z2, -1e-5, 1e-5);
+  sometimes(preset.field_z4, -1e-10, 0);
+  sometimes(preset.doublets.shape.size_offset, 0, 12);
+  if (one_in(2)) preset.doublets.shape.barrel_max_residual = 22;
+  preset.links.fishbone_within_layer = !one_in(3);
+  preset.links.kill_shortcuts = !one_in(4);
+  preset.fit.max_hits = 4 + static_cast<int>(random_() % 3);
+  preset.fit.spread_hits = one_in(2);
+  if (one_in(2)) preset.fit.layer_material = real(0.005, 0.03);
+  for (LayerPair& pair : preset.pairs) {
+    if (!one_in(3)) continue;
+    ExtraPairCuts& cuts = pair.extra;
+    sometimes(cuts.min_r, 0, 6);
+    sometimes(cuts.max_r, 6, 20);
+    sometimes(cuts.outer_min_z, -80, 0);
+    sometimes(cuts.outer_max_z, 0, 80);
+    sometimes(cuts.outer_min_r, 0, 8);
+    sometimes(cuts.outer_max_r, 8, 22);
+    sometimes(cuts.min_delta_z, -15, 0);
+    sometimes(cuts.max_delta_z, 0, 15);
+    sometimes(cuts.min_radius, 80, 200);
+  }
+  for (LayerSettings& layer : preset.layers) {
+    if (preset.fit.layer_material > 0) sometimes(layer.material, 0.001, 0.05);
+    layer.active_min = surfaces_[layer.layer].is_barrel ? real(-kHalfLength, -10) : real(1, 4);
+    layer.active_max = real(10, kDiskRadius);
+  }
+  SelectionSettings& selection = preset.selection;
+  for (LengthCuts& cuts : selection.by_length) {
+    sometimes(cuts.max_chi2, 0.2, 3);
+    sometimes(cuts.max_tip, 0.003, 0.05);
+    sometimes(cuts.max_zip, 3, 8);
+    sometimes(cuts.min_pt, 1, 2);
+    sometimes(cuts.max_cost, 5, 40);
+    if (one_in(3) && !preset.layers.empty()) cuts.max_missing_layers = static_cast<int>(random_() % 2);
+  }
+  selection.ranking = {real(0, 12),       preset.layers.empty() ? 0 : real(0, 5),
+                       real(0.001, 0.01), one_in(3) ? 0 : real(4, 20),
+                       real(2, 9),        real(0, 3)};
+  if (one_in(4)) return;
+  selection.cleaning = Cleaning::kRanked;
+  if (!one_in(4)) selection.pick_up = {real(0.003, 0.1), one_in(6) ? 16384 : static_cast<int>(uniform(10, 200))};
+}
+
 Hit ToyDetector::hit_at(int layer, double r, double phi, double z, double slope) {
   constexpr double kError = 0.002;
   phi += uniform(-kError, kError) / r;
@@ -114,9 +165,16 @@ HitColumns ToyDetector::simulate(int tracks) {
       if (surface.is_dead || !is_inside) continue;
       hits.push_back(hit_at(layer, r, phi0 + arc * curvature / 2, z, slope));
       // A second hit as overlapping modules give, or a hit that no track made.
-      if (one_in(10)) {
+      if (!has_overlaps_ && one_in(10)) {
         hits.push_back(hits.back());
         hits.back().module ^= 1;
+      }
+      // Copies in one place would leave the ranking of their tracks to rounding, so these lie along the track.
+      const int overlaps = has_overlaps_ && one_in(5) ? 1 + static_cast<int>(random_() % 5) / 4 * 4 : 0;
+      for (int i = 0; i < overlaps; ++i) {
+        const double further = uniform(-0.2, 0.2) / std::hypot(1, slope);
+        hits.push_back(hit_at(layer, r + further, phi0 + (arc + further) * curvature / 2, z + slope * further, slope));
+        hits.back().module ^= 2 + random_() % 4;
       }
       if (one_in(5)) hits.push_back(hit_at(layer, r, uniform(0, kTurn), z, slope));
     }

@@ -40,6 +40,10 @@ class ToyDetector {
  public:
   ToyDetector(unsigned seed, int layers);
 
+  /// Draws the settings that the default preset leaves off: long tracks, further cuts, material, field and ranking.
+  /// From then on, a track can leave several hits on a layer's overlapping modules.
+  void vary_method();
+
   /// Helices from the beam, some of them very steep, and noise, in a random order.
   HitColumns simulate(int tracks);
 
@@ -60,6 +64,7 @@ class ToyDetector {
   Hit hit_at(int layer, double r, double phi, double z, double slope);
 
   std::mt19937 random_;
+  bool has_overlaps_ = false;
   std::vector<Surface> surfaces_;  ///< by layer
 };
 

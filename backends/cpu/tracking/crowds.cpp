@@ -17,7 +17,7 @@ struct GraphRibs {
   int outer_hit(int doublet) const { return graph.outer_hit[doublet] - first_hit; }
   Rib rib(int doublet) const {
     const StoredHit<float>& inner = hits.stored[graph.inner_hit[doublet]];
-    return {make_bone(inner.at, hits.stored[graph.outer_hit[doublet]].at), inner.module(),
+    return {make_bone(inner.at, hits.stored[graph.outer_hit[doublet]].at), inner.layer_and_module,
             hits.number[graph.inner_hit[doublet]]};
   }
 };

@@ -31,15 +31,27 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
 /// The fishbone at crowded hits. Throws `TooBusy`.
 void kill_in_crowds(const Context& context, const Hits& hits, const Graph& graph);
 
-/// The n-tuplets to fit come first, from the shortest to the longest. An n-tuplet that shares a doublet with a longer
+/// Kills each doublet (a, c) for which there is a link (a, b, c).
+void kill_shortcuts(const Context& context, const Hits& hits, const Graph& graph);
+
+/// The n-tuplets to fit come first, grouped by 3, 4, 5 and more hits. An n-tuplet that shares a doublet with a longer
 /// one is not fitted. Such n-tuplets follow the others if rejected tracks are wanted, and are otherwise only counted.
 struct Ntuplets {
-  const Ntuplet* ranges;
-  const Step* steps;
+  Ntuplet* ranges;
+  Step* steps;
   int triplets;  ///< among those to fit
   int up_to_four_hits;
+  int up_to_five_hits;
   int to_fit;
-  int count;  ///< of all
+  int count;            ///< of all
+  int spare_steps = 0;  ///< where `steps` has room for one more step for each hit; only with ranked cleaning
+
+  /// How many hits the fit of an n-tuplet has taken.
+  PIXELTRACK_HD int fitted_hits(int ntuplet, const FitSettings& settings) const {
+    const int group = one_if<int>(ntuplet >= triplets) + one_if<int>(ntuplet >= up_to_four_hits) +
+                      one_if<int>(ntuplet >= up_to_five_hits);
+    return min(kFewestFitHits + group, settings.max_hits);
+  }
 
   PIXELTRACK_HD Path path(int ntuplet) const { return {steps + ranges[ntuplet].first, ranges[ntuplet].hit_count}; }
   /// The same for the first `triplets`, which are most n-tuplets. It needs no look-up, and its length is a constant.
@@ -48,5 +60,7 @@ struct Ntuplets {
 
 /// Throws `TooBusy`.
 Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& graph, bool list_contained);
+/// The same for a preset that is not `walks_to_five_hits`. It always lists the n-tuplets that are not fitted.
+Ntuplets find_long_ntuplets(const Context& context, const Hits& hits, const Graph& graph);
 
 }  // namespace pixeltrack::cpu

@@ -4,6 +4,8 @@
 #include <cstdint>
 
 #include "backends/cpu/context.h"
+#include "engine/model/assert.h"
+#include "engine/physics/link_cuts.h"
 #include "engine/physics/workload.h"
 
 namespace pixeltrack::cpu {
@@ -20,9 +22,7 @@ struct StoredHit {
   Int size_and_iphi;     ///< 16 bits each
 
   static PIXELTRACK_HD StoredHit make(const SpacePoint<Real>& point, Real var_x, Real var_y) {
-    static_assert(kMaxModules <= 1 << 16);
-    return {point.at, var_x, var_y, (point.layer << 16) | point.module,
-            (point.shape_size << 16) | (point.iphi & 0xFFFF)};
+    return {point.at, var_x, var_y, layer_and_module_of(point), (point.shape_size << 16) | (point.iphi & 0xFFFF)};
   }
   PIXELTRACK_HD Int module() const { return layer_and_module & 0xFFFF; }
   /// `iphi` comes back unsigned, from 0 to 65535. Compare two only through `wrap_to_16_bits` of their difference.

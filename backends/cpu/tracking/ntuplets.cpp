@@ -1,38 +1,13 @@
-// From the graph to n-tuplets. Most are triplets, which are single links, and those are sorted out without a branch.
+// From the graph to n-tuplets of up to five hits. Most are triplets, which are single links, and those are sorted out
+// without a branch.
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/tracking/graph.h"
+#include "backends/cpu/tracking/walk.h"
 #include "engine/runtime/limits.h"
 
 namespace pixeltrack::cpu {
 namespace {
-
-/// Indices that are added without a branch.
-class Chosen {
- public:
-  Chosen(Arena& arena, int most) : indices_(arena.array<int>(most).data) {}
-
-  void add_if(bool condition, int index) {
-    indices_[count_] = index;
-    count_ += static_cast<int>(condition);
-  }
-  Array<int> array() const { return {indices_, count_}; }
-
- private:
-  int* indices_;
-  int count_ = 0;
-};
-
-template <int Hits>
-using Steps = std::array<Step, Hits>;
-
-Steps<3> steps_of_link(const Graph& graph, int link) {
-  const Link& hits = graph.links[link];
-  return {{{hits.inner, Step::kNoDoublet},
-           {hits.middle, graph.linked[2 * link]},
-           {hits.outer, graph.linked[2 * link + 1]}}};
-}
 
 /// Writes n-tuplets into the pool, one after another.
 class Pool {
@@ -51,8 +26,8 @@ class Pool {
   }
 
   int count() const { return count_; }
-  const Ntuplet* ranges() const { return ranges_; }
-  const Step* steps() const { return steps_; }
+  Ntuplet* ranges() const { return ranges_; }
+  Step* steps() const { return steps_; }
 
  private:
   Ntuplet* ranges_;
@@ -64,29 +39,20 @@ class Pool {
 /// Follows living links outward, as far as they go.
 class PathFinder {
  public:
-  PathFinder(const Context& context, const Graph& graph)
+  PathFinder(const Context& context, const Graph& graph, const LinkChains& chains)
       : graph_(graph),
         limits_(context.tables.limits),
-        first_link_(context.scratch.filled<int>(graph.dead.size, -1)),
-        next_link_(context.scratch.array<int>(graph.links.size)),
+        chains_(chains),
         of_four_(context.scratch, graph.links.size),
-        of_five_(context.scratch, graph.links.size / 8) {
-    for (int link = 0; link < graph.links.size; ++link) {
-      int& first = first_link_[graph.linked[2 * link]];
-      next_link_[link] = first;
-      first = graph.dead[graph.linked[2 * link + 1]] ? first : link;
-    }
-  }
-
-  bool goes_on(int doublet) const { return first_link_[doublet] >= 0; }
+        of_five_(context.scratch, graph.links.size / 8) {}
 
   /// Adds all paths that begin with a link that goes on. `others` is the count of n-tuplets besides those.
   void extend(int link, int others) {
     const auto [first, second, third] = steps_of_link(graph_, link);
-    for (int to_fourth = first_link_[third.doublet]; to_fourth >= 0; to_fourth = next_link_[to_fourth]) {
+    for (int to_fourth = chains_.first[third.doublet]; to_fourth >= 0; to_fourth = chains_.next[to_fourth]) {
       const Step fourth = steps_of_link(graph_, to_fourth).back();
-      if (!goes_on(fourth.doublet)) of_four_.push_back({first, second, third, fourth});
-      for (int to_fifth = first_link_[fourth.doublet]; to_fifth >= 0; to_fifth = next_link_[to_fifth])
+      if (!chains_.goes_on(fourth.doublet)) of_four_.push_back({first, second, third, fourth});
+      for (int to_fifth = chains_.first[fourth.doublet]; to_fifth >= 0; to_fifth = chains_.next[to_fifth])
         of_five_.push_back({first, second, third, fourth, steps_of_link(graph_, to_fifth).back()});
       const int count = others + of_four_.size() + of_five_.size();
       if (count > limits_.ntuplets) check_limit(Limit::kNtuplets, count, limits_);
@@ -99,50 +65,19 @@ class PathFinder {
  private:
   const Graph& graph_;
   const Limits& limits_;
-  Array<int> first_link_;  ///< by doublet: the start of a chain of its links to living outer doublets, or -1
-  Array<int> next_link_;
+  const LinkChains chains_;
   List<Steps<4>> of_four_;
   List<Steps<5>> of_five_;
 };
 
-Array<std::uint8_t> layer_of_each(Arena& arena, const Hits& hits, int layer_count) {
-  const Array<std::uint8_t> layers = arena.array<std::uint8_t>(hits.stored.size);
-  for (int layer = 0; layer < layer_count; ++layer) {
-    std::fill(&layers[hits.layer_start(layer)], &layers[hits.layer_start(layer + 1)], layer);
-  }
-  return layers;
-}
-
-/// The links that tracks start with. Those that no other link continues are triplets.
-struct Starts {
-  Array<int> triplets;
-  Array<int> longer;
-};
-
-Starts find_starts(const Context& context, const Hits& hits, const Graph& graph, const PathFinder& finder) {
-  const CutTables& cuts = context.tables.cuts;
-  const Array<std::uint8_t> layer = layer_of_each(context.scratch, hits, cuts.layer_count);
-  Chosen triplets(context.scratch, graph.links.size);
-  Chosen longer(context.scratch, graph.links.size);
-  for (int link = 0; link < graph.links.size; ++link) {
-    const int outer = graph.linked[2 * link + 1];
-    const int pair = cuts.pair_index<int>(layer[graph.links[link].inner], layer[graph.links[link].middle]);
-    // These use `&` and `|`, so that there is no branch.
-    const bool is_dead = graph.dead[graph.linked[2 * link]] | graph.dead[outer];
-    const bool starts = cuts.starts_tracks[pair] & !is_dead;
-    const bool goes_on = finder.goes_on(outer);
-    triplets.add_if(starts & !goes_on, link);
-    longer.add_if(starts & goes_on, link);
-  }
-  return {context.tables.settings.min_hits() > 3 ? Array<int>() : triplets.array(), longer.array()};
-}
-
 }  // namespace
 
 Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& graph, bool list_contained) {
+  if (!context.tables.settings.walks_to_five_hits()) return find_long_ntuplets(context, hits, graph);
   const Arena::Scope scope(context.scratch);
-  PathFinder finder(context, graph);
-  const Starts starts = find_starts(context, hits, graph, finder);
+  const LinkChains chains(context.scratch, graph);
+  PathFinder finder(context, graph, chains);
+  const Starts starts = find_starts(context, hits, graph, chains);
   check_limit(Limit::kNtuplets, starts.triplets.size, context.tables.limits);
   for (const int link : starts.longer) {
     const int paths = finder.of_four().size + finder.of_five().size;
@@ -173,7 +108,7 @@ Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& gr
     for (const int link : starts.triplets) add(steps_of_link(graph, link), true);
     for (const Steps<4>& steps : finder.of_four()) add(steps, true);
   }
-  return {pool.ranges(), pool.steps(), triplets, up_to_four_hits, to_fit, count};
+  return {pool.ranges(), pool.steps(), triplets, up_to_four_hits, to_fit, to_fit, count};
 }
 
 }  // namespace pixeltrack::cpu

@@ -6,6 +6,9 @@
 #include <bit>
 #include <numeric>
 
+#include "engine/model/results.h"
+#include "engine/physics/pick_up.h"
+
 namespace pixeltrack::cpu {
 namespace {
 
@@ -96,10 +99,18 @@ Array<int> settle_shared_hits(const BestTrackTable& best, const Ntuplets& ntuple
   return {tracks.data, count};
 }
 
+/// Gives the result's last track all its hits.
+[[gnu::noinline]] void add_long_hits(Path path, NumberOf number_of, Result& result) {
+  std::array<std::uint32_t, kLongestNtuplet*(kMostPickedUp + 1)> numbers;
+  for (int i = 0; i < path.hit_count; ++i) numbers[i] = number_of(path.hit(i));
+  set_hits(result.tracks.back(), std::span(numbers).first(path.hit_count), result);
+}
+
 }  // namespace
 
 Array<int> reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, const Ntuplets& ntuplets,
                              const Fits& fits) {
+  if (context.tables.settings.ranks_tracks()) return clean_by_rank(context, hits, ntuplets, fits);
   Arena& scratch = context.scratch;
   Array<int> winners = context.arena.array<int>(fits.good.size);
   {
@@ -158,8 +169,11 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
   for (const auto& [key, i] : sorted) {
     context.checkpoints.pass(1);
     const bool fitted = i < ntuplets.to_fit;
-    result.tracks.push_back(make_track(ntuplets.path(i), number_of, with_rejected ? quality[i] : Quality::kGood,
-                                       fitted ? &fits.fit[i] : nullptr, context.tables.settings.fit));
+    const Path path = ntuplets.path(i);
+    result.tracks.push_back(make_track(path, number_of, with_rejected ? quality[i] : Quality::kGood,
+                                       fitted ? &fits.fit[i] : nullptr,
+                                       ntuplets.fitted_hits(i, context.tables.settings.fit)));
+    if (path.hit_count > Track::kMaxHits) add_long_hits(path, number_of, result);
   }
 }
 

@@ -8,13 +8,18 @@ namespace pixeltrack::cpu {
 /// By the n-tuplet's place in `Ntuplets`.
 struct Fits {
   Array<TrackFit<float>> fit;
-  Array<float> tip;  ///< a copy, so that the selection need not load whole fits
-  Array<int> good;   ///< the places of those that pass the cuts, in order
+  Array<float> tip;               ///< a copy, so that the selection need not load whole fits
+  Array<int> good;                ///< the places of those that pass the cuts, in order
+  Array<std::int32_t> rank = {};  ///< see `judge`; only with ranked cleaning or cuts by length
 };
 
 /// Returns the places of the good tracks that overlap no better track, in ascending order.
 Array<int> reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, const Ntuplets& ntuplets,
                              const Fits& fits);
+
+/// The same by ranked cleaning, in order of rank. It adds the hits that the tracks pick up to their n-tuplets, after
+/// which `Ntuplets::triplet` no longer applies. Throws `TooBusy`.
+Array<int> clean_by_rank(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits);
 
 void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
                    Array<int> winners, bool with_rejected, Result& result);

@@ -7,6 +7,11 @@
 
 namespace pixeltrack::kernels {
 
+/// For the hash set of doublets. A large odd factor makes it rare for two pairs of hits to share a key.
+PIXELTRACK_HD std::uint32_t doublet_key(int inner, int outer) {
+  return static_cast<std::uint32_t>(inner) * 0x85EBCA6BU + outer;
+}
+
 /// Finds the link ends that are the same doublet, by a hash set of their two hits.
 struct FindDoublets : ForEachLinkEnd {
   static constexpr const char* kName = "find_doublets";
@@ -15,9 +20,8 @@ struct FindDoublets : ForEachLinkEnd {
     const GraphArrays graph = event.graph;
     const int inner = graph.inner_hit(end);
     const int outer = graph.outer_hit(end);
-    // A large odd factor makes it rare for two pairs of hits to share a key.
-    const int doublet = graph.doublet_of_end[end] = graph.ends_by_hits.insert(
-        atomics, static_cast<std::uint32_t>(inner) * 0x85EBCA6BU + outer, end, [&](int other) PIXELTRACK_LAMBDA {
+    const int doublet = graph.doublet_of_end[end] =
+        graph.ends_by_hits.insert(atomics, doublet_key(inner, outer), end, [&](int other) PIXELTRACK_LAMBDA {
           return graph.inner_hit(other) == inner && graph.outer_hit(other) == outer;
         });
     if (doublet == end) graph.doublets_ending_at.add(atomics, outer, doublet);
@@ -34,7 +38,7 @@ struct Ribs {
   PIXELTRACK_HD Rib rib(int doublet, const Position<float>& outer) const {
     const int hit = graph.inner_hit(doublet);
     const Point inner = points[hit];
-    return {make_bone(inner.at, outer), inner.module, hit};
+    return {make_bone(inner.at, outer), layer_and_module_of<float>(inner), hit};
   }
 };
 
@@ -77,6 +81,33 @@ struct KillInCrowds : ForEachEvent {
   }
 };
 
+/// Marks the doublet, if there is one, that joins a link's first hit to its last.
+struct FindShortcuts : ForEachLink {
+  static constexpr const char* kName = "find_shortcuts";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.links.kill_shortcuts; }
+
+  static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int link) {
+    const GraphArrays graph = event.graph;
+    const int inner = graph.links[link][0];
+    const int outer = graph.links[link][2];
+    const int doublet = graph.ends_by_hits.find(doublet_key(inner, outer), [&](int end) PIXELTRACK_LAMBDA {
+      return graph.inner_hit(end) == inner && graph.outer_hit(end) == outer;
+    });
+    if (doublet != IndexSet::kMissing) atomics.store(graph.is_shortcut[doublet], 1);
+  }
+};
+
+/// This is a kernel of its own because several links can find one shortcut, and `dead` has no atomic store.
+struct KillShortcuts : ForEachLinkEnd {
+  static constexpr const char* kName = "kill_shortcuts";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.links.kill_shortcuts; }
+
+  static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& /*batch*/, const EventView& event,
+                                int doublet) {
+    if (event.graph.is_shortcut[doublet] != 0) event.graph.dead[doublet] = true;
+  }
+};
+
 PIXELTRACK_HD bool is_alive(const GraphArrays& graph, int link) {
   return !graph.dead[graph.doublet_of_end[2 * link]] && !graph.dead[graph.doublet_of_end[2 * link + 1]];
 }
@@ -100,19 +131,23 @@ PIXELTRACK_HD Step step_along(const GraphArrays& graph, int link) {
   return {graph.links[link][2], graph.doublet_of_end[2 * link + 1]};
 }
 
+PIXELTRACK_HD bool starts_tracks(const CutTables& cuts, const EventView& event, int link) {
+  if (!is_alive(event.graph, link)) return false;
+  const std::array<std::int32_t, 3> hits = event.graph.links[link];
+  return cuts.starts_tracks[cuts.pair_index(event.hits.points[hits[0]].layer, event.hits.points[hits[1]].layer)];
+}
+
 /// Follows each link that starts tracks to its fourth hits. A path that goes on from there is left open: it takes room
 /// for all its fifth hits, and a thread of `ExtendNtuplets` fills that. So no thread follows more than one chain.
 struct FindNtuplets : ForEachLink {
   static constexpr const char* kName = "find_ntuplets";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.walks_to_five_hits(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int link) {
     const Constants& constants = *batch.constants;
-    const CutTables& cuts = constants.cuts;
     const GraphArrays graph = event.graph;
-    if (!is_alive(graph, link)) return;
+    if (!starts_tracks(constants.cuts, event, link)) return;
     const std::array<std::int32_t, 3> hits = graph.links[link];
-    const Span<Point>& points = event.hits.points;
-    if (!cuts.starts_tracks[cuts.pair_index(points[hits[0]].layer, points[hits[1]].layer)]) return;
 
     std::array<Step, 4> steps = {
         {{hits[0], Step::kNoDoublet}, {hits[1], graph.doublet_of_end[2 * link]}, step_along(graph, link), {}}};
@@ -150,6 +185,7 @@ struct FindNtuplets : ForEachLink {
 /// Makes an n-tuplet of five hits for each link that leaves an open path.
 struct ExtendNtuplets {
   static constexpr const char* kName = "extend_ntuplets";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.walks_to_five_hits(); }
   static constexpr Items kItems = Items::kNtuplets;
   static PIXELTRACK_HD int count(const EventView& event) { return event.tally->open_paths; }
 

@@ -44,6 +44,7 @@ PIXELTRACK_HD void test_triple(const Atomics auto& atomics, const Constants& con
   if (!is_prompt_in_xy(a.at, b.at, c.at, cuts.layers[a.layer].max_dca, settings.links)) return;
   if (passes_other_link_cuts(a, b, c, cuts.pairs[cuts.pair_index(a.layer, b.layer)],
                              cuts.pairs[cuts.pair_index(b.layer, c.layer)], settings)) {
+    if (cuts.has_extra_cuts && !(passes_extra_cuts(a, b, cuts) && passes_extra_cuts(b, c, cuts))) return;
     const std::int64_t place = atomics.add(event.tally->links, std::int64_t{1});
     if (place < event.graph.links.size) event.graph.links[static_cast<int>(place)] = link;
   }

@@ -5,6 +5,7 @@
 #include "engine/kernels/kinds.h"
 #include "engine/kernels/sort.h"
 #include "engine/physics/fit_methods.h"
+#include "engine/physics/ranking.h"
 
 namespace pixeltrack::kernels {
 
@@ -16,10 +17,11 @@ struct ChooseFits : ForEachNtuplet {
     const TrackArrays& tracks = event.tracks;
     const Path path = tracks.path(i);
     const bool contained = is_contained(path, event.graph.most_hits);
-    tracks.fitted[i] = !contained;
+    const int fitted_hits = min(path.hit_count, batch.constants->settings.fit.max_hits);
+    tracks.fitted_hits[i] = contained ? 0 : fitted_hits;
     tracks.quality[i] = Quality::kDuplicate;
     if (contained) return;
-    const int list = min(path.hit_count, batch.constants->settings.fit.max_hits) - kFewestFitHits;
+    const int list = fitted_hits - kFewestFitHits;
     tracks.to_fit[list][atomics.add(event.tally->fits[list], 1)] = i;
   }
 };
@@ -27,7 +29,10 @@ struct ChooseFits : ForEachNtuplet {
 /// One kernel for each method and number of fitted hits, so that the common small fits need few registers.
 template <FitMethod Method, int N>
 struct FitTracks {
-  static constexpr const char* kName = N == 3 ? "fit_3_hits" : N == 4 ? "fit_4_hits" : "fit_5_hits";
+  static constexpr const char* kName = N == 3   ? "fit_3_hits"
+                                       : N == 4 ? "fit_4_hits"
+                                       : N == 5 ? "fit_5_hits"
+                                                : "fit_6_hits";
   static constexpr Items kItems = Items::kNtuplets;
   static PIXELTRACK_HD int count(const EventView& event) { return event.tally->fits[N - kFewestFitHits]; }
 
@@ -44,12 +49,19 @@ struct FitTracks {
     std::array<FitHit<float>, N> hits;
     PIXELTRACK_UNROLL
     for (int h = 0; h < N; ++h) {
-      const int hit = path.hit(h);
+      const int hit = path.hit(fitted_place<N>(h, path.hit_count, constants.settings.fit));
       const Point point = event.hits.points[hit];
       const XY<float> variances = event.hits.variances[hit];
       const Aligned<ModuleRow<float>> module = constants.modules[point.module];
       hits[h] = make_fit_hit<float>(point.at, variances.x, variances.y, module);
     }
+    if (constants.settings.fit.layer_material > 0) {
+      const auto layer_of = [&](int hit) PIXELTRACK_LAMBDA { return event.hits.points[hit].layer; };
+      PIXELTRACK_UNROLL
+      for (int h = 0; h < N; ++h)
+        hits[h].material = material_at<N>(h, path, layer_of, constants.cuts, constants.settings.fit);
+    }
+    if (constants.settings.field_varies()) correct_for_field(hits, constants.settings);
     const Aligned<TrackFit<float>> fit = {fit_track<Method, N>(hits, constants.settings)};
     tracks.fits.put(i, fit);
     tracks.quality[i] = is_good<Method>(fit, N, constants.settings.selection) ? Quality::kGood : Quality::kBad;
@@ -60,6 +72,25 @@ template <int N>
 using BrokenLineFit = FitTracks<FitMethod::kBrokenLine, N>;
 template <int N>
 using RiemannFit = FitTracks<FitMethod::kRiemann, N>;
+
+PIXELTRACK_HD Judgement<float> judge_ntuplet(const Constants& constants, const EventView& event, int i) {
+  const Path path = event.tracks.path(i);
+  const Aligned<TrackFit<float>> fit = event.tracks.fits[i];
+  const auto point_of = [&](int hit) PIXELTRACK_LAMBDA { return event.hits.points[hit]; };
+  return judge<float>(fit, event.tracks.fitted_hits[i], to_real(path.hit_count),
+                      size_cost(path, fit.sz.cot_theta, point_of, constants.settings, constants.cuts),
+                      constants.settings, constants.cuts);
+}
+
+struct CutByLength : ForEachNtuplet {
+  static constexpr const char* kName = "cut_by_length";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.selection.has_length_cuts(); }
+
+  static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& batch, const EventView& event, int i) {
+    Quality& quality = event.tracks.quality[i];
+    if (quality == Quality::kGood && !judge_ntuplet(*batch.constants, event, i).passes) quality = Quality::kBad;
+  }
+};
 
 /// Makes `track` the holder of a doublet or hit, unless a better track holds it.
 PIXELTRACK_HD void claim(const Atomics auto& atomics, const TrackArrays& tracks, std::int32_t& holder, int track) {
@@ -72,6 +103,7 @@ PIXELTRACK_HD void claim(const Atomics auto& atomics, const TrackArrays& tracks,
 /// The first round against duplicates: each doublet goes to the best of the good tracks that have it.
 struct ClaimDoublets : ForEachNtuplet {
   static constexpr const char* kName = "claim_doublets";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return !settings.ranks_tracks(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
@@ -84,6 +116,7 @@ struct ClaimDoublets : ForEachNtuplet {
 /// The second round, among the tracks that have won all their doublets.
 struct ClaimHits : ForEachNtuplet {
   static constexpr const char* kName = "claim_hits";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return !settings.ranks_tracks(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
@@ -106,6 +139,7 @@ struct ClaimHits : ForEachNtuplet {
 /// Lists the tracks that lose at none of their hits.
 struct KeepTracks : ForEachNtuplet {
   static constexpr const char* kName = "keep_tracks";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return !settings.ranks_tracks(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
@@ -159,8 +193,15 @@ struct WriteTracks {
     if (!good && tracks.quality[i] == Quality::kGood) return;
     const int place = good ? item : tally.good_tracks + atomics.add(tally.rejected_tracks, 1);
     const Path path = tracks.path(i);
-    const Track track =
-        make_track(path, OwnNumber(), tracks.quality[i], tracks.fitted[i] ? &tracks.fits[i] : nullptr, settings.fit);
+    const int fitted_hits = tracks.fitted_hits[i];
+    Track track =
+        make_track(path, OwnNumber(), tracks.quality[i], fitted_hits > 0 ? &tracks.fits[i] : nullptr, fitted_hits);
+    if (path.hit_count > Track::kMaxHits) {
+      const int first = atomics.add(batch.output_sizes->long_hits, path.hit_count);
+      for (int h = 0; h < path.hit_count; ++h) batch.long_hits[first + h] = path.hit(h);
+      track.long_hits_begin = first;
+      track.long_hits_end = first + path.hit_count;
+    }
     batch.tracks.put(tally.first_track + place, track);
     if (can_join_vertex(track, settings.vertices)) {
       event.vertices.tracks[atomics.add(tally.vertex_tracks, 1)] = make_vertex_track(track, place);

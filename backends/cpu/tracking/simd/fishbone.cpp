@@ -17,7 +17,7 @@ struct BoneColumns {
         y(arena.array<float>(count).data),
         z(arena.array<float>(count).data),
         length2(arena.array<float>(count).data),
-        module(arena.array<std::int32_t>(count).data) {}
+        layer_and_module(arena.array<std::int32_t>(count).data) {}
 
   PIXELTRACK_HD Bone<Floats> at(int i) const { return {load(x + i), load(y + i), load(z + i), load(length2 + i)}; }
 
@@ -25,7 +25,7 @@ struct BoneColumns {
   float* y;
   float* z;
   float* length2;
-  std::int32_t* module;  ///< of the inner hit
+  std::int32_t* layer_and_module;  ///< of the inner hit
 };
 
 }  // namespace
@@ -44,14 +44,14 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
     store(bone.y, bones.y + i);
     store(bone.z, bones.z + i);
     store(bone.length2, bones.length2 + i);
-    store(inner.module(), bones.module + i);
+    store(inner.layer_and_module, bones.layer_and_module + i);
   }
 
   const LinkSettings settings = context.tables.settings.links;
   bool has_crowds = false;
   for (int i = 0; i < count; i += kLanes) {
     const Bone<Floats> bone = bones.at(i);
-    const Ints module = load(bones.module + i);
+    const Ints inner = load(bones.layer_and_module + i);
     const Ints outer_hit = load(&graph.outer_hit[i]);
     int j = i + 1;
     for (;; ++j) {
@@ -61,7 +61,8 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
         has_crowds = true;
         break;
       }
-      const Masks twins = are_parallel(bone, bones.at(j), settings) && !(load(bones.module + j) == module);
+      const Masks twins =
+          are_parallel(bone, bones.at(j), settings) && may_be_twins(load(bones.layer_and_module + j), inner, settings);
       for (unsigned lanes = lane_bits(twins) & same_hit; lanes != 0; lanes &= lanes - 1) {
         const int a = i + __builtin_ctz(lanes);
         const int b = j + __builtin_ctz(lanes);
@@ -73,6 +74,7 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
     context.checkpoints.pass(j - i);
   }
   if (has_crowds) kill_in_crowds(context, hits, graph);
+  if (settings.kill_shortcuts) kill_shortcuts(context, hits, graph);
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

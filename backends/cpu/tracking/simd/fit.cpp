@@ -2,6 +2,7 @@
 #include "backends/cpu/tracking/simd/stages.h"
 
 #include "engine/physics/fit_methods.h"
+#include "engine/physics/ranking.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
@@ -11,28 +12,81 @@ PIXELTRACK_HD FitHit<Floats> gather_fit_hit(const Tables& tables, const Hits& hi
   return make_fit_hit(hit.at, hit.var_x, hit.var_y, gather<ModuleRow<Floats>>(tables.modules, hit.module()));
 }
 
-/// Fits the first N hits of n-tuplets `begin` to `end`. It also writes up to a pack beyond the end.
+/// The n-tuplet in a lane of the pack that starts at `first`. Spare lanes repeat the last one.
+template <int N>
+PIXELTRACK_HD Path path_in_lane(const Ntuplets& ntuplets, int first, int lane, int end) {
+  const int ntuplet = min(first + lane, end - 1);
+  return N == 3 ? ntuplets.triplet(ntuplet) : ntuplets.path(ntuplet);
+}
+
+/// The `material_at` each fitted hit, by lane.
+template <int N>
+[[gnu::noinline]] std::array<std::array<float, kLanes>, N> find_material(const Tables& tables, const Hits& hits,
+                                                                         const Ntuplets& ntuplets, int first, int end) {
+  const auto layer_of = [&](int hit) PIXELTRACK_LAMBDA { return hits.stored[hit].point().layer; };
+  std::array<std::array<float, kLanes>, N> material;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const Path path = path_in_lane<N>(ntuplets, first, lane, end);
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < N; ++i) material[i][lane] = material_at<N>(i, path, layer_of, tables.cuts, tables.settings.fit);
+  }
+  return material;
+}
+
+/// Ranks the pack of fits that starts at `first`, and returns the bits of the lanes that pass the cuts by length.
+[[gnu::noinline]] unsigned judge_pack(const Tables& tables, const Hits& hits, const Ntuplets& ntuplets, int fitted_hits,
+                                      int first, int end, const Fits& fits) {
+  const auto point_of = [&](int hit) PIXELTRACK_LAMBDA { return hits.stored[hit].point(); };
+  std::array<std::int32_t, kLanes> hit_counts;
+  std::array<float, kLanes> size_costs;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const Path path = ntuplets.path(min(first + lane, end - 1));
+    hit_counts[lane] = path.hit_count;
+    size_costs[lane] = size_cost(path, fits.fit[first + lane].sz.cot_theta, point_of, tables.settings, tables.cuts);
+  }
+  const Judgement<Floats> judgement =
+      judge(load_records<TrackFit<Floats>>(&fits.fit[first]), fitted_hits, to_real(load(hit_counts.data())),
+            load(size_costs.data()), tables.settings, tables.cuts);
+  store(judgement.rank, &fits.rank[first]);
+  return lane_bits(judgement.passes);
+}
+
+/// Fits N hits of n-tuplets `begin` to `end`. It also writes up to a pack beyond the end.
 template <FitMethod Method, int N>
 void fit_range(const Context& context, const Hits& hits, const Ntuplets& ntuplets, int begin, int end, Fits& fits) {
   constexpr int kStepsPerPack = 256;
   const Tables& tables = context.tables;
+  const MethodSettings& settings = tables.settings;
   for (int first = begin; first < end; first += kLanes) {
     context.checkpoints.pass(kStepsPerPack);
     std::array<std::array<std::int32_t, kLanes>, N> indices;
     PIXELTRACK_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
-      const int ntuplet = min(first + lane, end - 1);
-      const Path path = N == 3 ? ntuplets.triplet(ntuplet) : ntuplets.path(ntuplet);
+      const Path path = path_in_lane<N>(ntuplets, first, lane, end);
       PIXELTRACK_UNROLL
       for (int i = 0; i < N; ++i) indices[i][lane] = path.hit(i);
+    }
+    if (N > 3 && settings.fit.spread_hits) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const Path path = path_in_lane<N>(ntuplets, first, lane, end);
+        PIXELTRACK_UNROLL
+        for (int i = 0; i < N; ++i) indices[i][lane] = path.hit(fitted_place<N>(i, path.hit_count, settings.fit));
+      }
     }
     std::array<FitHit<Floats>, N> fit_hits;
     PIXELTRACK_UNROLL
     for (int i = 0; i < N; ++i) fit_hits[i] = gather_fit_hit(tables, hits, indices[i].data());
-    const TrackFit<Floats> fit = fit_track<Method, N>(fit_hits, tables.settings);
+    if (settings.fit.layer_material > 0) {
+      const auto material = find_material<N>(tables, hits, ntuplets, first, end);
+      PIXELTRACK_UNROLL
+      for (int i = 0; i < N; ++i) fit_hits[i].material = load(material[i].data());
+    }
+    if (settings.field_varies()) correct_for_field(fit_hits, settings);
+    const TrackFit<Floats> fit = fit_track<Method, N>(fit_hits, settings);
     store_records(fit, &fits.fit[first]);
     store(fit.xy.tip, &fits.tip[first]);
-    const unsigned good = lane_bits(is_good<Method>(fit, N, tables.settings.selection));
+    unsigned good = lane_bits(is_good<Method>(fit, N, settings.selection));
+    if (fits.rank.data != nullptr) good &= judge_pack(tables, hits, ntuplets, N, first, end, fits);
     store(Compressor(good)(lane_numbers() + first), fits.good.end());
     fits.good.size += __builtin_popcount(good & first_lanes(end - first));
   }
@@ -40,10 +94,13 @@ void fit_range(const Context& context, const Hits& hits, const Ntuplets& ntuplet
 
 template <FitMethod Method>
 void fit_all(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Fits& fits) {
-  const int fitted_by_four = context.tables.settings.fit.max_hits > 4 ? ntuplets.up_to_four_hits : ntuplets.to_fit;
+  const int max_hits = context.tables.settings.fit.max_hits;
+  const int fitted_by_four = max_hits > 4 ? ntuplets.up_to_four_hits : ntuplets.to_fit;
+  const int fitted_by_five = max_hits > 5 ? ntuplets.up_to_five_hits : ntuplets.to_fit;
   fit_range<Method, 3>(context, hits, ntuplets, 0, ntuplets.triplets, fits);
   fit_range<Method, 4>(context, hits, ntuplets, ntuplets.triplets, fitted_by_four, fits);
-  fit_range<Method, 5>(context, hits, ntuplets, fitted_by_four, ntuplets.to_fit, fits);
+  fit_range<Method, 5>(context, hits, ntuplets, fitted_by_four, fitted_by_five, fits);
+  fit_range<Method, 6>(context, hits, ntuplets, fitted_by_five, ntuplets.to_fit, fits);
 }
 
 }  // namespace
@@ -54,6 +111,9 @@ Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntup
   Fits fits = {context.arena.array<TrackFit<float>>(count),
                context.arena.array<float>(count),
                {context.arena.array<int>(count).data}};
+  if (tables.settings.ranks_tracks() || tables.settings.selection.has_length_cuts()) {
+    fits.rank = context.arena.array<std::int32_t>(count);
+  }
   if (tables.settings.fit.method == FitMethod::kRiemann) {
     fit_all<FitMethod::kRiemann>(context, hits, ntuplets, fits);
   } else {

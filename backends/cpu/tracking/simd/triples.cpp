@@ -45,6 +45,19 @@ class MaxDca {
   int count_ = 0;
 };
 
+/// Does as `filter` does, for the cuts that few presets have.
+[[gnu::noinline]] int apply_extra_cuts(const CutTables& cuts, const StoredHit<float>* stored, Triples& triples,
+                                       int count) {
+  int kept = 0;
+  for (int i = 0; i < count; ++i) {
+    const auto point = [&](int column) PIXELTRACK_LAMBDA { return stored[triples.column[column][i]].point(); };
+    const bool passes = passes_extra_cuts(point(0), point(1), cuts) && passes_extra_cuts(point(1), point(2), cuts);
+    for (auto& hits : triples.column) hits[kept] = hits[i];
+    kept += static_cast<int>(passes);
+  }
+  return kept;
+}
+
 }  // namespace
 
 void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int count, List<Link>& links) {
@@ -72,6 +85,8 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
     return passes_other_link_cuts(first, second, third, cuts_of(first, second), cuts_of(second, third),
                                   tables.settings);
   });
+
+  if (cuts.has_extra_cuts) count = apply_extra_cuts(cuts, stored, triples, count);
 
   Link* const added = links.extend(count);
   for (int i = 0; i < count; ++i) added[i] = {a[i], b[i], c[i]};
