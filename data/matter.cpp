@@ -95,7 +95,9 @@ bool pass_through_matter(Particle& particle, double radiation_lengths, Random& r
 
 void scatter_as_fit_assumes(Particle& particle, double path, const FitSettings& fit, Random& random) {
   const auto secant2 = static_cast<float>(1 / square(particle.sin_theta()));
-  scatter(particle, assumed_scattering(static_cast<float>(path), static_cast<float>(particle.pt()), secant2, fit),
+  scatter(particle,
+          assumed_scattering(static_cast<float>(path) * fit.inverse_radiation_length, static_cast<float>(particle.pt()),
+                             secant2, fit),
           random);
 }
 
