@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 import trackml_support
-from support import BIN, PATIENCE, Server, read_table, reconstruct, reference_data, run
+from support import BIN, PATIENCE, SOURCE, Server, read_table, reconstruct, reference_data, run
 from trackml_support import EVENTS, PARTICLES
 
 HITS = "event000021000-hits.csv"
@@ -164,6 +164,20 @@ def test_one_server_offers_two_detectors_for_the_same_runs(folder, sample, table
     assert submission(folder, "--config", "both.toml", "--preset", "trackml") == expected
     of_cms = reconstruct(sample, work / "cms alone", settings=sets.replace("'events'", f"'{folder}'"))
     assert (of_cms / "tracks.csv").read_text() == (tables / "tracks.csv").read_text()
+
+
+def test_the_shipped_preset_serves_a_folder_and_can_be_tuned(folder):
+    for path in folder.glob("*-cells.csv"):  # their made-up sizes would fail the cuts on shape
+        path.unlink()
+    preset, work = ("--config", SOURCE / "config/trackml.toml"), folder.parent
+    assert standalone(folder, *preset, "--submission", "alone.csv").returncode == 0
+    assert len(set(read_table(work / "alone.csv")["track_id"])) > PARTICLES / 2
+    with Server(folder, *preset) as server:
+        replay = (BIN / "pixeltrack-client", "replay", "--server", server.address)
+        run(*replay, "--trackml", folder, "--submission", work / "served.csv")
+    assert (work / "served.csv").read_text() == (work / "alone.csv").read_text()
+    tuned = standalone(folder, *preset, "--tune", "tuned.toml", "--tune-seconds", 0.1)
+    assert tuned.returncode == 0, tuned.stderr
 
 
 def test_the_challenges_own_event_has_all_its_pixel_hits(folder):
