@@ -145,7 +145,7 @@ TEST(Circle, PassesTheOriginWithinItsDistanceWhateverItsSize) {
 template <FitMethod Method, int N>
 void expect_a_finite_fit_of_hits_in_line() {
   std::array<FitHit<float>, N> hits = {};
-  for (int i = 0; i < N; ++i) hits[i] = {{3.F + 4 * i, 0.125F}, 2.F + 4 * i, 1e-6F, 4e-6F, {0, 1, 0}, {0, 0, 1}};
+  for (int i = 0; i < N; ++i) hits[i] = {{3.F + 4 * i, 0.125F}, 2.F + 4 * i, 1e-6F, 4e-6F, {0, 1, 0}, {0, 0, 1}, 0};
   const TrackFit<float> fit = fit_track<Method, N>(hits, kDefaults);
   ASSERT_TRUE(is_finite(fit));
   EXPECT_NEAR(fit.xy.phi, 0, 1e-6);
@@ -180,7 +180,8 @@ std::array<FitHit<float>, N> barrel_hits(double curvature, double phi, double co
                sigma * sigma,
                sigma * sigma,
                {static_cast<float>(-sin), static_cast<float>(cos), 0},
-               {0, 0, 1}};
+               {0, 0, 1},
+               0};
   }
   return hits;
 }
