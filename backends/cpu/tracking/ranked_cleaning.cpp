@@ -56,6 +56,25 @@ struct RankedTrack {
   Ntuplet range;  ///< a copy, which saves a look-up at a random place
 };
 
+/// Copies of a few hits can make millions of tracks of one rank, so most comparisons are left to a key.
+void sort_by_hits(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Array<RankedTrack> tracks) {
+  struct Entry {
+    std::int64_t key;
+    std::int32_t track;
+  };
+  const Arena::Scope scope(context.scratch);
+  const NumberOf number_of = {hits.number.data};
+  const Array<Entry> entries = context.scratch.array<Entry>(tracks.size);
+  for (int i = 0; i < tracks.size; ++i)
+    entries[i] = {sort_key(ntuplets.path(tracks[i].track), number_of), tracks[i].track};
+  std::sort(entries.begin(), entries.end(), [&](const Entry& a, const Entry& b) {
+    context.checkpoints.pass(1);
+    return a.key != b.key ? a.key < b.key : comes_before(ntuplets.path(a.track), ntuplets.path(b.track), number_of);
+  });
+  for (int i = 0; i < tracks.size; ++i)
+    tracks[i] = {tracks[i].rank, entries[i].track, ntuplets.ranges[entries[i].track]};
+}
+
 /// By a radix sort, after which only tracks of equal rank are left to compare.
 Array<RankedTrack> sort_by_rank(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits) {
   constexpr int kDigitBits = 11;
@@ -73,13 +92,9 @@ Array<RankedTrack> sort_by_rank(const Context& context, const Hits& hits, const 
     std::swap(sorted, spare);
     context.checkpoints.pass(sorted.size);
   }
-  const auto by_hits = [&](const RankedTrack& a, const RankedTrack& b) {
-    context.checkpoints.pass(1);
-    return comes_before(ntuplets.path(a.track), ntuplets.path(b.track), NumberOf{hits.number.data});
-  };
   for (int begin = 0, end = 0; begin < sorted.size; begin = end) {
     while (end < sorted.size && sorted[end].rank == sorted[begin].rank) ++end;
-    if (end - begin > 1) std::sort(&sorted[begin], &sorted[end], by_hits);
+    if (end - begin > 1) sort_by_hits(context, hits, ntuplets, {&sorted[begin], end - begin});
   }
   return sorted;
 }
