@@ -111,7 +111,7 @@ class TableWriter {
     if (rows.empty()) return;
     for_each_stored(table, [&](const auto& column, std::size_t place) {
       if constexpr (kIsHitList<decltype(column)>) {
-        for (const Track& track : rows) column_bytes_[place] += result.hits_of(track).size_bytes();
+        column_bytes_[place] = hit_bytes(column, rows);
       } else {
         column_bytes_[place] = rows.size() * sizeof(columns::WireOf<decltype(column)>);
       }
@@ -138,7 +138,7 @@ class TableWriter {
       for_each_stored(table_, [&](const auto& column, std::size_t place) {
         using Wire = columns::WireOf<decltype(column)>;
         if constexpr (kIsHitList<decltype(column)>) {
-          next[place] = write_hits(row, next[place], hits_end);
+          next[place] = write_hits(column, row, next[place], hits_end);
         } else if constexpr (!std::is_arithmetic_v<Wire>) {
           next[place] = write_bytes(std::as_bytes(std::span(column.value(row))), next[place]);
         } else {
@@ -155,7 +155,14 @@ class TableWriter {
   }
 
  private:
-  std::byte* write_hits(const Track& track, std::byte* out, const std::byte* end) const {
+  // These two take the column, so that they are compiled only for the table that has a list of hits.
+  std::size_t hit_bytes(const auto& /*column*/, const auto& tracks) const {
+    std::size_t bytes = 0;
+    for (const auto& track : tracks) bytes += result_.hits_of(track).size_bytes();
+    return bytes;
+  }
+
+  std::byte* write_hits(const auto& /*column*/, const auto& track, std::byte* out, const std::byte* end) const {
     const Piece hits = std::as_bytes(result_.hits_of(track));
     if (hits.size() > sizeof(track.hits) || std::cmp_less(end - out, sizeof(track.hits))) return write_bytes(hits, out);
     // A track's unused places for hits are copied too, and then overwritten by the next track's hits. That saves a copy
@@ -214,8 +221,7 @@ class TableReader {
       for_each_stored(table_, [&](const auto& column, std::size_t place) {
         using Wire = columns::WireOf<decltype(column)>;
         if constexpr (kIsHitList<decltype(column)>) {
-          hits += row.hit_count;
-          read_hits(left[place], row);
+          hits += read_hits(column, left[place], row);
         } else if (is_added(place) && left[place].empty()) {
           return;
         } else if constexpr (!std::is_arithmetic_v<Wire>) {
@@ -273,23 +279,24 @@ class TableReader {
     return rows;
   }
 
-  /// Takes the track's hits off the front of `column`. Its `hit_count` is still that of the message. If the column is
-  /// too short, this leaves it to `read` to complain.
-  void read_hits(Piece& column, Track& track) {
+  /// Takes the track's hits off the front of `entries`, and returns their count, which its `hit_count` has from the
+  /// message. If the entries are too few, this leaves it to `read` to complain.
+  std::size_t read_hits(const auto& /*column*/, Piece& entries, auto& track) {
     const std::size_t count = track.hit_count;
     const std::size_t bytes = count * sizeof(std::uint32_t);
-    if (bytes > column.size()) return;
-    if (count <= Track::kMaxHits && column.size() >= sizeof(track.hits)) {
+    if (bytes > entries.size()) return count;
+    if (count <= Track::kMaxHits && entries.size() >= sizeof(track.hits)) {
       // Copying five hits and clearing the surplus saves a copy of unpredictable length.
-      std::memcpy(track.hits.data(), column.data(), sizeof(track.hits));
+      std::memcpy(track.hits.data(), entries.data(), sizeof(track.hits));
 #pragma GCC unroll 5
       for (std::size_t i = 0; i < track.hits.size(); ++i) track.hits[i] &= -static_cast<std::uint32_t>(i < count);
     } else {
       std::array<std::uint32_t, UINT8_MAX> all;
-      write_bytes(column.first(bytes), reinterpret_cast<std::byte*>(all.data()));
+      write_bytes(entries.first(bytes), reinterpret_cast<std::byte*>(all.data()));
       set_hits(track, {all.data(), count}, result_);
     }
-    column = column.subspan(bytes);
+    entries = entries.subspan(bytes);
+    return count;
   }
 
   const Table& table_;

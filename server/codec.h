@@ -69,8 +69,9 @@ struct Reply {
   static Reply of_size(std::size_t size, std::span<std::byte> room = {}) {
     if (size > INT_MAX) throw Error("the reply exceeds the 2 GiB that a message can hold; ask for fewer products");
     if (!room.empty() && size <= room.size()) return {.bytes = room.first(size)};
-    auto owned = std::make_unique_for_overwrite<std::byte[]>(size);
-    return {.bytes = {owned.get(), size}, .owned = std::move(owned)};
+    Reply reply = {.owned = std::make_unique_for_overwrite<std::byte[]>(size)};
+    reply.bytes = {reply.owned.get(), size};
+    return reply;
   }
 
   bool is_shared() const { return owned == nullptr; }
