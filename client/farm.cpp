@@ -159,9 +159,10 @@ void Farm::write(bool more_may_come) {
   }
 }
 
-bool Farm::may_hold() const {
-  return std::ranges::any_of(
-      servers_, [](const Server& server) { return std::ranges::any_of(server.streams, &Stream::may_hold); });
+bool Farm::may_hold(bool more_expected) const {
+  const auto holds = [&](const Stream& stream) { return stream.may_hold() && (more_expected || stream.has_unsent()); };
+  return std::ranges::any_of(servers_,
+                             [&](const Server& server) { return std::ranges::any_of(server.streams, holds); });
 }
 
 std::shared_ptr<SharedMemory> Farm::likely_memory() {

@@ -40,8 +40,8 @@ class Farm {
 
   bool empty() const { return servers_.empty(); }
   bool open() const;
-  /// Whether any stream may hold events back, and so needs `write` every `Stream::kLongestHold`.
-  bool may_hold() const;
+  /// Whether any stream may hold events back: any that it has already, or else, if `more_expected`, those to come.
+  bool may_hold(bool more_expected) const;
   /// The shared memory of the stream that will probably take the next event, or null.
   std::shared_ptr<SharedMemory> likely_memory();
   /// How many events the servers take at a time.

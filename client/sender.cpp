@@ -175,10 +175,11 @@ void Sender::run_streams() {
       if (has_room()) room_.notify_one();
       tick_.notify_all();
     }
+    // New events tend to follow a reply or a write closely. At other times, waking so often would be a waste.
+    wakes_soon_ = farm_.may_hold(step != nullptr);
     advance();
     if (closing_ && farm_.empty()) return;
-    // A stream begins to hold events back only after a write, whose end wakes this thread.
-    patience = farm_.may_hold() ? Stream::kLongestHold : kTick;
+    patience = wakes_soon_ ? Stream::kLongestHold : kTick;
   }
 }
 
@@ -237,7 +238,7 @@ void Sender::advance() {
   requeue(std::move(returns.unanswered));
   farm_.send(waiting_, suspects_);
   const bool delivering = in_delivery_ || !finished_.empty();
-  farm_.write(has_room() || delivering);
+  farm_.write(wakes_soon_ && (has_room() || delivering));
   for (Jobs* jobs : {&suspects_, &waiting_}) {
     if (jobs->empty() || !(closing_ || farm_.hopeless(Clock::now()))) continue;
     const std::string cause = closing_ ? "the client was destroyed before the reply came." : farm_.trouble();

@@ -54,6 +54,8 @@ class Sender {
   std::vector<std::string> notices_;
   std::size_t outstanding_ = 0;  ///< events in the window
   bool in_delivery_ = false;     ///< the callbacks' thread has an event
+  /// The streams' thread will wake within `Stream::kLongestHold`. Only then may streams hold events back.
+  bool wakes_soon_ = false;
   std::uint64_t last_id_ = 0;
   bool closing_ = false;
 

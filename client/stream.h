@@ -49,6 +49,7 @@ class Stream {
   /// How many events the server takes at a time.
   std::size_t capacity() const { return capacity_; }
   std::size_t load() const { return unsent_.size() + sent_.size(); }
+  bool has_unsent() const { return !unsent_.empty(); }
   /// Whether its only event is a suspect.
   bool holds_suspect() const;
   Clock::time_point started() const { return started_; }
