@@ -85,7 +85,7 @@ TEST(SettingsFile, MistakesGetTheirLineAndCause) {
            {"reconstruction.quadruplets = 1", "must be true or false"},
            {"reconstruction.field = nan", "`reconstruction.field` must be a number from"},
            {"reconstruction.field = '3.8'", "must be a number"},
-           {"reconstruction.fit.max_hits = 6", "must be a whole number from 4 to 5"},
+           {"reconstruction.fit.max_hits = 7", "must be a whole number from 4 to 6"},
            {"reconstruction.fit.max_hits = 4.5", "must be a whole number"},
            {"runtime.backend = 3", "must be text in quotes"},
            {"reconstruction.doublets.pairs.0-1.min_z = 21", "`min_z` is above `max_z`"},
