@@ -39,6 +39,13 @@ class Arena {
     return {static_cast<T*>(allocate((static_cast<std::size_t>(size) + kMaxLanes) * sizeof(T))), size};
   }
 
+  /// Memory for one large object, which needs no destructor. It is not initialised, and has no spare elements.
+  template <class T>
+  void* room_for() {
+    static_assert(std::is_trivially_destructible_v<T>);
+    return allocate(sizeof(T));
+  }
+
   /// Every byte is `byte`, those of the spare elements too.
   template <class T>
   Array<T> filled(int size, int byte) {

@@ -17,6 +17,7 @@
 namespace pixeltrack::cpu {
 
 // clang-format off
+namespace avx512_vbmi2 { Pipeline reconstruct; }
 namespace avx512 { Pipeline reconstruct; }
 namespace avx2 { Pipeline reconstruct; }
 namespace sse4 { Pipeline reconstruct; }
@@ -33,6 +34,7 @@ struct InstructionSet {
 /// Best first.
 std::vector<InstructionSet> usable_instruction_sets() {
   std::vector<InstructionSet> sets;
+  if ((hwy::SupportedTargets() & HWY_AVX3_DL) != 0) sets.push_back({"avx512_vbmi2", avx512_vbmi2::reconstruct});
   if ((hwy::SupportedTargets() & HWY_AVX3) != 0) sets.push_back({"avx512", avx512::reconstruct});
   if ((hwy::SupportedTargets() & HWY_AVX2) != 0) sets.push_back({"avx2", avx2::reconstruct});
   if ((hwy::SupportedTargets() & HWY_SSE4) != 0) sets.push_back({"sse4", sse4::reconstruct});

@@ -45,10 +45,13 @@ using Point = Aligned<SpacePoint<float>>;
 /// All that the search for partners reads of a hit.
 struct alignas(16) SortedHit {
   RZ<float> at;
-  std::int32_t hit;
+  std::int32_t hit : 24;
+  std::int32_t layer : 8;
   std::int16_t iphi;
-  std::uint8_t layer;
-  bool too_short_for_disk;
+  std::int16_t shape_size;
+
+  /// Without x, y and the module.
+  PIXELTRACK_HD SpacePoint<float> point() const { return {{0, 0, at.z, at.r}, iphi, shape_size, layer, 0}; }
 };
 
 struct HitArrays {

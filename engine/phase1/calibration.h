@@ -24,9 +24,14 @@ PIXELTRACK_HD Int calibrated_charge(Int adc, Int gain_code, Int pedestal_code, M
   return truncate(min(max(charge, Real(to_real(settings.min_charge))), Real(to_real(settings.max_charge))));
 }
 
+template <class Int>
+PIXELTRACK_HD Int charge_threshold(Mask<Int> layer0, const ClusterSettings& settings) {
+  return select(layer0, Int(settings.layer0_threshold), Int(settings.threshold));
+}
+
 /// Whether a cluster becomes a hit. A fully lit module has more charge than 32 bits hold.
 PIXELTRACK_HD bool has_enough_charge(std::uint64_t charge, int module, const ClusterSettings& settings) {
-  return charge > static_cast<std::uint64_t>(module < kLayer0Modules ? settings.layer0_threshold : settings.threshold);
+  return charge > static_cast<std::uint64_t>(charge_threshold<int>(module < kLayer0Modules, settings));
 }
 
 }  // namespace pixeltrack

@@ -24,9 +24,9 @@ struct AzimuthBins {
     Int end;
   };
   template <class Int>
-  static PIXELTRACK_HD Window<Int> window(Int iphi, std::int32_t max_delta) {
+  static PIXELTRACK_HD Window<Int> window(Int iphi, Int max_delta) {
     const Int start = (iphi - max_delta) & 0xFFFF;
-    return {start >> kShift, ((start + 2 * max_delta) >> kShift) + 1};
+    return {start >> kShift, ((start + max_delta + max_delta) >> kShift) + 1};
   }
 };
 

@@ -31,9 +31,8 @@ struct PairCuts {
 };
 
 struct LayerCuts {
-  float theta;                    ///< limits the kink in r-z of a link whose middle hit is on this layer
-  float max_dca;                  ///< limits how far from the beam a link passes, if its inner hit is on this layer
-  std::int32_t min_size_to_disk;  ///< the `PairCuts::min_size` of every pair that leads from this layer to a disk
+  float theta;    ///< limits the kink in r-z of a link whose middle hit is on this layer
+  float max_dca;  ///< limits how far from the beam a link passes, if its inner hit is on this layer
   bool is_barrel;
   bool is_middle;  ///< it has pairs both inward and outward, so links can have their middle hit here
 };
@@ -52,6 +51,8 @@ enum Side : std::uint8_t { kInward, kOutward };
 struct alignas(16) Neighbour {
   PairWindow<float> window;
   std::int32_t layer;
+  std::int32_t max_size_difference;  ///< as in `PairCuts`, like the next
+  std::int32_t min_size;
 };
 
 /// The cpu back end keeps one bit of a word for each neighbour on one side of a layer.

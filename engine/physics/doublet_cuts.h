@@ -35,6 +35,11 @@ PIXELTRACK_HD Mask<Int> is_too_short(Int shape_size, Int min_size) {
   return shape_size > 0 && shape_size < min_size;
 }
 
+template <class Int>
+PIXELTRACK_HD Mask<Int> sizes_differ(Int size, Int other_size, Int max_difference) {
+  return all_of(min(size, other_size) > 0, abs(other_size - size) > max_difference);
+}
+
 /// The longer a track's way through a barrel sensor, the longer its cluster in y. So the inner hit's size must fit
 /// that of the outer hit, and the doublet's slope.
 template <class Real>
@@ -45,9 +50,8 @@ PIXELTRACK_HD Mask<Real> shapes_agree(const SpacePoint<Real>& inner, const Space
   const Int size = inner.shape_size;
   const Real slope = abs((outer.at.z - inner.at.z) / (outer.at.r - inner.at.r));
   const Int expected = truncate(min(shape.size_per_slope * slope + (shape.size_offset + 0.5F), Real(kBeyondAnySize)));
-  const Mask<Real> differs = outer.shape_size > 0 && abs(outer.shape_size - size) > cuts.max_size_difference;
-  return !(is_too_short(size, cuts.min_size) ||
-           (size > 0 && (differs || abs(size - expected) > cuts.max_size_residual)));
+  return !(is_too_short(size, cuts.min_size) || sizes_differ(size, outer.shape_size, cuts.max_size_difference) ||
+           (size > 0 && abs(size - expected) > cuts.max_size_residual));
 }
 
 /// `cuts` are those of the hits' pair of layers.

@@ -14,17 +14,35 @@
 
 namespace pixeltrack {
 
-/// Besides this, the inner hit must not be too short for its pair of layers; see `is_too_short`.
+/// The cuts on a doublet's inner hit alone.
 template <class Real>
-PIXELTRACK_HD Mask<Real> are_partners(RZ<Real> inner, RZ<Real> outer, const PairWindow<Real>& window, Real max_z0) {
-  return all_of(is_in_z_range(inner.z, window), points_to_luminous_region(inner, outer, window.max_delta_r, max_z0));
+PIXELTRACK_HD Mask<Real> can_start_doublet(Real z, IntOf<Real> shape_size, const Neighbour& pair) {
+  return all_of(is_in_z_range<Real>(z, {0, pair.window.min_z, pair.window.max_z, 0.F}),
+                !is_too_short<IntOf<Real>>(shape_size, pair.min_size));
+}
+
+/// The cuts on partners that do not look at z.
+template <class Real>
+PIXELTRACK_HD Mask<Real> agree_in_azimuth_and_size(const SpacePoint<Real>& inner, const SpacePoint<Real>& outer,
+                                                   const Neighbour& pair, float min_radius) {
+  return all_of(is_stiff_enough(inner.at.r, outer.at.r, abs(wrap_to_16_bits(outer.iphi - inner.iphi)), min_radius),
+                !sizes_differ<IntOf<Real>>(inner.shape_size, outer.shape_size, pair.max_size_difference));
+}
+
+/// It reads neither hit's x, y, layer or module.
+template <class Real>
+PIXELTRACK_HD Mask<Real> are_partners(const SpacePoint<Real>& inner, const SpacePoint<Real>& outer,
+                                      const Neighbour& pair, const DoubletSettings& settings) {
+  return all_of(can_start_doublet(inner.at.z, inner.shape_size, pair),
+                points_to_luminous_region<Real>(in_rz(inner), in_rz(outer), pair.window.max_delta_r, settings.max_z0),
+                agree_in_azimuth_and_size(inner, outer, pair, settings.min_radius));
 }
 
 /// Slopes dz/dr, in units that suit 16-bit integers. The ends are yet to be truncated to those.
 template <class Real>
 struct SlopeInterval {
   static constexpr float kUnitsPerSlope = 2048;
-  static constexpr float kLargest = INT16_MAX - 1;
+  static constexpr float kLargest = INT16_MAX;
 
   Real low;
   Real high;

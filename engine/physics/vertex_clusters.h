@@ -38,9 +38,13 @@ struct Closeness {
   float max_distance;
   float max_chi2;
 
-  PIXELTRACK_HD bool reaches(float distance) const { return distance <= max_distance; }
+  template <class Real>
+  PIXELTRACK_HD Mask<Real> reaches(Real distance) const {
+    return distance <= max_distance;
+  }
   /// For tracks that are in reach.
-  PIXELTRACK_HD bool accepts(float distance, float variance, float other_variance) const {
+  template <class Real>
+  PIXELTRACK_HD Mask<Real> accepts(Real distance, Real variance, Real other_variance) const {
     return square(distance) <= max_chi2 * (variance + other_variance);
   }
 };
@@ -52,8 +56,15 @@ PIXELTRACK_HD Closeness neighbourhood(const VertexSettings& settings) {
 }
 
 /// A track's density is its number of neighbours, or 0 if its z is measured too poorly to start a vertex.
-PIXELTRACK_HD std::int32_t density_of(std::int32_t neighbours, float variance, const VertexSettings& settings) {
-  return variance > square(settings.max_seed_sigma) ? 0 : neighbours;
+template <class Real>
+PIXELTRACK_HD IntOf<Real> density_of(IntOf<Real> neighbours, Real variance, const VertexSettings& settings) {
+  return select(variance > square(settings.max_seed_sigma), IntOf<Real>(0), neighbours);
+}
+
+/// At equal density, the track at lower z counts as the denser one.
+template <class Real>
+PIXELTRACK_HD Mask<Real> is_denser(IntOf<Real> density, Real z, IntOf<Real> other_density, Real other_z) {
+  return density > other_density || (density == other_density && z < other_z);
 }
 
 /// A core is a track that has enough neighbours to be the root of a vertex.
@@ -97,7 +108,7 @@ PIXELTRACK_HD int find_parent(const VertexTrack* tracks, const std::int32_t* den
     return core(i) ? i : find_nearest(tracks, count, i, settings, core);
   }
   return find_nearest(tracks, count, i, settings, [&](int j) PIXELTRACK_LAMBDA {
-    return density[j] > density[i] || (density[j] == density[i] && tracks[j].z < tracks[i].z);
+    return is_denser(density[j], tracks[j].z, density[i], tracks[i].z);
   });
 }
 

@@ -10,11 +10,16 @@ namespace pixeltrack {
 
 inline constexpr int kSectors = 128;
 inline constexpr int kSectorWidth = 65536 / kSectors;  ///< in units of iphi
+inline constexpr int kBinsPerSector = AzimuthBins::kCount / kSectors;
+
+/// How many sectors to either side a neighbour's window can reach.
+PIXELTRACK_HD int sectors_in_reach(const Neighbour& neighbour) {
+  return (neighbour.window.max_delta_iphi + kSectorWidth - 1) / kSectorWidth;
+}
 
 /// A layer's hits in the sectors from `first` to `last`, which may lie in the turns before and after. `bin_start` is by
 /// `AzimuthBins::key`.
 PIXELTRACK_HD int hits_in_sectors(const std::int32_t* bin_start, int layer, int first, int last) {
-  constexpr int kBinsPerSector = AzimuthBins::kCount / kSectors;
   const std::int32_t* const start = bin_start + AzimuthBins::first_key(layer);
   const int begin = first & (kSectors - 1);
   const int end = begin + last - first + 1;
@@ -36,7 +41,7 @@ PIXELTRACK_HD SearchSize measure_search(const std::int32_t* bin_start, int layer
     std::int64_t count = 0;
     for (int i = cuts.begin(side, layer); i < cuts.end(side, layer); ++i) {
       const Neighbour& neighbour = cuts.neighbours[side][i];
-      const int reach = (neighbour.window.max_delta_iphi + kSectorWidth - 1) / kSectorWidth;
+      const int reach = sectors_in_reach(neighbour);
       count += hits_in_sectors(bin_start, neighbour.layer, sector - reach, sector + reach);
     }
     return count;

@@ -174,15 +174,15 @@ void make_cut_tables(const Detector& detector, const ReconstructionSettings& set
       int& end = tables.first_neighbour[side][layer + 1] = tables.begin(side, layer);
       for (const LayerPair& pair : settings.pairs) {
         if (!settings.uses(pair) || (side == kInward ? pair.outer : pair.inner) != layer) continue;
-        tables.neighbours[side][end++] = {tables.pairs[tables.pair_index(pair.inner, pair.outer)].window,
-                                          side == kInward ? pair.inner : pair.outer};
+        const PairCuts<float>& cuts = tables.pairs[tables.pair_index(pair.inner, pair.outer)];
+        tables.neighbours[side][end++] = {cuts.window, side == kInward ? pair.inner : pair.outer,
+                                          cuts.max_size_difference, cuts.min_size};
       }
     }
     const auto has_pairs = [&](Side side) { return tables.begin(side, layer) < tables.end(side, layer); };
     const bool is_barrel = detector.layers[layer].is_barrel;
     const LayerSettings own = settings_of_layer(layer, is_barrel, settings);
-    tables.layers[layer] = {own.theta, own.max_dca, is_barrel ? own.min_size : 0, is_barrel,
-                            has_pairs(kInward) && has_pairs(kOutward)};
+    tables.layers[layer] = {own.theta, own.max_dca, is_barrel, has_pairs(kInward) && has_pairs(kOutward)};
     tables.material[layer] = own.material;
     if (own.active_min < own.active_max) {
       tables.surfaces[tables.surface_count++] = {position_of(layer, detector), own.active_min, own.active_max,

@@ -116,8 +116,9 @@ TEST(Binary, HasAvxAndSse4OnlyInTheFunctionsThatAreChosenAtRunTime) {
   const auto is_of = [](const char* ours, const std::string& highways) {
     return testing::AnyOf(HasSubstr(ours), testing::ContainsRegex("<_ZNK?3hwy6N_" + highways));
   };
-  EXPECT_THAT(with_avx512, are_all(is_of("6avx512", "AVX3")));
-  EXPECT_THAT(with_avx, are_all(testing::AnyOf(is_of("4avx2", "AVX2"), is_of("6avx512", "AVX3"))));
+  const auto is_of_avx512 = testing::AnyOf(is_of("6avx512", "AVX3"), is_of("12avx512_vbmi2", "AVX3_DL"));
+  EXPECT_THAT(with_avx512, are_all(is_of_avx512));
+  EXPECT_THAT(with_avx, are_all(testing::AnyOf(is_of("4avx2", "AVX2"), is_of_avx512)));
   EXPECT_THAT(with_sse4, are_all(is_of("4sse4", "SSE4")));
 }
 

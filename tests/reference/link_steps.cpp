@@ -43,11 +43,8 @@ Found look_around(const Point& middle, Side side, const std::vector<Point>& poin
       found.candidates += is_in_reach(middle, other, pair) ? 1 : 0;
       const Point& inner = side == kInward ? other : middle;
       const Point& outer = side == kInward ? middle : other;
-      const bool too_short = side == kInward && is_too_short(other.shape_size, cuts.min_size);
-      if (too_short || !is_in_window(middle, other, pair) ||
-          !are_partners(in_rz(inner), in_rz(outer), cuts.window, settings.doublets.max_z0)) {
-        continue;
-      }
+      const Neighbour neighbour = {cuts.window, other.layer, cuts.max_size_difference, cuts.min_size};
+      if (!is_in_window(middle, other, pair) || !are_partners(inner, outer, neighbour, settings.doublets)) continue;
       const auto interval = filter.interval(outer.at.r - inner.at.r, outer.at.z - inner.at.z);
       found.intervals.emplace_back(truncate(interval.low), truncate(interval.high));
     }

@@ -1,6 +1,7 @@
 #include "backends/cpu/raw/readout_tables.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "engine/runtime/readout_tables.h"
@@ -42,7 +43,11 @@ std::vector<ReadoutGroup> find_groups(const Readout& readout) {
   }
   std::erase_if(groups, [](const ReadoutGroup& group) { return group.feds.empty(); });
   for (ReadoutGroup& group : groups) {
-    std::ranges::stable_sort(group.modules, {}, [&](int module) { return readout.modules[module].detector_id; });
+    std::ranges::stable_sort(group.modules, {}, [&](int module) {
+      return std::pair(module >= kLayer0Modules, readout.modules[module].detector_id);
+    });
+    group.layer0_modules =
+        static_cast<int>(std::ranges::count_if(group.modules, [](int m) { return m < kLayer0Modules; }));
   }
   return groups;
 }
@@ -55,22 +60,31 @@ ReadoutTables::ReadoutTables(const Readout& readout)
       cabling(padded_cabling(readout)),
       feds(make_fed_set(readout.feds)),
       groups(find_groups(readout)) {
-  std::vector<std::uint32_t> place_in_group(kModules);
+  std::vector<int> place_in_group(kModules);
   for (const ReadoutGroup& group : groups) {
-    for (std::size_t i = 0; i < group.modules.size(); ++i) place_in_group[group.modules[i]] = i;
+    for (std::size_t i = 0; i < group.modules.size(); ++i) place_in_group[group.modules[i]] = static_cast<int>(i);
   }
   chips = memory.array<ChipEntries>(kMaxFeds);
   for (auto& of_fed : chips) of_fed.fill(ChipEntry<std::int32_t>::kNotRead);
   for_each_active_chip(readout, [&](int fed, int link, int roc, const CablingSlot& slot) {
-    const ChipPlace<std::int32_t> place = chip_place(slot);
-    chips[fed][slot_in_fed(link, roc)] = static_cast<std::int32_t>(
-        place_in_group[slot.module] << 21 | slot.module << 10 | place.half << 9 | place.first_column);
+    chips[fed][slot_in_fed(link, roc)] =
+        ChipEntry<std::int32_t>::make(place_in_group[slot.module], chip_place(slot)).word;
   });
 
-  gains = memory.array<GainCodes>(kModules * kGainsPerModule);
-  std::copy(readout.gains.begin(), readout.gains.end(), gains.begin());
-  sensors = memory.array<Sensor<float>>(kModules);
-  fill_sensors(readout, sensors.data);
+  gains = memory.zeros<GainCodes>(kModules * kGainsPerModule);
+  std::vector<Sensor<float>> sensors(kModules);
+  fill_sensors(readout, sensors.data());
+  SensorColumns& columns = *(sensor_columns = new (memory.room_for<SensorColumns>()) SensorColumns());
+  int place = 0;
+  for (ReadoutGroup& group : groups) {
+    group.first_place = place;
+    for (const int module : group.modules) {
+      std::copy_n(&readout.gains[gain_index(module, 0, 0)], kGainsPerModule, &gains[gain_index(place, 0, 0)]);
+      const auto words = std::bit_cast<std::array<float, sizeof(Sensor<float>) / sizeof(float)>>(sensors[module]);
+      for (std::size_t i = 0; i < words.size(); ++i) columns[i][place] = words[i];
+      columns.back()[place++] = from_bits(module);
+    }
+  }
 }
 
 }  // namespace pixeltrack::cpu

@@ -15,30 +15,42 @@ namespace pixeltrack::cpu {
 /// FEDs that share modules, and those modules. In CMS's cabling each FED is a group of its own.
 struct ReadoutGroup {
   std::vector<int> feds;              ///< by index
-  std::vector<std::int32_t> modules;  ///< by detector id, as CMS's software packs them
+  std::vector<std::int32_t> modules;  ///< layer 0 first, and otherwise by detector id, as CMS's software packs them
+  int layer0_modules = 0;
+  int first_place = 0;  ///< of its modules in the tables, which have the modules of one group after another
 };
 
-/// All that decoding needs to know of a chip, in one word.
+/// All that decoding needs to know of a chip, in 16 bits.
 template <class Int>
 struct ChipEntry {
-  static_assert(kModules <= 1 << 11, "a module's number has 11 bits here");
-  static constexpr std::int32_t kNotRead = -1;
+  static_assert(kModules < 1 << 11, "a module's place in its group has 11 bits here");
+  static constexpr std::int32_t kNotRead = UINT16_MAX;
   Int word;
 
-  PIXELTRACK_HD Mask<Int> is_read() const { return !(word == kNotRead); }
-  PIXELTRACK_HD ChipPlace<Int> place() const { return {bits<9, 9>(word), bits<8, 0>(word)}; }
-  PIXELTRACK_HD Int module() const { return bits<20, 10>(word); }
-  PIXELTRACK_HD Int module_in_group() const { return bits<31, 21>(word); }
+  static ChipEntry make(int module_in_group, const ChipPlace<Int>& place) {
+    return {module_in_group << 4 | place.half << 3 | place.first_column / kChipColumns};
+  }
+
+  PIXELTRACK_HD Mask<Int> is_read() const { return word < kNotRead; }
+  PIXELTRACK_HD Int module_in_group() const { return word >> 4; }
+  PIXELTRACK_HD ChipPlace<Int> place() const {
+    const Int half = bits<3, 3>(word);
+    return {half, bits<2, 0>(word) * kChipColumns + ((half - 1) & (kChipColumns - 1))};
+  }
 };
 
 /// By `slot_in_fed`. Entry 0 is for addresses out of range.
-using ChipEntries = std::array<std::int32_t, kSlotsPerFed + 1>;
+using ChipEntries = std::array<std::uint16_t, kSlotsPerFed + 1>;
 
 template <class Int>
 PIXELTRACK_HD Int chip_index(Int word) {
   const WordFields<Int> fields = word_fields(word);
   return select(is_valid_address(fields.link, fields.roc), slot_in_fed(fields.link, fields.roc), Int(0));
 }
+
+/// Each word of a `Sensor`, and then its module's number. A pack of hits lies on a few modules that are neighbours in a
+/// column, so one load and one shuffle give the pack a word.
+using SensorColumns = std::array<std::array<float, kModules + kMaxLanes>, sizeof(Sensor<float>) / sizeof(float) + 1>;
 
 struct ReadoutTables {
   explicit ReadoutTables(const Readout& readout);
@@ -50,8 +62,8 @@ struct ReadoutTables {
   std::vector<ReadoutGroup> groups;
   Arena memory;              ///< holds the arrays below, since it has huge pages
   Array<ChipEntries> chips;  ///< by FED index
-  Array<GainCodes> gains;
-  Array<Sensor<float>> sensors;  ///< by module
+  Array<GainCodes> gains;    ///< by `gain_index` of a module's place
+  SensorColumns* sensor_columns;
 };
 
 }  // namespace pixeltrack::cpu

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <hwy/highway.h>
+#include <immintrin.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +15,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <numbers>
 #include <optional>
 #include <utility>
@@ -81,9 +83,10 @@ PIXELTRACK_HD Floats sqrt(Floats a) { return hn::Sqrt(a.raw); }
 // Highway's one-lane minimum and maximum treat NaN differently from x86's.
 PIXELTRACK_HD Floats min(Floats a, Floats b) { return kLanes > 1 ? hn::Min(a.raw, b.raw) : select(a < b, a, b); }
 PIXELTRACK_HD Floats max(Floats a, Floats b) { return kLanes > 1 ? hn::Max(a.raw, b.raw) : select(a > b, a, b); }
-/// a * b + c and a * b - c, rounded once or twice by instruction set: only for filters that have a margin.
+/// a * b + c, a * b - c and c - a * b, rounded once or twice by instruction set: only for filters that have a margin.
 PIXELTRACK_HD Floats rough_multiply_add(Floats a, Floats b, Floats c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
 PIXELTRACK_HD Floats rough_multiply_subtract(Floats a, Floats b, Floats c) { return hn::MulSub(a.raw, b.raw, c.raw); }
+PIXELTRACK_HD Floats rough_negated_multiply_add(Floats a, Floats b, Floats c) { return hn::NegMulAdd(a.raw, b.raw, c.raw); }
 /// Good to 4e-4, or else infinite or not a number. Likewise only for filters.
 PIXELTRACK_HD Floats rough_sqrt(Floats a) { return kLanes > 1 ? a * hn::ApproximateReciprocalSqrt(a.raw) : sqrt(a); }
 
@@ -96,6 +99,8 @@ PIXELTRACK_HD Ints operator|(Ints a, Ints b) { return hn::Or(a.raw, b.raw); }
 PIXELTRACK_HD Ints operator^(Ints a, Ints b) { return hn::Xor(a.raw, b.raw); }
 PIXELTRACK_HD Ints operator<<(Ints a, int count) { return hn::ShiftLeftSame(a.raw, count); }
 PIXELTRACK_HD Ints operator>>(Ints a, int count) { return hn::ShiftRightSame(a.raw, count); }
+PIXELTRACK_HD Ints operator<<(Ints a, Ints counts) { return a.raw << counts.raw; }
+PIXELTRACK_HD Ints operator>>(Ints a, Ints counts) { return a.raw >> counts.raw; }
 PIXELTRACK_HD Masks operator<(Ints a, Ints b) { return from_int_mask(hn::Lt(a.raw, b.raw)); }
 PIXELTRACK_HD Masks operator>(Ints a, Ints b) { return from_int_mask(hn::Gt(a.raw, b.raw)); }
 PIXELTRACK_HD Masks operator==(Ints a, Ints b) { return from_int_mask(hn::Eq(a.raw, b.raw)); }
@@ -109,6 +114,8 @@ PIXELTRACK_HD Floats from_bits(Ints a) { return hn::BitCast(FloatTag(), a.raw); 
 PIXELTRACK_HD Ints select(Masks mask, Ints yes, Ints no) { return to_bits(select(mask, from_bits(yes), from_bits(no))); }
 PIXELTRACK_HD Ints zero_unless(Masks mask, Ints a) { return to_bits(hn::IfThenElseZero(mask.raw, from_bits(a).raw)); }
 PIXELTRACK_HD float largest(Floats a) { return hn::GetLane(hn::MaxOfLanes(FloatTag(), a.raw)); }
+PIXELTRACK_HD int largest(Ints a) { return hn::GetLane(hn::MaxOfLanes(IntTag(), a.raw)); }
+PIXELTRACK_HD int sum_of(Ints a) { return hn::GetLane(hn::SumOfLanes(IntTag(), a.raw)); }
 
 PIXELTRACK_HD Floats load(const float* from) { return hn::LoadU(FloatTag(), from); }
 PIXELTRACK_HD Ints load(const std::int32_t* from) { return hn::LoadU(IntTag(), from); }
@@ -127,9 +134,14 @@ PIXELTRACK_HD Ints truncate(Floats a) {
 #endif
 }
 
+/// The number of the lowest bit that is set, read off a float's exponent. It is negative if no bit is set.
+PIXELTRACK_HD Ints lowest_bit(Ints word) {
+  return ((to_bits(to_real(word & -word)) >> 23) & 0xFF) - 127;
+}
+
 /// Bit i is lane i.
 PIXELTRACK_HD unsigned lane_bits(Masks mask) {
-#if HWY_TARGET == HWY_AVX3
+#if HWY_TARGET <= HWY_AVX3
   return mask.raw.raw;
 #else
   std::array<std::uint8_t, 8> bytes;

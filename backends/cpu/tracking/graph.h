@@ -26,8 +26,6 @@ struct Graph {
   Array<std::int32_t> linked;
 };
 
-Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
-
 /// The fishbone at crowded hits. Throws `TooBusy`.
 void kill_in_crowds(const Context& context, const Hits& hits, const Graph& graph);
 

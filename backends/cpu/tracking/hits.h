@@ -1,4 +1,4 @@
-// The store of hits that both front ends fill, and lists of those hits by azimuth.
+// The store of hits that both front ends fill.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +41,6 @@ struct UnsortedHits {
   Array<StoredHit<float>> stored;
   std::int32_t* key;     ///< `AzimuthBins::key`
   std::int32_t* number;  ///< in the result
-  float largest_z = 0;
 };
 
 /// Hits are stored by layer and bin of azimuth, and the later stages know them by their places here. Those stages go
@@ -50,9 +49,11 @@ struct Hits {
   Array<StoredHit<float>> stored;
   Array<std::int32_t> number;  ///< of each in the result, which only ties and the output need
   Array<int> bin_start;        ///< by `AzimuthBins::key`, and then the total
-  float largest_z = 0;         ///< at least the largest |z|
+  float largest_r = 0;
+  float largest_z = 0;  ///< of |z|
 
   PIXELTRACK_HD int layer_start(int layer) const { return bin_start[AzimuthBins::first_key(layer)]; }
+  PIXELTRACK_HD int layer_size(int layer) const { return layer_start(layer + 1) - layer_start(layer); }
 };
 
 /// The `number_of` that the rules on n-tuplets take.
@@ -60,28 +61,6 @@ struct NumberOf {
   const std::int32_t* number;
 
   PIXELTRACK_HD int operator()(int hit) const { return number[hit]; }
-};
-
-/// Hits in order of bins of azimuth. The list goes on into a second turn as far as any window needs.
-struct AzimuthList {
-  int start = 0;         ///< in the columns
-  int hits = 0;          ///< in one turn
-  Array<int> bin_start;  ///< in the columns too
-  float min_r = 0;
-  float max_r = 0;
-};
-
-struct HitColumns {
-  float* r;
-  float* z;
-  std::int32_t* hit;
-};
-
-struct AzimuthLists {
-  HitColumns columns;  ///< of all the lists
-  Array<AzimuthList> layers;
-  /// For each inward neighbour in `CutTables`, a list with at least those hits that can start the pair's doublets.
-  Array<AzimuthList> inner_hits;
 };
 
 }  // namespace pixeltrack::cpu

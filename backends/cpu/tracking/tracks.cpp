@@ -12,92 +12,104 @@
 namespace pixeltrack::cpu {
 namespace {
 
-/// Calls `visit(track, path)`. Nearly all tracks are triplets, which get a loop of their own with a constant length.
-template <class Visit>
-void for_each_track(Array<int> tracks, const Ntuplets ntuplets, Visit visit) {
-  PIXELTRACK_ASSERT(std::is_sorted(tracks.begin(), tracks.end()));
-  const int* const longer = std::lower_bound(tracks.begin(), tracks.end(), ntuplets.triplets);
-  const int* track = tracks.begin();
-  for (; track != longer; ++track) visit(*track, ntuplets.triplet(*track));
-  for (; track != tracks.end(); ++track) visit(*track, ntuplets.path(*track));
-}
-
-/// Keeps the best of the tracks that claim each doublet, or each hit.
-class BestTrackTable {
- public:
-  BestTrackTable(Arena& arena, int size, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits)
-      : claims_(arena.filled<Claim>(size, 0xFF)), number_of_{hits.number.data}, ntuplets_(ntuplets), tips_(fits.tip) {}
-
-  void claim(int entry, int track) const {
-    const Claim own = static_cast<Claim>(rank_by_tip(tips_[track])) << 32 | static_cast<std::uint32_t>(track);
-    const Claim held = claims_[entry];
-    if (own >> 32 != held >> 32) {
-      claims_[entry] = std::min(own, held);
-    } else if (wins_tie(track, track_of(held))) {
-      claims_[entry] = own;
-    }
-  }
-  bool is_won_by(int entry, int track) const { return track_of(claims_[entry]) == track; }
-
- private:
-  /// `rank_by_tip` in the high half, and the track's index in the low half. So the smaller integer is the better track,
-  /// and most claims are settled without a branch. Equal ranks are left to `is_better`.
-  using Claim = std::uint64_t;
-  static int track_of(Claim claim) { return static_cast<std::int32_t>(claim); }
-
-  [[gnu::noinline]] bool wins_tie(int track, int other) const {
-    return is_better(tips_[track], ntuplets_.path(track), tips_[other], ntuplets_.path(other), number_of_);
+/// Some of the good tracks, in ascending order. Nearly all tracks are triplets, which get loops of their own with a
+/// constant length.
+template <bool AreTriplets>
+struct Rivals {
+  template <class Visit>
+  PIXELTRACK_HD void for_each(Visit visit) const {
+    for (const int track : tracks) visit(track, AreTriplets ? ntuplets.triplet(track) : ntuplets.path(track));
   }
 
-  Array<Claim> claims_;
-  NumberOf number_of_;
-  const Ntuplets& ntuplets_;
-  Array<float> tips_;
+  Array<int> tracks;
+  Ntuplets ntuplets;
 };
 
-/// Writes the tracks that win all their doublets to `winners`.
-Array<int> settle_shared_doublets(const BestTrackTable& best, const Ntuplets& ntuplets, Array<int> tracks,
-                                  int* winners) {
-  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
-#pragma GCC unroll 3
-    for (int i = 0; i < path.doublet_count(); ++i) best.claim(path.doublet(i), track);
-  });
-  int count = 0;
-  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
-    bool wins = true;
-#pragma GCC unroll 3
-    for (int i = 0; i < path.doublet_count(); ++i) wins &= best.is_won_by(path.doublet(i), track);
-    winners[count] = track;
-    count += static_cast<int>(wins);
-  });
-  return {winners, count};
-}
+/// What tracks compete for.
+struct Doublets {
+  static PIXELTRACK_HD int count(Path path) { return path.doublet_count(); }
+  static PIXELTRACK_HD int at(Path path, int i) { return path.doublet(i); }
+};
+struct OwnHits {
+  static PIXELTRACK_HD int count(Path path) { return path.hit_count; }
+  static PIXELTRACK_HD int at(Path path, int i) { return path.hit(i); }
+};
 
-/// Moves the tracks that lose at none of their hits to the front. `most_hits` is by hit, and starts at 3.
-Array<int> settle_shared_hits(const BestTrackTable& best, const Ntuplets& ntuplets, Array<int> tracks,
-                              std::uint8_t* most_hits) {
-  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
+/// For each doublet, or each hit, the lowest `rank_by_tip` of the tracks that have claimed it. A negative entry beats
+/// every track.
+class Claims {
+ public:
+  Claims(Arena& arena, int size, const Hits& hits, const Fits& fits)
+      : arena_(arena), lowest_(arena.filled<std::int32_t>(size, 0x7F)), tips_(fits.tip), number_of_{hits.number.data} {}
+
+  std::int32_t& operator[](int entry) const { return lowest_[entry]; }
+
+  /// Writes the tracks that are the best at all their entries to `winners`, and returns how many they are.
+  template <class Entries, bool AreTriplets>
+  [[gnu::noinline]] int settle(const Rivals<AreTriplets> rivals, int* winners) const {
+    std::int32_t* const lowest = lowest_.data;
+    const float* const tips = tips_.data;
+    bool has_ties = false;
+    rivals.for_each([&](int track, Path path) PIXELTRACK_LAMBDA {
+      const std::int32_t rank = rank_by_tip(tips[track]);
+      const int entries = Entries::count(path);
 #pragma GCC unroll 3
-    for (int i = 0; i < path.hit_count; ++i) {
-      const int hit = path.hit(i);
-      if (path.hit_count == 3) {
-        best.claim(hit, track);
-      } else {
-        most_hits[hit] = std::max<int>(most_hits[hit], path.hit_count);
+      for (int i = 0; i < entries; ++i) {
+        std::int32_t& entry = lowest[Entries::at(path, i)];
+        has_ties |= entry == rank;
+        entry = std::min(entry, rank);
       }
-    }
-  });
-  int count = 0;
-  for_each_track(tracks, ntuplets, [&](int track, Path path) PIXELTRACK_LAMBDA {
-    bool loses = false;
+    });
+    int count = 0;
+    rivals.for_each([&](int track, Path path) PIXELTRACK_LAMBDA {
+      std::int32_t differences = 0;
+      const int entries = Entries::count(path);
 #pragma GCC unroll 3
-    for (int i = 0; i < path.hit_count; ++i)
-      loses |= loses_at_hit(path.hit_count, most_hits[path.hit(i)], best.is_won_by(path.hit(i), track));
-    tracks[count] = track;
-    count += static_cast<int>(!loses);
-  });
-  return {tracks.data, count};
-}
+      for (int i = 0; i < entries; ++i) differences |= lowest[Entries::at(path, i)] ^ rank_by_tip(tips[track]);
+      winners[count] = track;
+      count += static_cast<int>(differences == 0);
+    });
+    return has_ties ? break_ties<Entries>(rivals, {winners, count}) : count;
+  }
+
+ private:
+  /// Of the tracks that share the lowest rank at an entry, only the best may stay among the `winners`.
+  template <class Entries, bool AreTriplets>
+  int break_ties(const Rivals<AreTriplets>& rivals, Array<int> winners) const {
+    const Arena::Scope scope(arena_);
+    const Array<int> best = arena_.filled<int>(lowest_.size, -1);
+    rivals.for_each([&](int track, Path path) {
+      for (int i = 0; i < Entries::count(path); ++i) {
+        if (lowest_[Entries::at(path, i)] != rank_by_tip(tips_[track])) continue;
+        int& other = best[Entries::at(path, i)];
+        if (other < 0 || is_better(tips_[track], path, tips_[other], rivals.ntuplets.path(other), number_of_))
+          other = track;
+      }
+    });
+    const auto loses = [&](int track) {
+      const Path path = rivals.ntuplets.path(track);
+      bool any = false;
+      for (int i = 0; i < Entries::count(path); ++i) any |= best[Entries::at(path, i)] != track;
+      return any;
+    };
+    return static_cast<int>(std::remove_if(winners.begin(), winners.end(), loses) - winners.data);
+  }
+
+  Arena& arena_;
+  Array<std::int32_t> lowest_;
+  Array<float> tips_;
+  NumberOf number_of_;
+};
+
+/// Lets a vector build its new element right where it belongs. Copying a track that has just been written field by
+/// field would stall the processor.
+template <class Make>
+struct MadeInPlace {
+  operator Track() const { return make(); }
+  Make make;
+};
+template <class Make>
+MadeInPlace(Make) -> MadeInPlace<Make>;
 
 /// Gives the result's last track all its hits.
 [[gnu::noinline]] void add_long_hits(Path path, NumberOf number_of, Result& result) {
@@ -112,15 +124,36 @@ Array<int> reject_duplicates(const Context& context, const Hits& hits, const Gra
                              const Fits& fits) {
   if (context.tables.settings.ranks_tracks()) return clean_by_rank(context, hits, ntuplets, fits);
   Arena& scratch = context.scratch;
-  Array<int> winners = context.arena.array<int>(fits.good.size);
-  {
-    const Arena::Scope scope(scratch);
-    winners =
-        settle_shared_doublets({scratch, graph.dead.size, hits, ntuplets, fits}, ntuplets, fits.good, winners.data);
-  }
   const Arena::Scope scope(scratch);
-  return settle_shared_hits({scratch, hits.stored.size, hits, ntuplets, fits}, ntuplets, winners,
-                            scratch.filled<std::uint8_t>(hits.stored.size, 3).data);
+  PIXELTRACK_ASSERT(std::is_sorted(fits.good.begin(), fits.good.end()));
+  int* const first_longer = std::lower_bound(fits.good.begin(), fits.good.end(), ntuplets.triplets);
+  Rivals<true> triplets = {{fits.good.data, static_cast<int>(first_longer - fits.good.data)}, ntuplets};
+  Rivals<false> longer = {{first_longer, fits.good.size - triplets.tracks.size}, ntuplets};
+
+  // A triplet that shares a doublet with a longer n-tuplet has not been fitted, so the two kinds do not meet here.
+  int* const left = scratch.array<int>(fits.good.size).data;
+  {
+    const Arena::Scope of_doublets(scratch);
+    const Claims claims(scratch, graph.dead.size, hits, fits);
+    triplets.tracks = {left, claims.settle<Doublets>(triplets, left)};
+    longer.tracks = {triplets.tracks.end(), claims.settle<Doublets>(longer, triplets.tracks.end())};
+  }
+
+  // A longer track claims its hits with minus its length. The triplets that then win all their hits are just those that
+  // pass `loses_at_hit` everywhere.
+  const Claims claims(scratch, hits.stored.size, hits, fits);
+  longer.for_each([&](int /*track*/, Path path) {
+    for (int i = 0; i < path.hit_count; ++i) claims[path.hit(i)] = std::min(claims[path.hit(i)], -path.hit_count);
+  });
+  Array<int> winners = context.arena.array<int>(fits.good.size);
+  winners.size = claims.settle<OwnHits>(triplets, winners.data);
+  longer.for_each([&](int track, Path path) {
+    bool loses = false;
+    for (int i = 0; i < path.hit_count; ++i) loses |= loses_at_hit(path.hit_count, -claims[path.hit(i)], false);
+    winners[winners.size] = track;
+    winners.size += static_cast<int>(!loses);
+  });
+  return winners;
 }
 
 void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
@@ -145,6 +178,8 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
     int index;
   };
   const NumberOf number_of = {hits.number.data};
+  constexpr int kNumbersPerCacheLine = 16;
+  for (int i = 0; i < hits.number.size; i += kNumbersPerCacheLine) __builtin_prefetch(&hits.number[i], 0, 2);
   const int shift = std::bit_width(static_cast<unsigned>(hits.stored.size / (4 * chosen.size + 1)));
   const Array<int> next = scratch.zeros<int>((hits.stored.size >> shift) + 1);
   const Array<Entry> unsorted = scratch.array<Entry>(chosen.size);
@@ -159,20 +194,24 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
     context.checkpoints.pass(1);  // a few noisy hits can begin millions of tracks
     return a.key != b.key ? a.key < b.key : comes_before(ntuplets.path(a.index), ntuplets.path(b.index), number_of);
   };
-  int begin = 0;
-  for (const int end : next) {
-    if (end - begin > 1) std::sort(&sorted[begin], &sorted[end], by_hits);
-    begin = end;
+  const auto range_of = [&](int place) { return sorted[place].key >> (2 * kHitNumberBits + shift); };
+  for (int i = 1; i < sorted.size; ++i) {
+    if (range_of(i) != range_of(i - 1)) continue;
+    const int end = next[range_of(i)];
+    std::sort(&sorted[i - 1], &sorted[end], by_hits);
+    i = end;
   }
 
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
-  for (const auto& [key, i] : sorted) {
+  for (const Entry& entry : sorted) {
+    const int i = entry.index;
     context.checkpoints.pass(1);
     const bool fitted = i < ntuplets.to_fit;
     const Path path = ntuplets.path(i);
-    result.tracks.push_back(make_track(path, number_of, with_rejected ? quality[i] : Quality::kGood,
-                                       fitted ? &fits.fit[i] : nullptr,
-                                       ntuplets.fitted_hits(i, context.tables.settings.fit)));
+    result.tracks.emplace_back(MadeInPlace{[&] {
+      return make_track(path, number_of, with_rejected ? quality[i] : Quality::kGood, fitted ? &fits.fit[i] : nullptr,
+                        ntuplets.fitted_hits(i, context.tables.settings.fit));
+    }});
     if (path.hit_count > Track::kMaxHits) add_long_hits(path, number_of, result);
   }
 }

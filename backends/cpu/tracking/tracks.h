@@ -8,9 +8,10 @@ namespace pixeltrack::cpu {
 /// By the n-tuplet's place in `Ntuplets`.
 struct Fits {
   Array<TrackFit<float>> fit;
-  Array<float> tip;               ///< a copy, so that the selection need not load whole fits
-  Array<int> good;                ///< the places of those that pass the cuts, in order
-  Array<std::int32_t> rank = {};  ///< see `judge`; only with ranked cleaning or cuts by length
+  Array<float> tip;                    ///< a copy, so that the selection need not load whole fits
+  Array<int> good;                     ///< the places of those that pass the cuts, in order
+  Array<std::int32_t> rank = {};       ///< see `judge`; only with ranked cleaning or cuts by length
+  bool triplets_are_screened = false;  ///< they have been judged, but `fit` lacks them
 };
 
 /// Returns the places of the good tracks that overlap no better track, in ascending order.
@@ -23,8 +24,5 @@ Array<int> clean_by_rank(const Context& context, const Hits& hits, const Ntuplet
 
 void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
                    Array<int> winners, bool with_rejected, Result& result);
-
-/// Adds the vertices of the result's tracks.
-void find_vertices(const Context& context, Result& result);
 
 }  // namespace pixeltrack::cpu

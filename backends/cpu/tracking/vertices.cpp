@@ -1,11 +1,12 @@
 // Takes the result's tracks, and adds its vertices. `engine/physics/vertex_clusters.h` has the method that groups the
 // tracks, and `vertex_fit.h` the fit.
+#include "backends/cpu/tracking/vertices.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include "backends/cpu/tracking/kernel_steps.h"
-#include "backends/cpu/tracking/tracks.h"
 #include "engine/kernels/forest.h"
 #include "engine/kernels/tracking/densities.h"
 #include "engine/physics/vertex_fit.h"
@@ -52,7 +53,7 @@ std::int64_t count_pairs_in_reach(Array<VertexTrack> tracks, const Closeness& cl
 }
 
 /// Throws `TooBusy`.
-Array<std::int32_t> find_densities(const Context& context, Array<VertexTrack> tracks) {
+Array<std::int32_t> find_densities(const Context& context, const VertexLoops& loops, Array<VertexTrack> tracks) {
   Arena& arena = context.scratch;
   Checkpoints& checkpoints = context.checkpoints;
   const VertexSettings& settings = context.tables.settings.vertices;
@@ -65,34 +66,26 @@ Array<std::int32_t> find_densities(const Context& context, Array<VertexTrack> tr
     kernels::find_crowded_densities(LoneTeam(checkpoints), as_span(tracks), tracks.size, settings,
                                     {new_span<VertexTrack>(arena, tracks.size), words(), words(), words(), words()},
                                     as_span(density));
-    return density;
-  }
-  for (int i = 0; i < tracks.size; ++i) {
-    checkpoints.pass(tracks.size);
-    const VertexTrack own = tracks[i];
-    int neighbours = density[i];
-    for (int j = i + 1; j < tracks.size && closeness.reaches(tracks[j].z - own.z); ++j) {
-      const int counts = closeness.accepts(tracks[j].z - own.z, own.variance, tracks[j].variance) ? 1 : 0;
-      neighbours += counts;
-      density[j] += counts;
-    }
-    density[i] = density_of(neighbours, own.variance, settings);
+  } else {
+    loops.count_neighbours(context, tracks, density.data);
   }
   return density;
 }
 
 /// For each track, the track at the root of its tree; -1 if that tree is no vertex.
-Array<int> find_roots(const Context& context, Array<VertexTrack> tracks) {
+Array<int> find_roots(const Context& context, const VertexLoops& loops, Array<VertexTrack> tracks) {
   Arena& arena = context.scratch;
   Checkpoints& checkpoints = context.checkpoints;
   const VertexSettings& settings = context.tables.settings.vertices;
-  const Array<std::int32_t> density = find_densities(context, tracks);
+  const Array<std::int32_t> density = find_densities(context, loops, tracks);
   const Array<int> root = arena.array<int>(tracks.size);
-  for (int i = 0; i < tracks.size; ++i) {
-    checkpoints.pass(tracks.size);
-    root[i] = find_parent(tracks.data, density.data, tracks.size, i, settings);
-  }
-  if (joins_cores(settings)) {
+  if (!joins_cores(settings)) {
+    loops.find_denser_tracks(context, tracks, density.data, root.data);
+  } else {
+    for (int i = 0; i < tracks.size; ++i) {
+      checkpoints.pass(tracks.size);
+      root[i] = find_parent(tracks.data, density.data, tracks.size, i, settings);
+    }
     for (int i = 0; i < tracks.size; ++i) {
       checkpoints.pass(tracks.size);
       for_each_core_above(tracks.data, density.data, tracks.size, i, settings,
@@ -108,12 +101,12 @@ Array<int> find_roots(const Context& context, Array<VertexTrack> tracks) {
 
 }  // namespace
 
-void find_vertices(const Context& context, Result& result) {
+void find_vertices(const Context& context, const VertexLoops& loops, Result& result) {
   Arena& scratch = context.scratch;
   const Arena::Scope scope(scratch);
   const VertexSettings& settings = context.tables.settings.vertices;
   const Array<VertexTrack> tracks = sort_by_z(scratch, result.tracks, settings);
-  const Array<int> root = find_roots(context, tracks);
+  const Array<int> root = find_roots(context, loops, tracks);
 
   Array<int> next = scratch.zeros<int>(tracks.size);
   for (const int top : root) {

@@ -89,7 +89,7 @@ PIXELTRACK_HD void find_crowded_densities(const Team auto& team, const Span<Vert
   const Closeness closeness = neighbourhood(settings);
   team.for_each(count, [&](int i) PIXELTRACK_LAMBDA {
     const VertexTrack own = tracks[i];
-    int neighbours = closeness.accepts(0, own.variance, own.variance) ? -1 : 0;
+    int neighbours = closeness.accepts(0.F, own.variance, own.variance) ? -1 : 0;
     for (int first = 0; first < count; first += class_size) {
       const int size = min(class_size, count - first);
       const VarianceClass others = {&arrays.by_class[first], size, tracks[arrays.by_variance[first]].variance,

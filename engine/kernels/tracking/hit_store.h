@@ -59,9 +59,9 @@ struct SortHits : ForEachHit {
     const HitArrays& hits = event.hits;
     const Point point = hits.points[i];
     const LayerCuts layer = constants.cuts.layers[point.layer];
-    const SortedHit hit = {in_rz(point), i, static_cast<std::int16_t>(point.iphi),
-                           static_cast<std::uint8_t>(point.layer),
-                           is_too_short(point.shape_size, layer.min_size_to_disk)};
+    static_assert(kHitNumberBits < 24, "`SortedHit::hit` has no more");
+    const SortedHit hit = {in_rz(point), i, point.layer, static_cast<std::int16_t>(point.iphi),
+                           static_cast<std::int16_t>(point.shape_size)};
     const bool is_searched = layer.is_middle && event.tally->hit_triples <= constants.limits.hit_triples &&
                              event.tally->link_steps <= constants.limits.link_steps;
     const int searches = is_searched ? SearchGrid(constants, event, hit).size() : 0;

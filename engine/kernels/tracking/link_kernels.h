@@ -68,7 +68,7 @@ struct Slopes {
     return {truncate(interval.low), truncate(interval.high)};
   }
   /// It overlaps nothing.
-  static PIXELTRACK_HD Slopes empty() { return {INT16_MAX, INT16_MIN}; }
+  static PIXELTRACK_HD Slopes empty() { return {INT16_MAX + 1, INT16_MIN}; }
 };
 
 /// The intervals of eight partners, which are compared with another at once.

@@ -17,10 +17,10 @@ struct CandidateRange {
   int layer_begin = 0;
   int layer_end = 0;
 
-  /// An outward range is empty if the middle hit itself is outside the pair's range of z.
+  /// An outward range is empty if the middle hit itself cannot start the pair's doublets.
   static PIXELTRACK_HD CandidateRange make(const HitArrays& hits, const SortedHit& middle, Side side,
                                            const Neighbour& neighbour) {
-    if (side == kOutward && !is_in_z_range(middle.at.z, neighbour.window)) return {};
+    if (side == kOutward && !can_start_doublet(middle.at.z, middle.shape_size, neighbour)) return {};
     const std::int32_t* const start = &hits.bin_start[AzimuthBins::first_key(neighbour.layer)];
     const auto bins = AzimuthBins::window<int>(middle.iphi, neighbour.window.max_delta_iphi);
     const int layer_begin = start[0];
@@ -84,7 +84,7 @@ class PartnerScan {
         hits_(hits),
         middle_(middle),
         max_z0_(constants.settings.doublets.max_z0),
-        ends_on_disk_(Towards == kInward && !constants.cuts.layers[middle.layer].is_barrel),
+        min_radius_(constants.settings.doublets.min_radius),
         neighbour_(constants.cuts.begin(Towards, middle.layer)),
         end_neighbour_(constants.cuts.end(Towards, middle.layer)),
         to_skip_(first),
@@ -94,13 +94,17 @@ class PartnerScan {
   PIXELTRACK_HD int fill(std::int32_t* tile, int room) {
     int count = 0;
     do {
-      for (; found_ != 0 && count < room; found_ &= found_ - 1) tile[count++] = first_tested_ + lowest_bit(found_);
+      for (; found_ != 0 && count < room; found_ &= found_ - 1) {
+        const int place = tile[count] = first_tested_ + lowest_bit(found_);
+        count += passes_other_cuts(hits_.sorted[place]) ? 1 : 0;
+      }
     } while (count < room && test_more());
     return count;
   }
 
  private:
-  /// Tests up to 32 candidates. Keeping the outcomes as bits leaves the loop without branches or stores.
+  /// Puts up to 32 candidates through the cuts of `are_partners` in r-z, which most fail. Keeping the outcomes as bits
+  /// leaves the loop without branches or stores.
   PIXELTRACK_HD bool test_more() {
     while (range_.size == 0) {
       if (neighbour_ == end_neighbour_) return false;
@@ -111,22 +115,25 @@ class PartnerScan {
     const Span<SortedHit> candidates = {&hits_.sorted[first_tested_], count};
     for (int i = count - 1; i >= 0; --i) {
       const SortedHit other = candidates[i];
-      const bool is_partner = Towards == kOutward
-                                  ? points_to_luminous_region(middle_.at, other.at, window_.max_delta_r, max_z0_)
-                                  : are_partners(other.at, middle_.at, window_, max_z0_);
-      found_ = 2 * found_ + (is_partner ? 1 : 0);
-    }
-    if (ends_on_disk_) {
-      for (std::uint32_t rest = found_; rest != 0; rest &= rest - 1) {
-        if (candidates[lowest_bit(rest)].too_short_for_disk) found_ -= rest & -rest;
-      }
+      const RZ<float> inner = Towards == kOutward ? middle_.at : other.at;
+      const RZ<float> outer = Towards == kOutward ? other.at : middle_.at;
+      const bool passes = all_of(Towards == kOutward || is_in_z_range(inner.z, pair_.window),
+                                 points_to_luminous_region(inner, outer, pair_.window.max_delta_r, max_z0_));
+      found_ = 2 * found_ + (passes ? 1 : 0);
     }
     range_.advance(count);
     return true;
   }
 
+  /// The rest of `are_partners`.
+  PIXELTRACK_HD bool passes_other_cuts(const SortedHit other) const {
+    return Towards == kOutward ? agree_in_azimuth_and_size(middle_.point(), other.point(), pair_, min_radius_)
+                               : all_of(!is_too_short<int>(other.shape_size, pair_.min_size),
+                                        agree_in_azimuth_and_size(other.point(), middle_.point(), pair_, min_radius_));
+  }
+
   PIXELTRACK_HD void open_range(const Neighbour neighbour) {
-    window_ = neighbour.window;
+    pair_ = neighbour;
     range_ = CandidateRange::make(hits_, middle_, Towards, neighbour);
     const int skipped = min(to_skip_, range_.size);
     to_skip_ -= skipped;
@@ -139,15 +146,15 @@ class PartnerScan {
   const HitArrays& hits_;
   SortedHit middle_;
   float max_z0_;
-  bool ends_on_disk_;  ///< the doublets end on a disk, so their inner hits need a least size
+  float min_radius_;
   int neighbour_;
   int end_neighbour_;
   int to_skip_;
   int to_take_;
-  PairWindow<float> window_ = {};
+  Neighbour pair_ = {};
   CandidateRange range_ = {};
   int first_tested_ = 0;
-  std::uint32_t found_ = 0;  ///< a bit for each partner from `first_tested_` on that is yet to be given
+  std::uint32_t found_ = 0;  ///< a bit for each candidate from `first_tested_` on that has passed so far
 };
 
 }  // namespace pixeltrack::kernels

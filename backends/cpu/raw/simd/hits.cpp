@@ -5,65 +5,112 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// A `Cluster` in each lane.
-struct Clusters {
-  std::array<Ints, Cluster::kWidth> maxima;
-  std::array<Ints, Cluster::kWidth> charges;
-
-  PIXELTRACK_HD ClusterExtent<Ints> rows() const {
-    return {PixelAddress::row(maxima[0] ^ Cluster::kRow), PixelAddress::row(maxima[1]), charges[0], charges[1]};
-  }
-  PIXELTRACK_HD ClusterExtent<Ints> columns() const {
-    return {PixelAddress::column(maxima[2] ^ Cluster::kColumn), PixelAddress::column(maxima[3]), charges[2],
-            charges[3]};
-  }
-};
-
 template <class Real>
 struct HitInModule {
   MeasuredHit<Real> hit;
   IntOf<Real> module;
 };
 
-/// No two clusters touch, so at most every fourth pixel of a module is a hit.
-constexpr int kRankBits = 15;
-static_assert(kModuleRows * kModuleColumns / 4 <= 1 << kRankBits);
+/// A row of `SensorColumns` in each lane.
+struct Sensors {
+  Sensor<Floats> sensor;
+  Ints module;
+};
 
-/// Appends a group's hits, to the result too if `Report`. For now, a hit's number is its module above its rank
-/// in that module.
+/// `place` has ascending places in the columns. Returns how many lanes it could fill: those whose places are within a
+/// pack of the first.
+PIXELTRACK_HD int load_sensors(const SensorColumns& columns, int first_place, const std::int32_t* place, Sensors& to) {
+  const Ints offset = load(place) - place[0];
+  const std::ptrdiff_t first = first_place + place[0];
+#pragma GCC unroll 32
+  for (std::size_t word = 0; word < std::tuple_size_v<SensorColumns>; ++word)
+    reinterpret_cast<Floats*>(&to)[word].raw.raw = pick(load(&columns[word][first]), offset & (kLanes - 1)).raw.raw;
+  return __builtin_popcount(lane_bits(offset < kLanes));
+}
+
+/// Appends a group's hits, to the result too if `Report`.
 template <bool Report>
-[[gnu::noinline]] void measure(const Tables& tables, Array<Cluster> clusters, const KeptClusters kept,
+[[gnu::noinline]] void measure(const Tables& tables, const ReadoutGroup& group, const FoundClusters& found,
                                BeamSpot beam_spot, UnsortedHits& hits, Result& result) {
-  const int count = kept.cluster.size;
+  const KeptClusters kept = found.kept;
   StoredHit<float>* const stored = hits.stored.end();
   std::int32_t* const keys = hits.key + hits.stored.size;
   const SensorSizes sizes = tables.readout->sensor_sizes;
-  std::int32_t* const numbers = hits.number + hits.stored.size;
   const ClusterSettings settings = tables.settings.clusters;
-  pad_indices(kept.cluster.data, count);
-  pad_indices(kept.module, count);
-  Floats largest_z = hits.largest_z;
-  for (int i = 0; i < count; i += kLanes) {
-    const auto cluster = gather<Clusters>(clusters.data, &kept.cluster[i]);
-    const auto sensor = gather<Sensor<Floats>>(tables.readout->sensors.data, kept.module + i);
-    const MeasuredHit<Floats> hit = measure_hit(cluster.rows(), cluster.columns(), sensor, sizes, beam_spot, settings);
-    const Ints module = load(kept.module + i);
-    const SpacePoint<Floats> point = make_space_point(hit, sensor.layer, module, tables.settings.ideal_conditions);
+  pad_indices(kept.module_in_group, kept.count);
+  for (int i = 0; i < kept.count;) {
+    const auto extent = [&](Cluster::Word low, Cluster::Word high) PIXELTRACK_LAMBDA {
+      return ClusterExtent<Ints>{load(kept.edge[low] + i), load(kept.edge[high] + i), load(kept.edge_charge[low] + i),
+                                 load(kept.edge_charge[high] + i)};
+    };
+    Sensors own;
+    const int lanes = load_sensors(*tables.readout->sensor_columns, group.first_place, kept.module_in_group + i, own);
+    const MeasuredHit<Floats> hit =
+        measure_hit(extent(Cluster::kLowRow, Cluster::kHighRow), extent(Cluster::kLowColumn, Cluster::kHighColumn),
+                    own.sensor, sizes, beam_spot, settings);
+    const SpacePoint<Floats> point =
+        make_space_point(hit, own.sensor.layer, own.module, tables.settings.ideal_conditions);
     store_records(StoredHit<Floats>::make(point, hit.local_x.variance, hit.local_y.variance), stored + i);
-    store((module << kRankBits) | load(kept.rank + i), numbers + i);
-    store(AzimuthBins::key(sensor.layer, hit.iphi), keys + i);
-    largest_z = max(largest_z, abs(hit.position.z));
+    store(AzimuthBins::key(own.sensor.layer, hit.iphi), keys + i);
     if constexpr (Report) {
-      std::array<HitInModule<float>, kLanes> lanes;
-      store_records(HitInModule<Floats>{hit, module}, lanes.data());
-      for (int lane = 0; lane < min(kLanes, count - i); ++lane) {
-        result.hits.push_back(make_hit(lanes[lane].hit, lanes[lane].module, clusters[kept.cluster[i + lane]].charge()));
+      std::array<HitInModule<float>, kLanes> made;
+      store_records(HitInModule<Floats>{hit, own.module}, made.data());
+      for (int lane = 0; lane < min(lanes, kept.count - i); ++lane)
+        result.hits.push_back(make_hit(made[lane].hit, made[lane].module, found.charge(kept.cluster[i + lane])));
+    }
+    // A branch, unlike an addition of `lanes`, lets the next round start at once.
+    if (lanes < kLanes) [[unlikely]] {
+      asm volatile("");
+      i -= kLanes - lanes;
+    }
+    i += kLanes;
+  }
+  hits.stored.size += kept.count;
+}
+
+/// Hits are numbered module by module, while groups have their modules in any order. So the numbers are known only when
+/// all groups are done.
+class HitNumbers {
+ public:
+  explicit HitNumbers(Arena& scratch)
+      : module_(scratch.array<std::int32_t>(kModules).data), end_(scratch.array<std::int32_t>(kModules).data) {}
+
+  /// Notes the runs of a group's hits, which start at `first`. It overwrites a spare element of `kept`.
+  void add(const ReadoutGroup& group, const KeptClusters& kept, int first) {
+    const int first_run = runs_;
+    kept.module_in_group[kept.count] = INT32_MAX;
+    for (int i = 0; i < kept.count; i += kLanes) {
+      const Ints module = load(kept.module_in_group + i);
+      const Compressor is_last(lane_bits(module < load(kept.module_in_group + i + 1)) & first_lanes(kept.count - i));
+      store(is_last(module), module_ + runs_);
+      store(is_last(lane_numbers() + (first + i + 1)), end_ + runs_);
+      runs_ += is_last.count();
+    }
+    look_up(group.modules.data(), {module_ + first_run, runs_ - first_run});
+  }
+
+  /// Writes the number of each hit. `numbers` needs two packs to spare.
+  void write(Arena& scratch, std::int32_t* numbers) const {
+    const Arena::Scope scope(scratch);
+    const Array<int> first_number = scratch.zeros<int>(kModules);
+    for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) first_number[module_[run]] = end_[run] - begin;
+    running_sums(first_number);
+    // The packs may reach into the next run, which is then written again.
+    for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) {
+      const Ints offset = lane_numbers() + (first_number[module_[run]] - begin);
+      for (int i = begin; i < end_[run]; i += 2 * kLanes) {
+        store(offset + i, numbers + i);
+        store(offset + (i + kLanes), numbers + i + kLanes);
       }
     }
   }
-  hits.stored.size += count;
-  hits.largest_z = largest(largest_z);
-}
+
+ private:
+  // A run is the hits of one module.
+  std::int32_t* module_;
+  std::int32_t* end_;  ///< among all hits
+  int runs_ = 0;
+};
 
 /// Starts to load what the stages will read of a group. g++ would drop a call, as having no effect.
 PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGroup& group, const Payloads& payloads) {
@@ -71,10 +118,7 @@ PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGrou
   const int fed = group.feds.front();
   const auto* const chips = reinterpret_cast<const std::byte*>(&tables.chips[fed]);
   for (std::size_t i = 0; i < sizeof(ChipEntries); i += kCacheLine) __builtin_prefetch(chips + i);
-  for (const int module : group.modules) {
-    __builtin_prefetch(&tables.sensors[module].x);
-    __builtin_prefetch(&tables.sensors[module].layer);
-  }
+  for (const auto& column : *tables.sensor_columns) __builtin_prefetch(&column[group.first_place + kMaxLanes]);
   constexpr std::size_t kMostBytes = 1024;  // the processor takes over from there
   const Payload& payload = payloads.of_fed[fed];
   const std::size_t bytes = std::min(payload.words * sizeof(std::int32_t), kMostBytes);
@@ -105,8 +149,8 @@ Hits find_hits(const Context& context, const Event& event, Result& result) {
   const BeamSpot beam_spot = event.beam_spot.value_or(tables.beam_spot);
 
   const Arena::Scope scope(scratch);
-  const ModuleTally tally(scratch);
-  UnsortedHits unsorted(scratch, words);
+  HitNumbers numbers(scratch);
+  UnsortedHits unsorted(scratch, words + kMaxLanes);
   // Memory is asked for a group's words two groups ahead, and for its gains one group ahead.
   LocatedWords located(scratch, most_words_in_a_group(readout, payloads));
   const std::size_t groups = readout.groups.size();
@@ -120,25 +164,21 @@ Hits find_hits(const Context& context, const Event& event, Result& result) {
     context.stopwatch.lap("unpack");
     const Array<int> labels = scratch.array<int>(pixels.size);
     const FoundClusters clusters = find_clusters(context, group, pixels, labels, located, faults);
-    const KeptClusters kept = keep_clusters(context, group, clusters, tally);
-    check_limit(Limit::kHits, unsorted.stored.size + kept.cluster.size, tables.limits);
-    if (event.products.pixels) report_pixels(scratch, group, pixels, labels, kept, unsorted.stored.size, result);
+    check_limit(Limit::kHits, unsorted.stored.size + clusters.kept.count, tables.limits);
+    if (event.products.pixels) report_pixels(scratch, group, pixels, labels, clusters, unsorted.stored.size, result);
     context.stopwatch.lap("clusters");
-    (event.products.hits ? measure<true> : measure<false>)(tables, clusters.all, kept, beam_spot, unsorted, result);
+    result.counts.modules += clusters.kept.lit_modules;
+    numbers.add(group, clusters.kept, unsorted.stored.size);
+    (event.products.hits ? measure<true> : measure<false>)(tables, group, clusters, beam_spot, unsorted, result);
     context.stopwatch.lap("hits");
     context.checkpoints.pass(pixels.size);
   }
 
-  // Hits are numbered module by module, so their numbers are known only now.
-  const Array<int> first_number = tally.hits;
-  const Array<std::int32_t> numbers = {unsorted.number, running_sums(first_number)};
-#pragma GCC unroll 4
-  for (std::int32_t& number : numbers) number = first_number[number >> kRankBits] + bits<kRankBits - 1, 0>(number);
+  numbers.write(scratch, unsorted.number);
   const Hits hits = sort_by_azimuth(context, unsorted);
 
-  if (event.products.hits || event.products.pixels) renumber_hits(scratch, numbers, result);
+  if (event.products.hits || event.products.pixels) renumber_hits(scratch, {unsorted.number, hits.stored.size}, result);
   report_faults(faults, result);
-  for (const bool is_lit : tally.lit) result.counts.modules += static_cast<int>(is_lit);
   result.counts.words = words;
   result.counts.hits = hits.stored.size;
   return hits;

@@ -1,5 +1,6 @@
-// Joins the pixels that touch. Each takes an earlier neighbour for its parent, and only where it bridges two is there
-// a merge: between one above it and one below, with none level that has joined those already.
+// Finds clusters by union-find. Each pixel takes one earlier pixel that it touches as its parent. A pixel that touches
+// earlier ones in the rows both above and below may connect two trees, which are merged afterwards. That is not needed
+// if the pixel in its own row of the previous column is lit, since that pixel has connected them already.
 #include "backends/cpu/raw/simd/stages.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
@@ -35,29 +36,33 @@ class Bridges {
   int count_ = 0;
 };
 
-/// A pixel's module, column and row in one number, plus its index. Between pixels in ascending order that are about a
-/// column apart, the difference is then the way from one to the other, over their distance in the list.
+/// A pixel's address above a byte, plus its index in the list. Take two pixels that are at most about a column apart,
+/// in a list in ascending order. The high bits of their keys' difference then give the step from one to the other in
+/// columns and rows, and the low byte gives their distance in the list.
 struct Key {
   static constexpr int kRow = 1 << 8;  ///< more than that distance, which is at most a column's pixels and a few
   static constexpr int kColumn = 1 << 16;
   static constexpr int kMostModules = 64;
 
   static PIXELTRACK_HD Ints make(Ints address, Ints index) {
-    return (PixelAddress::module_in_group(address) << 25) + (PixelAddress::column(address) << 16) +
-           (PixelAddress::row(address) << 8) + index;
+    static_assert(kColumn == kRow << PixelAddress::kColumnShift);
+    return (address << 8) + index;
   }
 };
 
 /// In ascending order a pixel's earlier neighbours are shortly before it, so all lanes look back together. False if
-/// the order is another.
+/// the order is another, or if a pixel is repeated.
 [[gnu::noinline]] bool join_ascending(Arena& scratch, const Pixels pixels, Array<int> parent) {
-  constexpr int kAtOnce = 4;
+  constexpr int kAtOnce = kLanes > 8 ? 8 : 4;
   constexpr int kBefore = kLanes + kAtOnce;
   const Arena::Scope scope(scratch);
   std::int32_t* const keys = scratch.array<std::int32_t>(kBefore + pixels.size).data + kBefore;
   std::fill(keys - kBefore, keys, -2 * Key::kColumn);
+  Ints before = keys[-1];
   for (int i = 0; i < pixels.size; i += kLanes) {
-    store(Key::make(load_every_other(&pixels[i].address), lane_numbers() + i), keys + i);
+    const Ints own = Key::make(load_every_other(&pixels[i].address), lane_numbers() + i);
+    if ((~lane_bits(own > shifted_up(own, before) + 1) & first_lanes(pixels.size - i)) != 0) return false;
+    store(before = own, keys + i);
   }
 
   Bridges bridges(scratch, pixels.size);
@@ -65,10 +70,9 @@ struct Key {
     const unsigned in_use = first_lanes(pixels.size - i);
     const Ints own = load(keys + i);
     const Ints previous = load(keys + i - 1);
-    if ((~lane_bits(own > previous + 1) & in_use) != 0) return false;
 
-    // How far back the latest pixel lies from each of two places in the column before. Wrapped by the sign bit, pixels
-    // after that place look the farthest of all.
+    // Look at two places in the previous column: level with the pixel, and one row above. For each, find the nearest
+    // pixel at or before it. Flipping the sign bit makes the pixels after that place look the farthest of all.
     const Ints level = (own - Key::kColumn) ^ INT32_MIN;
     const Ints above = level + Key::kRow;
     Ints from_level = INT32_MAX;
@@ -76,10 +80,12 @@ struct Key {
     const std::int32_t* earlier = keys + i;
     do {
       PIXELTRACK_UNROLL
-      for (int step = 0; step < kAtOnce; ++step) {
-        const Ints other = load(--earlier);
-        from_level = min(from_level, level - other);
-        from_above = min(from_above, above - other);
+      for (int step = 0; step < kAtOnce; step += 2) {
+        // Two at a time, which halves the chains of minima.
+        const Ints nearer = load(--earlier);
+        const Ints farther = load(--earlier);
+        from_level = min(from_level, min(level - nearer, level - farther));
+        from_above = min(from_above, min(above - nearer, above - farther));
       }
     } while ((lane_bits(from_level > -1) & in_use) != 0);
 
@@ -96,12 +102,15 @@ struct Key {
   return true;
 }
 
-/// A pixel's column, as in its address, over the low bits of its index. Those are enough to find a neighbour, since
-/// two columns hold fewer pixels than they can count.
+/// What the sweep remembers of a pixel: its column over the low bits of its index. Those are enough to find a
+/// neighbour, since two columns hold fewer pixels than they can count.
 struct Mark {
-  static constexpr std::int32_t kIndexBits = (1 << PixelAddress::kColumnShift) - 1;
+  static constexpr int kColumnShift = 22;
+  static constexpr std::int32_t kIndexBits = (1 << kColumnShift) - 1;
   static constexpr int kNoneByte = 0x80;  ///< far to the left of every column
 
+  /// The least mark in the pixel's column.
+  static PIXELTRACK_HD Ints of_column(Ints address) { return PixelAddress::column(address) << kColumnShift; }
   /// The index of the marked pixel, which lies shortly before `here`.
   static PIXELTRACK_HD Ints index(Ints mark, Ints here) { return here - ((here - mark) & kIndexBits); }
 };
@@ -113,19 +122,20 @@ struct Neighbours {
   std::int32_t* above;
 };
 
-/// Goes over the columns, and remembers the latest pixel in each row.
+/// Goes over the columns, and remembers the latest pixel in each line. Lines number the rows of all the group's
+/// modules, with a gap between one module and the next.
 [[gnu::noinline]] Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
+  constexpr int kLinesPerModule = kModuleRows + 1;
   const int count = pixels.size;
   const Neighbours found = {scratch.array<std::int32_t>(count).data, scratch.array<std::int32_t>(count).data,
                             scratch.array<std::int32_t>(count).data};
   const Arena::Scope scope(scratch);
-  std::int32_t* const latest =
-      scratch.filled<std::int32_t>(modules * PixelAddress::kLinesPerModule + 1, Mark::kNoneByte).data + 1;
+  std::int32_t* const latest = scratch.filled<std::int32_t>(modules * kLinesPerModule + 1, Mark::kNoneByte).data + 1;
   // Each pixel's own mark and line wait where its neighbours' marks will go.
   for (int i = 0; i < count; i += kLanes) {
     const Ints address = load_every_other(&pixels[i].address);
-    store((address & PixelAddress::kColumnBits) | ((lane_numbers() + i) & Mark::kIndexBits), found.level + i);
-    store(address & PixelAddress::kLineBits, found.below + i);
+    store(Mark::of_column(address) | ((lane_numbers() + i) & Mark::kIndexBits), found.level + i);
+    store(PixelAddress::module_in_group(address) * kLinesPerModule + PixelAddress::row(address), found.below + i);
   }
 #pragma GCC unroll 4
   for (std::ptrdiff_t i = 0; i < count; ++i) {
@@ -137,6 +147,20 @@ struct Neighbours {
   return found;
 }
 
+/// A counting sort. The copy lives in `scratch`.
+[[gnu::noinline]] Pixels sort_by_column(Arena& scratch, const Pixels unsorted) {
+  const Pixels sorted = scratch.array<PackedPixel>(unsorted.size);
+  const Arena::Scope scope(scratch);
+  const Array<std::int32_t> next = scratch.zeros<std::int32_t>(kModuleColumns);
+#pragma GCC unroll 4
+  for (const PackedPixel& pixel : unsorted) ++next[PixelAddress::column(pixel.address)];
+  make_starts(next);
+#pragma GCC unroll 4
+  for (const PackedPixel pixel : unsorted)
+    sorted[static_cast<unsigned>(next[PixelAddress::column(pixel.address)]++)] = pixel;
+  return sorted;
+}
+
 /// A pixel's earlier neighbours are among its three marks, whatever the order within a column. False if a pixel is
 /// repeated.
 bool join_by_column(Arena& scratch, const Pixels& pixels, int modules, Array<int> parent) {
@@ -146,8 +170,8 @@ bool join_by_column(Arena& scratch, const Pixels& pixels, int modules, Array<int
   unsigned repeats = 0;
   for (int i = 0; i < pixels.size; i += kLanes) {
     const Ints here = lane_numbers() + i;
-    const Ints own_column = load_every_other(&pixels[i].address) & PixelAddress::kColumnBits;
-    const Ints out_of_touch = own_column - (1 << PixelAddress::kColumnShift) - 1;
+    const Ints own_column = Mark::of_column(load_every_other(&pixels[i].address));
+    const Ints out_of_touch = own_column - (1 << Mark::kColumnShift) - 1;
     const Ints below = load(marks.below + i);
     const Ints level = load(marks.level + i);
     const Ints above = load(marks.above + i);

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/tracking/simd/stages.h"
 
-#include "backends/cpu/raw/pixels.h"
+#include "backends/cpu/raw/clusters.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 
@@ -22,8 +22,8 @@ Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads&
 /// sorted first, and repeated ones dropped.
 Order find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults);
 
-/// The same, and then labels each pixel with its cluster. The clusters live in `context.scratch`. Meanwhile it fetches
-/// the gains of `upcoming`, which has room for as many words.
+/// Calls `find_parents`, and then labels each pixel with its cluster. The clusters live in `context.scratch`. Meanwhile
+/// it fetches the gains of `upcoming`, which has room for as many words.
 FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,
                             const LocatedWords& upcoming, FaultCounts& faults);
 

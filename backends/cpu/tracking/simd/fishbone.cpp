@@ -28,6 +28,50 @@ struct BoneColumns {
   std::int32_t* layer_and_module;  ///< of the inner hit
 };
 
+/// Collects the pairs of parallel doublets, since a branch for each in the loop that finds them could not be predicted.
+class Twins {
+ public:
+  /// How many following doublets one word covers. A whole number of words reaches the last doublet of an uncrowded hit.
+  static constexpr int kWidth = 21;
+  static_assert((kMostUncrowdedDoublets - 1) % kWidth == 0);
+
+  Twins(const Hits& hits, const Graph& graph, const float* length2) : hits_(hits), graph_(graph), length2_(length2) {}
+
+  /// Bit k of `found` says that the lane's doublet in the pack at `first` has a twin in the pack at `other + k`.
+  PIXELTRACK_HD void add(int first, int other, Ints found) {
+    count_ =
+        pairs_.put(count_, {lane_numbers() + first, lane_numbers() + other, found}, Compressor(lane_bits(found > 0)));
+    if (count_ >= kBatch) kill();
+  }
+
+  [[gnu::noinline]] void kill() {
+    const float* const length2 = length2_;
+    bool* const dead = graph_.dead.data;
+    for (int i = 0, count = std::exchange(count_, 0); i < count; ++i) {
+      const int a = pairs_.column[0][i];
+      unsigned found = pairs_.column[2][i];
+      do {
+        const int b = pairs_.column[1][i] + __builtin_ctz(found);
+        // The hits' numbers are far away in memory, and matter only at equal length.
+        const bool a_dies =
+            length2[a] == length2[b] ? dies_at_equal_length(a, b) : dies_in_fishbone(length2[a], 0, length2[b], 0);
+        dead[b + ((a - b) & -static_cast<int>(a_dies))] = true;  // a or b, without a branch
+      } while ((found &= found - 1) != 0);
+    }
+  }
+
+ private:
+  [[gnu::cold]] bool dies_at_equal_length(int a, int b) const {
+    return dies_in_fishbone(0, hits_.number[graph_.inner_hit[a]], 0, hits_.number[graph_.inner_hit[b]]);
+  }
+
+  const Hits& hits_;
+  const Graph& graph_;
+  const float* length2_;
+  Table<3> pairs_;
+  int count_ = 0;
+};
+
 }  // namespace
 
 void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph) {
@@ -48,31 +92,36 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
   }
 
   const LinkSettings settings = context.tables.settings.links;
+  const std::int32_t* const outer_hits = graph.outer_hit.data;
+  store(Ints(-1), graph.outer_hit.end());
+  Twins twins(hits, graph, bones.length2);
   bool has_crowds = false;
   for (int i = 0; i < count; i += kLanes) {
     const Bone<Floats> bone = bones.at(i);
     const Ints inner = load(bones.layer_and_module + i);
-    const Ints outer_hit = load(&graph.outer_hit[i]);
-    int j = i + 1;
-    for (;; ++j) {
-      const unsigned same_hit = lane_bits(load(&graph.outer_hit[j]) == outer_hit) & first_lanes(count - j);
-      if (same_hit == 0) break;
-      if (j - i == kMostUncrowdedDoublets) {
-        has_crowds = true;
-        break;
+    const Ints outer_hit =
+        select(lane_numbers() < count - i, load(outer_hits + i), Ints(-2));  // spare lanes match none
+    // Compares the pack with those from `first` on, and returns true if there are more to compare.
+    const auto compare_from = [&](int first) PIXELTRACK_LAMBDA {
+      Ints found = 0;
+      Ints bit = 1;
+      int j = first;
+      for (; j < first + Twins::kWidth; ++j, bit = bit + bit) {
+        const Masks same_hit = load(outer_hits + j) == outer_hit;
+        if (lane_bits(same_hit) == 0) break;
+        found = found | zero_unless(same_hit && are_parallel(bone, bones.at(j), settings) &&
+                                        may_be_twins(load(bones.layer_and_module + j), inner, settings),
+                                    bit);
       }
-      const Masks twins =
-          are_parallel(bone, bones.at(j), settings) && may_be_twins(load(bones.layer_and_module + j), inner, settings);
-      for (unsigned lanes = lane_bits(twins) & same_hit; lanes != 0; lanes &= lanes - 1) {
-        const int a = i + __builtin_ctz(lanes);
-        const int b = j + __builtin_ctz(lanes);
-        const bool a_dies = dies_in_fishbone(bones.length2[a], hits.number[graph.inner_hit[a]], bones.length2[b],
-                                             hits.number[graph.inner_hit[b]]);
-        graph.dead[a_dies ? a : b] = true;
-      }
-    }
-    context.checkpoints.pass(j - i);
+      twins.add(i, first, found);
+      return j == first + Twins::kWidth;
+    };
+    int first = i + 1;
+    while (first < i + kMostUncrowdedDoublets && compare_from(first)) first += Twins::kWidth;
+    if (first == i + kMostUncrowdedDoublets) has_crowds |= lane_bits(load(outer_hits + first) == outer_hit) != 0;
+    context.checkpoints.pass(first - i);
   }
+  twins.kill();
   if (has_crowds) kill_in_crowds(context, hits, graph);
   if (settings.kill_shortcuts) kill_shortcuts(context, hits, graph);
 }

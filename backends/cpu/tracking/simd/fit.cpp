@@ -7,9 +7,21 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
+constexpr int kStepsPerPack = 256;  ///< for `Checkpoints`
+
+template <int Stride = 1>
 PIXELTRACK_HD FitHit<Floats> gather_fit_hit(const Tables& tables, const Hits& hits, const std::int32_t* indices) {
-  const auto hit = gather<StoredHit<Floats>>(hits.stored.data, indices);
-  return make_fit_hit(hit.at, hit.var_x, hit.var_y, gather<ModuleRow<Floats>>(tables.modules, hit.module()));
+  // Each module's number is read from its hit in memory. Taken from the pack of hits, it would arrive much later.
+  std::array<const float*, kLanes> hit;
+  std::array<const float*, kLanes> module;
+  PIXELTRACK_UNROLL
+  for (std::ptrdiff_t lane = 0; lane < kLanes; ++lane) {
+    const StoredHit<float>& stored = hits.stored[indices[Stride * lane]];
+    hit[lane] = &stored.at.x;
+    module[lane] = tables.modules[stored.module()].x_axis.data();
+  }
+  const auto own = load_lanes<StoredHit<Floats>>(hit);
+  return make_fit_hit(own.at, own.var_x, own.var_y, load_lanes<ModuleRow<Floats>>(module));
 }
 
 /// The n-tuplet in a lane of the pack that starts at `first`. Spare lanes repeat the last one.
@@ -53,8 +65,8 @@ template <int N>
 
 /// Fits N hits of n-tuplets `begin` to `end`. It also writes up to a pack beyond the end.
 template <FitMethod Method, int N>
-void fit_range(const Context& context, const Hits& hits, const Ntuplets& ntuplets, int begin, int end, Fits& fits) {
-  constexpr int kStepsPerPack = 256;
+[[gnu::noinline]] void fit_range(const Context& context, const Hits& hits, const Ntuplets& ntuplets, int begin, int end,
+                                 Fits& fits) {
   const Tables& tables = context.tables;
   const MethodSettings& settings = tables.settings;
   for (int first = begin; first < end; first += kLanes) {
@@ -92,12 +104,41 @@ void fit_range(const Context& context, const Hits& hits, const Ntuplets& ntuplet
   }
 }
 
+/// Finds the good triplets and their tips, but stores no fit. Most triplets go on to lose against another track.
+[[gnu::noinline]] void screen_triplets(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Fits& fits) {
+  constexpr FitMethod kMethod = FitMethod::kBrokenLine;
+  const Tables& tables = context.tables;
+  int first = 0;
+  for (; first + kLanes <= ntuplets.triplets; first += kLanes) {
+    context.checkpoints.pass(kStepsPerPack);
+    const Step* const steps = ntuplets.triplet(first).steps;
+    std::array<FitHit<Floats>, 3> fit_hits;
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < 3; ++i)
+      fit_hits[i] = gather_fit_hit<3 * sizeof(Step) / sizeof(std::int32_t)>(tables, hits, &steps[i].hit);
+    const auto [fit, is_tame] = BrokenLineFitter<Floats, 3>(fit_hits, tables.settings).screen();
+    const unsigned good = lane_bits(is_good<kMethod>(fit, 3, tables.settings.selection));
+    if ((good & ~lane_bits(is_tame)) != 0) [[unlikely]] {
+      fit_range<kMethod, 3>(context, hits, ntuplets, first, first + kLanes, fits);
+      continue;
+    }
+    store(fit.xy.tip, &fits.tip[first]);
+    store(Compressor(good)(lane_numbers() + first), fits.good.end());
+    fits.good.size += __builtin_popcount(good);
+  }
+  fit_range<kMethod, 3>(context, hits, ntuplets, first, ntuplets.triplets, fits);
+}
+
 template <FitMethod Method>
 void fit_all(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Fits& fits) {
   const int max_hits = context.tables.settings.fit.max_hits;
   const int fitted_by_four = max_hits > 4 ? ntuplets.up_to_four_hits : ntuplets.to_fit;
   const int fitted_by_five = max_hits > 5 ? ntuplets.up_to_five_hits : ntuplets.to_fit;
-  fit_range<Method, 3>(context, hits, ntuplets, 0, ntuplets.triplets, fits);
+  if (fits.triplets_are_screened) {
+    screen_triplets(context, hits, ntuplets, fits);
+  } else {
+    fit_range<Method, 3>(context, hits, ntuplets, 0, ntuplets.triplets, fits);
+  }
   fit_range<Method, 4>(context, hits, ntuplets, ntuplets.triplets, fitted_by_four, fits);
   fit_range<Method, 5>(context, hits, ntuplets, fitted_by_four, fitted_by_five, fits);
   fit_range<Method, 6>(context, hits, ntuplets, fitted_by_five, ntuplets.to_fit, fits);
@@ -105,7 +146,7 @@ void fit_all(const Context& context, const Hits& hits, const Ntuplets& ntuplets,
 
 }  // namespace
 
-Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntuplets) {
+Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntuplets, bool with_rejected) {
   const Tables& tables = context.tables;
   const int count = ntuplets.to_fit;
   Fits fits = {context.arena.array<TrackFit<float>>(count),
@@ -117,9 +158,26 @@ Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntup
   if (tables.settings.fit.method == FitMethod::kRiemann) {
     fit_all<FitMethod::kRiemann>(context, hits, ntuplets, fits);
   } else {
+    fits.triplets_are_screened = !with_rejected && fits.rank.data == nullptr &&
+                                 tables.settings.fit.layer_material == 0 && !tables.settings.field_varies();
     fit_all<FitMethod::kBrokenLine>(context, hits, ntuplets, fits);
   }
   return fits;
+}
+
+void fit_winning_triplets(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Array<int> winners,
+                          const Fits& fits) {
+  Arena& scratch = context.scratch;
+  const Arena::Scope scope(scratch);
+  const int count =
+      static_cast<int>(std::lower_bound(winners.begin(), winners.end(), ntuplets.triplets) - winners.data);
+  Ntuplets chosen = ntuplets;
+  chosen.steps = scratch.array<Step>(3 * count).data;
+  for (std::ptrdiff_t i = 0; i < count; ++i) std::copy_n(ntuplets.triplet(winners[i]).steps, 3, chosen.steps + 3 * i);
+  Fits own = {scratch.array<TrackFit<float>>(count), scratch.array<float>(count), {scratch.array<int>(count).data}};
+  fit_range<FitMethod::kBrokenLine, 3>(context, hits, chosen, 0, count, own);
+  PIXELTRACK_ASSERT(own.good.size == count);
+  for (int i = 0; i < count; ++i) fits.fit[winners[i]] = own.fit[i];
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -9,15 +9,14 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
   Arena& arena = context.arena;
   const int count = from.stored.size;
   const int keys = AzimuthBins::first_key(context.tables.cuts.layer_count);
-  const Hits hits = {arena.array<StoredHit<float>>(count), arena.array<std::int32_t>(count), arena.zeros<int>(keys + 1),
-                     from.largest_z};
+  Hits hits = {arena.array<StoredHit<float>>(count), arena.array<std::int32_t>(count), arena.zeros<int>(keys + 1)};
 
   // This is a counting sort. Filling moves each bin's start to its end, which is the start of the next bin.
   const Array<int> next = {hits.bin_start.data + 1, keys};
   const Array<std::int32_t> places = {from.key, count};
 #pragma GCC unroll 4
   for (const std::int32_t key : places) ++next[key];
-  running_sums(next);
+  make_starts(next);
 #pragma GCC unroll 4
   for (std::int32_t& key : places) key = next[key]++;
   pad_indices(places.data, count);
@@ -25,13 +24,18 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
   const std::int32_t* const numbers = from.number;
   StoredHit<float>* const sorted = hits.stored.data;
   std::int32_t* const sorted_numbers = hits.number.data;
+  // A position is four floats, so one maximum serves both r and z.
+  __m128 largest = _mm_setzero_ps();
 #pragma GCC unroll 4
   for (std::ptrdiff_t i = 0; i < count; ++i) {
     const std::ptrdiff_t place = places[i];
     __builtin_prefetch(sorted + places[i + kLanes], 1);
     sorted[place] = unsorted[i];
     sorted_numbers[place] = numbers[i];
+    largest = _mm_max_ps(largest, _mm_andnot_ps(_mm_set1_ps(-0.F), __builtin_bit_cast(__m128, unsorted[i].at)));
   }
+  hits.largest_r = __builtin_bit_cast(Position<float>, largest).r;
+  hits.largest_z = __builtin_bit_cast(Position<float>, largest).z;
   return hits;
 }
 
@@ -48,7 +52,6 @@ Hits load_hits(const Context& context, const HitInput& input, const BeamSpot& be
     hits.stored[i] = StoredHit<float>::make(point, hit.var_x, hit.var_y);
     hits.key[i] = AzimuthBins::key(point.layer, point.iphi);
     hits.number[i] = i;
-    hits.largest_z = max(hits.largest_z, abs(hit.z));
   }
   hits.stored.size = count;
   context.checkpoints.pass(count + 1);

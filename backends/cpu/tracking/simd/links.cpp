@@ -5,188 +5,64 @@
 //  3. Pair up the intervals that do: a few in a hundred.
 //  4. Put those triples through all the cuts.
 //
-// Steps 1 to 3 may let too much through, but never too little. They run with rough filters, whose counts are no
-// lower than the exact ones that `limits.link_steps` is for. Only an event that comes near that limit starts again,
-// with the exact filters.
-#include "backends/cpu/tracking/simd/partners.h"
+// Steps 1 to 3 may let too much through, but never too little. They run with the rough filters of `RoughSearch`, whose
+// counts are no lower than the exact ones that `limits.link_steps` is for. Only an event that comes near that limit
+// starts again, with `ExactSearch`.
+#include "backends/cpu/tracking/simd/exact_search.h"
+
+#include "backends/cpu/tracking/simd/rough_search.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// The number of the lowest bit that is set, read off a float's exponent.
-PIXELTRACK_HD Ints lowest_bit(Ints word) {
-  return ((to_bits(to_real(word & -word)) >> 23) & 0xFF) - 127;
+enum class Filters : std::uint8_t { kRough, kExact };
+
+/// Calls `visit(layer, first hit, end)` for all middle layers of one wedge of the detector, and then for the next
+/// wedge. The links come out in that order, which keeps the hits and doublets that the later stages look up in the
+/// cache too.
+template <class Visit>
+void for_each_run_of_middles(const Hits& hits, const CutTables& cuts, Visit visit) {
+  constexpr int kHitsPerWedgeAndLayer = 3 * Partners::kMostGroups / 2;
+  const int wedges = min(hits.stored.size / (kHitsPerWedgeAndLayer * cuts.layer_count) + 1, AzimuthBins::kCount);
+  for (int wedge = 0; wedge < wedges; ++wedge) {
+    for (int layer = 0; layer < cuts.layer_count; ++layer) {
+      if (!cuts.layers[layer].is_middle) continue;
+      const int* const bin_start = &hits.bin_start[AzimuthBins::first_key(layer)];
+      visit(layer, bin_start[wedge * AzimuthBins::kCount / wedges],
+            bin_start[(wedge + 1) * AzimuthBins::kCount / wedges]);
+    }
+  }
 }
 
-/// Thrown by a `LinkFinder` that has used up its steps.
-struct OutOfSteps {};
-
-class LinkFinder {
- public:
-  LinkFinder(const Context& context, const Hits& hits, Filters filters, std::int64_t steps)
-      : tables_(context.tables),
-        checkpoints_(context.checkpoints),
-        hits_(hits),
-        steps_left_(steps),
-        largest_z_(filters == Filters::kRough ? hits.largest_z : exact_largest_z(hits)),
-        lists_(list_by_azimuth(context, hits)),
-        inner_(context.scratch, hits, lists_, kInward, filters, tables_.settings.doublets.max_z0),
-        outer_(context.scratch, hits, lists_, kOutward, filters, tables_.settings.doublets.max_z0),
-        links_(context.arena, hits.stored.size) {
-    for (std::int32_t*& column : pairings_)
-      column = context.scratch.array<std::int32_t>(kBatch + hits.stored.size).data;
-    for (int layer = 0; layer < tables_.cuts.layer_count; ++layer) {
-      for (const Side side : {kInward, kOutward})
-        sources_[layer][side] = find_sources(context.scratch, tables_.cuts, lists_, layer, side);
-      largest_r_ = max(largest_r_, lists_.layers[layer].max_r);
+/// Returns nothing if the search needs more than `steps`.
+std::optional<Array<Link>> find_within(const Context& context, const Hits& hits, [[maybe_unused]] Filters filters,
+                                       const SearchSize& size, std::int64_t steps) try {
+  const Tables& tables = context.tables;
+  const Arena::Scope scope(context.scratch);
+  StepBudget budget(steps);
+  budget.pay(LinkSteps::kPerCandidate * size.candidates);
+  Pairing pairing(context, hits, budget);
+  ExactSearch exact(context, hits);
+#if HWY_TARGET != HWY_SCALAR
+  RoughSearch* const rough =
+      filters == Filters::kRough ? new (context.scratch.room_for<RoughSearch>()) RoughSearch(context, hits) : nullptr;
+#endif
+  for_each_run_of_middles(hits, tables.cuts, [&](int layer, int hit, int end) {
+    const SlopeFilter slopes =
+        SlopeFilter::make(tables.cuts.layers[layer].theta, hits.largest_z, tables.settings.links);
+    while (hit < end) {
+#if HWY_TARGET != HWY_SCALAR
+      const int taken = rough != nullptr ? rough->search(layer, hit, end, slopes, pairing) : 0;
+      hit += taken;
+      if (taken > 0) continue;
+#endif
+      exact.search(hit++, slopes, pairing);
     }
-  }
-
-  /// Takes all layers of one wedge of the detector together. The links come out in that order, which keeps the hits
-  /// and doublets that the later stages look up in the cache too.
-  Array<Link> find() {
-    pay(0);
-    constexpr int kHitsPerWedge = 1024;
-    const int wedges = min(hits_.stored.size / kHitsPerWedge + 1, AzimuthBins::kCount);
-    for (int wedge = 0; wedge < wedges; ++wedge) {
-      for (int layer = 0; layer < tables_.cuts.layer_count; ++layer) {
-        if (!tables_.cuts.layers[layer].is_middle) continue;
-        const int* const bin_start = &hits_.bin_start[AzimuthBins::first_key(layer)];
-        const int end = bin_start[(wedge + 1) * AzimuthBins::kCount / wedges];
-        for (int hit = bin_start[wedge * AzimuthBins::kCount / wedges]; hit < end; hit += Middles::kMost) {
-          search(layer, {hits_, hit, min(end - hit, Middles::kMost), tables_.settings.doublets.max_z0, largest_r_});
-        }
-      }
-    }
-    test_triples();
-    check_limit(Limit::kLinks, links_.size(), tables_.limits);
-    return links_.array();
-  }
-
- private:
-  /// A row is for one outer partner and a block of inner ones. `kInners` has a bit for each of those.
-  enum Column { kInners, kFirstInner, kMiddleHit, kOuterHit, kColumns };
-
-  /// `Hits::largest_z` may be larger, as it includes the spare lanes of packs.
-  static float exact_largest_z(const Hits& hits) {
-    float largest = 0;
-    for (const StoredHit<float>& hit : hits.stored) largest = max(largest, abs(hit.at.z));
-    return largest;
-  }
-
-  PIXELTRACK_HD void pay(std::int64_t steps) {
-    steps_left_ -= steps;
-    if (steps_left_ < 0) throw OutOfSteps();
-  }
-
-  /// With too many links the search goes on without its tests, since too many steps are the cause to report first.
-  void test_triples() {
-    if (links_.size() <= tables_.limits.links) keep_links(tables_, hits_, triples_, triple_count_, links_);
-    triple_count_ = 0;
-  }
-
-  void search(int layer, const Middles& middles) {
-    const SlopeFilter slopes = SlopeFilter::make(tables_.cuts.layers[layer].theta, largest_z_, tables_.settings.links);
-    outer_.aim(middles, sources_[layer][kOutward]);
-    inner_.aim(middles, sources_[layer][kInward]);
-    for (int first = 0; first < middles.count;) {
-      const int last = outer_.find(middles, first, middles.count, slopes);
-      checkpoints_.pass(kBatch);
-      for (int m = first; m < last; ++m) inner_.skip_if(outer_.begin(m) == outer_.end(m), m);
-      while (first < last) {
-        const int next = inner_.find(middles, first, last, slopes);
-        pair_up(middles.first_hit, std::exchange(first, next), next);
-      }
-    }
-  }
-
-  [[gnu::noinline]] void pair_up(int first_hit, int first, int last) {
-    constexpr int kAtOnce = std::min(kLanes, 4);
-    const hn::CappedTag<std::int32_t, kAtOnce> few;
-    const Intervals inner = inner_.slopes();
-    const auto rows = pairings_;
-    std::ptrdiff_t count = 0;
-    std::int64_t pairings = 0;
-    for (int m = first; m < last; ++m)
-      pairings += std::int64_t{outer_.end(m) - outer_.begin(m)} * (inner_.end(m) - inner_.begin(m));
-    pay(LinkSteps::kPerPairing * pairings);
-    for (int m = first; m < last; ++m) {
-      const int outers = outer_.end(m) - outer_.begin(m);
-      const std::int16_t* const low = outer_.slopes().low + outer_.begin(m);
-      const std::int16_t* const high = outer_.slopes().high + outer_.begin(m);
-      const std::int32_t* const outer_hit = outer_.hits() + outer_.begin(m);
-      const int inner_end = inner_.end(m);
-      for (int i = inner_.begin(m); i < inner_end; i += IntervalBlock::kSize) {
-        const IntervalBlock block(inner, i, inner_end - i);
-        for (std::ptrdiff_t o = 0; o < outers; o += kAtOnce) {
-          PIXELTRACK_UNROLL
-          for (int j = 0; j < kAtOnce; ++j) rows[kInners][count + o + j] = block.compare(low[o + j], high[o + j]);
-          hn::StoreU(hn::Set(few, i), few, rows[kFirstInner] + count + o);
-          hn::StoreU(hn::Set(few, first_hit + m), few, rows[kMiddleHit] + count + o);
-          hn::StoreU(hn::LoadU(few, outer_hit + o), few, rows[kOuterHit] + count + o);
-        }
-        count += outers;
-        if (count >= kBatch) keep_matches(static_cast<int>(std::exchange(count, 0)));
-      }
-    }
-    keep_matches(static_cast<int>(count));
-  }
-
-  [[gnu::noinline]] void keep_matches(int rows) {
-    checkpoints_.pass(kBatch + rows);
-    const auto from = pairings_;
-    int count = 0;
-    for (int i = 0; i < rows; i += kLanes) {
-      const Ints inners = IntervalBlock::overlaps(load(from[kInners] + i));
-      count = matches_.put(count,
-                           {inners, load(from[kFirstInner] + i), load(from[kMiddleHit] + i), load(from[kOuterHit] + i)},
-                           Compressor(~lane_bits(inners == 0) & first_lanes(rows - i)));
-      if (count >= kBatch) list_triples(std::exchange(count, 0));
-    }
-    list_triples(count);
-  }
-
-  /// Each round takes one inner partner from every match, and keeps the matches that have more.
-  [[gnu::noinline]] void list_triples(int count) {
-    const std::int32_t* const inner_hit = inner_.hits();
-    while (count > 0) {
-      checkpoints_.pass(count);
-      pay(LinkSteps::kPerOverlap * count);
-      std::int32_t* const inner = &triples_.column[0][triple_count_];
-      std::int32_t* const middle = &triples_.column[1][triple_count_];
-      std::int32_t* const outer = &triples_.column[2][triple_count_];
-      int left = 0;
-      for (int i = 0; i < count; i += kLanes) {
-        Table<kColumns>::Row match = matches_.at(i);
-        store(match[kFirstInner] + IntervalBlock::member(lowest_bit(match[kInners])), inner + i);
-        store(match[kMiddleHit], middle + i);
-        store(match[kOuterHit], outer + i);
-        match[kInners] = match[kInners] & (match[kInners] - 1);
-        left = matches_.put(left, match, Compressor(~lane_bits(match[kInners] == 0) & first_lanes(count - i)));
-      }
-#pragma GCC unroll 4
-      for (int i = 0; i < count; ++i) inner[i] = inner_hit[inner[i]];
-      triple_count_ += std::exchange(count, left);
-      if (triple_count_ >= kBatch) test_triples();
-    }
-  }
-
-  const Tables& tables_;
-  Checkpoints& checkpoints_;
-  const Hits& hits_;
-  std::int64_t steps_left_;
-  float largest_z_;
-  const AzimuthLists lists_;
-  std::array<std::array<Sources, 2>, kMaxLayers> sources_;  ///< by middle layer and side
-  float largest_r_ = 0;
-  Partners inner_;
-  Partners outer_;
-  std::array<std::int32_t*, kColumns> pairings_;  ///< with `kInners` as `IntervalBlock::compare` gives it
-  Table<kColumns> matches_;
-  Triples triples_;
-  int triple_count_ = 0;
-  List<Link> links_;
-};
+  });
+  return pairing.finish();
+} catch (const StepBudget::Spent&) {
+  return std::nullopt;
+}
 
 SearchSize measure_whole_search(const Hits& hits, const CutTables& cuts) {
   SearchSize sum = {0, 0};
@@ -200,25 +76,43 @@ SearchSize measure_whole_search(const Hits& hits, const CutTables& cuts) {
   return sum;
 }
 
-/// Returns nothing if the search needs more than `steps`.
-std::optional<Array<Link>> find_within(const Context& context, const Hits& hits, Filters filters,
-                                       const SearchSize& size, std::int64_t steps) {
-  const Arena::Scope scope(context.scratch);
-  try {
-    return LinkFinder(context, hits, filters, steps - LinkSteps::kPerCandidate * size.candidates).find();
-  } catch (const OutOfSteps&) {
-    return std::nullopt;
+/// No less than `measure_whole_search`, and much quicker: it takes every sector to be as full as its layer's fullest.
+SearchSize overestimate_search(const Hits& hits, const CutTables& cuts) {
+  std::array<std::int64_t, kMaxLayers> fullest = {};
+  for (int layer = 0; layer < cuts.layer_count; ++layer) {
+    const int* const start = &hits.bin_start[AzimuthBins::first_key(layer)];
+    for (int bin = 0; bin < AzimuthBins::kCount; bin += kBinsPerSector)
+      fullest[layer] = std::max<std::int64_t>(fullest[layer], start[bin + kBinsPerSector] - start[bin]);
   }
+  SearchSize sum = {0, 0};
+  for (int layer = 0; layer < cuts.layer_count; ++layer) {
+    std::array<std::int64_t, 2> in_reach = {};
+    for (const Side side : {kInward, kOutward}) {
+      for (int i = cuts.begin(side, layer); i < cuts.end(side, layer); ++i) {
+        const Neighbour& neighbour = cuts.neighbours[side][i];
+        in_reach[side] += std::min<std::int64_t>((2 * sectors_in_reach(neighbour) + 1) * fullest[neighbour.layer],
+                                                 hits.layer_size(neighbour.layer));
+      }
+    }
+    sum.hit_triples += hits.layer_size(layer) * (in_reach[kInward] + 1) * (in_reach[kOutward] + 1);
+    sum.candidates += hits.layer_size(layer) * (in_reach[kInward] + in_reach[kOutward]);
+  }
+  return sum;
 }
 
 }  // namespace
 
 Array<Link> find_links(const Context& context, const Hits& hits) {
   const Limits& limits = context.tables.limits;
-  const SearchSize size = measure_whole_search(hits, context.tables.cuts);
-  check_limit(Limit::kHitTriples, size.hit_triples, limits);
+  const CutTables& cuts = context.tables.cuts;
+  SearchSize size = overestimate_search(hits, cuts);
+  if (size.hit_triples > limits.hit_triples || LinkSteps::kPerCandidate * size.candidates > limits.link_steps / 8) {
+    size = measure_whole_search(hits, cuts);
+    check_limit(Limit::kHitTriples, size.hit_triples, limits);
+  }
   // A rough search that fails is wasted, so it gets only a part of the steps.
   if (const auto links = find_within(context, hits, Filters::kRough, size, limits.link_steps / 2)) return *links;
+  size = measure_whole_search(hits, cuts);
   if (const auto links = find_within(context, hits, Filters::kExact, size, limits.link_steps)) return *links;
   throw TooBusy(too_busy_message(Limit::kLinkSteps, limits));
 }

@@ -3,6 +3,9 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
+/// While the cuts run, the triples hold their hits as `gather_scaled` takes them.
+constexpr int kScaleShift = std::countr_zero(unsigned{kScale<StoredHit<float>>});
+
 /// Moves the triples that pass to the front, and returns their count. `passes` tests the pack of triples that
 /// starts at a given place.
 template <class Passes>
@@ -67,29 +70,38 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
   const std::int32_t* const b = middle.data();
   const std::int32_t* const c = outer.data();
 
+  for (auto& column : triples.column) {
+    for (int i = 0; i < count; i += kLanes) store(load(&column[i]) << kScaleShift, &column[i]);
+  }
+
   const CutTables& cuts = tables.cuts;
   const MaxDca max_dca(cuts, hits);
   const LinkSettings link_settings = tables.settings.links;
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
-    return is_prompt_in_xy(gather<Position<Floats>>(stored, a + i), gather<Position<Floats>>(stored, b + i),
-                           gather<Position<Floats>>(stored, c + i), max_dca.of(load(a + i)), link_settings);
+    return is_prompt_in_xy(
+        gather_scaled<Position<Floats>>(stored, a + i), gather_scaled<Position<Floats>>(stored, b + i),
+        gather_scaled<Position<Floats>>(stored, c + i), max_dca.of(load(a + i) >> kScaleShift), link_settings);
   });
 
   const auto cuts_of = [&](const SpacePoint<Floats>& from, const SpacePoint<Floats>& to) PIXELTRACK_LAMBDA {
     return gather<PairCuts<Floats>>(cuts.pairs.data(), cuts.pair_index(from.layer, to.layer));
   };
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
-    const SpacePoint<Floats> first = gather<StoredHit<Floats>>(stored, a + i).point();
-    const SpacePoint<Floats> second = gather<StoredHit<Floats>>(stored, b + i).point();
-    const SpacePoint<Floats> third = gather<StoredHit<Floats>>(stored, c + i).point();
+    const SpacePoint<Floats> first = gather_scaled<StoredHit<Floats>>(stored, a + i).point();
+    const SpacePoint<Floats> second = gather_scaled<StoredHit<Floats>>(stored, b + i).point();
+    const SpacePoint<Floats> third = gather_scaled<StoredHit<Floats>>(stored, c + i).point();
     return passes_other_link_cuts(first, second, third, cuts_of(first, second), cuts_of(second, third),
                                   tables.settings);
   });
 
+  for (auto& column : triples.column) {
+    for (int i = 0; i < count; i += kLanes) store(load(&column[i]) >> kScaleShift, &column[i]);
+  }
   if (cuts.has_extra_cuts) count = apply_extra_cuts(cuts, stored, triples, count);
 
   Link* const added = links.extend(count);
-  for (int i = 0; i < count; ++i) added[i] = {a[i], b[i], c[i]};
+  for (int i = 0; i < count; i += kLanes)
+    hn::StoreInterleaved3(load(a + i).raw, load(b + i).raw, load(c + i).raw, IntTag(), &added[i].inner);
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

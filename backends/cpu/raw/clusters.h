@@ -1,0 +1,71 @@
+// The clusters of one readout group, as the stages from pixels to hits pass them on.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "backends/cpu/raw/pixels.h"
+
+namespace pixeltrack::cpu {
+
+/// A cluster in the making, which one vector operation updates with a pixel. Each word keeps the maximum of a key from
+/// its pixels' addresses. Below that key, it sums the charge of the pixels that have it. A key whose minimum is wanted
+/// is inverted.
+struct Cluster {
+  enum Word : std::uint8_t { kLowRow, kHighRow, kLowColumn, kHighColumn, kCharge, kFirstAddress, kWords = 8 };
+  static constexpr int kEdges = 4;
+  static constexpr int kKeyShift = 22;
+  /// Sums saturate here, at 4 million electrons, which real clusters very rarely reach.
+  static constexpr std::int32_t kMostCharge = (1 << kKeyShift) - 1;
+
+  using Words = std::array<std::int32_t, kWords>;
+  static constexpr std::int32_t kRow = 0xFF << kKeyShift;
+  static constexpr std::int32_t kColumn = 0x1FF << kKeyShift;
+  static constexpr int kOfColumn = kKeyShift - PixelAddress::kColumnShift;
+  static constexpr Words kShift = {kKeyShift, kKeyShift, kOfColumn, kOfColumn};  ///< from an address to the key's place
+  static constexpr Words kKeyBits = {kRow, kRow, kColumn, kColumn, 0, INT32_MAX};
+  static constexpr Words kInverted = {kRow, 0, kColumn, 0, 0, INT32_MAX};
+  static constexpr Words kSummedBits = {0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF};  ///< of a pixel's signal
+  static constexpr Words kSumBits = {kMostCharge, kMostCharge, kMostCharge, kMostCharge, kMostCharge};
+
+  /// Of the pixel in the lowest row of the lowest column. Hits are in ascending order of this.
+  PIXELTRACK_HD std::int32_t first_address() const { return words[kFirstAddress] ^ INT32_MAX; }
+
+  Words words;
+};
+
+/// The clusters that become hits, as columns.
+struct KeptClusters {
+  KeptClusters(Arena& arena, int capacity);
+
+  int count = 0;
+  int lit_modules = 0;                              ///< those with any cluster, kept or not
+  std::array<std::int32_t*, Cluster::kEdges> edge;  ///< a row or a column, by `Cluster::Word`
+  std::array<std::int32_t*, Cluster::kEdges> edge_charge;
+  std::int32_t* module_in_group;
+  std::int32_t* cluster;  ///< its label
+};
+
+struct FoundClusters {
+  PIXELTRACK_HD std::uint64_t charge(int cluster) const {
+    return charges != nullptr ? charges[cluster] : all[cluster].words[Cluster::kCharge];
+  }
+
+  Array<Cluster> all;         ///< by label
+  const std::int32_t* order;  ///< the labels in the order of hits; null if they are in that order themselves
+  KeptClusters kept;
+  const std::uint64_t* charges = nullptr;  ///< null unless some cluster's sums have saturated
+};
+
+/// Fills `found.kept` anew from the pixels, for a group in which a cluster's sums have saturated.
+void keep_large_clusters(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
+                         const ClusterSettings& settings, FoundClusters& found);
+
+/// Appends a group's pixels to the result. Their hits count on from `first_hit`, in the order of `found.kept`.
+void report_pixels(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
+                   const FoundClusters& found, int first_hit, Result& result);
+
+/// Moves the result's hit i to `numbers[i]`, renumbers the hits of its pixels likewise, and sorts the pixels.
+void renumber_hits(Arena& scratch, Array<int> numbers, Result& result);
+
+}  // namespace pixeltrack::cpu
