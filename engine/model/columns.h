@@ -40,7 +40,7 @@ struct Computed {
 };
 
 template <class Column>
-using WireOf = typename std::remove_cvref_t<Column>::Wire;
+using WireOf = typename std::remove_cvref_t<Column>::Wire;  // NOLINT(readability-redundant-typename): for clang 14
 template <class Column>
 inline constexpr bool kIsStored = std::remove_cvref_t<Column>::kIsStored;
 

@@ -32,7 +32,8 @@ struct ConditionsEntry {
 
 std::vector<SettingKey> keys_of(Preset& preset);
 
-/// Names become metric labels, model names and parts of URLs, so this allows only characters that are safe there. Throws `Error`.
+/// Names become metric labels, model names and parts of URLs, so this allows only characters that are safe there.
+/// Throws `Error`.
 void check_name(const std::string& name);
 
 /// These append an entry, whose path is relative to `base`, or throw `Error` if it breaks a rule.
