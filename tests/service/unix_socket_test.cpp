@@ -33,7 +33,7 @@ class UnixSocket : public testing::Test {
 
   const Sample sample;
   const Event event = {sample.events()[0].fragments()};
-  const SocketPath socket;
+  SocketPath socket;
   std::optional<ServerProcess> server;
 };
 
