@@ -206,9 +206,11 @@ bool Listener::accept_one() {
 }
 
 void Listener::greet(int descriptor) {
-  std::unique_lock lock(mutex_);
-  auto entry = connections_.extract(own_key(descriptor));
-  lock.unlock();
+  Connections::node_type entry;
+  {
+    const std::lock_guard lock(mutex_);
+    entry = connections_.extract(own_key(descriptor));
+  }
   Connection& connection = entry.mapped();
   connection.silent_until.reset();
   // A client sends its greeting in one write, so a part of it is no greeting.
@@ -221,7 +223,7 @@ void Listener::greet(int descriptor) {
   }
   recv(descriptor, first.data(), first.size(), 0);
   connection.memory = memories_.offer(connection.socket);
-  lock.lock();
+  const std::lock_guard lock(mutex_);
   if (connection.memory) connections_.insert(std::move(entry));
 }
 
