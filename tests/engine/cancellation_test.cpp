@@ -29,7 +29,7 @@ Result reconstruct_with(const Engine& engine, const RawEvent& raw, Work work, Pr
 }
 
 TEST(Cancellation, AtAnyPointLeavesNothingOfTheEventAndASoundWorker) {
-  const RawEvent raw = simulate({.pileup = 50});
+  const RawEvent raw = simulate({.pileup = 100});
   const Engine engine;
   const Result expected = engine(raw);
   Result cancelled;

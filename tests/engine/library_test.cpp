@@ -44,8 +44,13 @@ class Library : public testing::Test {
   /// Settings for one stream on one `checked` device, which fails in the batch after `good_batches`. The public
   /// interface does not show batches, so the tests count them by this fault.
   static std::string failing_after(int good_batches) {
-    // The warm-up launches every kernel, and a batch leaves out those of the other fit, which are fewer than a third.
-    const int launch = kernels::Pipeline::kSize * (1 + good_batches) + 1;
+    // The warm-up launches every kernel. A batch launches those that the settings need, less one or two that its input
+    // does not.
+    int needed = 0;
+    for (int i = 0; i < kernels::Pipeline::kSize; ++i) {
+      kernels::visit_kernel(i, [&]<class Kernel>(Kernel) { needed += kernels::is_needed<Kernel>({}) ? 1 : 0; });
+    }
+    const int launch = kernels::Pipeline::kSize + needed * good_batches + 1;
     return "checks.fault_at_launch = " + std::to_string(launch) +
            "\n[runtime]\ndevices = '0'\nstreams = 1\nbatch_size = 4\nbatch_wait_ms = 10000\n";
   }
