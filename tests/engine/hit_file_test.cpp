@@ -30,8 +30,8 @@ TEST_F(HitFile, GivesTheSameHitsHoweverItWasSaved) {
            header + "3,0,7,1.5,-2,0.25,1e-06,2e-06,8\n3,1,9,4,5,6,7,8,-16\n10,0,1,1,1,1,1,1,1\n",
            // In another order of hits, and of columns.
            header + "3,1,9,4,5,6,7,8,-16\n3,0,7,1.5,-2,0.25,1e-06,2e-06,8\n10,0,1,1,1,1,1,1,1\n",
-           "size_y,var_y,var_x,z,y,x,module,event\n8,2e-06,1e-06,.25,-2,+1.5,7,3\n-16,8,7,6,5,4,9,3\n1,1,1,1,1,1,1,"
-           "10\n",
+           std::string("size_y,var_y,var_x,z,y,x,module,event\n") +
+               "8,2e-06,1e-06,.25,-2,+1.5,7,3\n-16,8,7,6,5,4,9,3\n1,1,1,1,1,1,1,10\n",
            // From pandas, with its index and with integers as floats.
            "," + header + "0,3.0,0,7.0,1.5,-2.0,0.25,1e-06,2e-06,8.0\n1,3,1,9,4,5,6,7,8,-16.0\n2,10,0,1,1,1,1,1,1,1\n",
            // From a spreadsheet.
@@ -84,7 +84,7 @@ TEST_F(HitFile, ABrokenFileGetsItsCause) {
            {header + "1,0,7.5,1,2,3,4,5,6\n", "`module` is `7.5`"},
            {header + "1,0,\"1,000\",1,2,3,4,5,6\n", "`module` is `1,000`"},
            {header + "2,0,7,1,2,3,4,5,6\n" + row, "line 3: event 1 comes after event 2"},
-           {header + row + row, "event 1 has hit 0 twice"},
+           {std::string(header).append(row).append(row), "event 1 has hit 0 twice"},
            {header + row + "1,2,7,1,2,3,4,5,6\n", "event 1 lacks hit 1"},
            {header + '"' + std::string(2 << 20, '1'), "the row on line 2 is over 1 MiB long"}}) {
     EXPECT_THAT(([&, &text = text] { read(text); }), testing::AllOf(fails_with("hits.csv: "), fails_with(cause)));

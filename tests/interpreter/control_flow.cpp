@@ -98,12 +98,13 @@ class ComponentSearch {
 /// Appends the blocks that `root` leads to, among those `within`, to `order`. A loop's edges back to its head are led
 /// to a new block, the latch, which comes last. Without those edges the loop's body can be sorted in the same way.
 void append_in_order(std::vector<BasicBlock>& blocks, const std::set<int>& within, int root, std::vector<int>& order) {
-  const std::vector<std::vector<int>> components = ComponentSearch(blocks, within).from(root);
-  for (auto component = components.rbegin(); component != components.rend(); ++component) {
-    const int head = component->back();
+  std::vector<std::vector<int>> components = ComponentSearch(blocks, within).from(root);
+  std::ranges::reverse(components);
+  for (const std::vector<int>& component : components) {
+    const int head = component.back();
     const auto latch = static_cast<int>(blocks.size());
     bool is_loop = false;
-    for (const int block : *component) {
+    for (const int block : component) {
       for (int* successor : blocks[block].successors()) {
         if (*successor != head) continue;
         *successor = latch;
@@ -112,7 +113,7 @@ void append_in_order(std::vector<BasicBlock>& blocks, const std::set<int>& withi
     }
     if (is_loop) {
       blocks.push_back({{fall_through_to(head)}});
-      append_in_order(blocks, {component->begin(), component->end()}, head, order);
+      append_in_order(blocks, {component.begin(), component.end()}, head, order);
     }
     order.push_back(is_loop ? latch : head);
   }

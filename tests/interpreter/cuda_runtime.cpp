@@ -50,7 +50,7 @@ struct Mark {
   double seconds = 0;
 };
 
-struct Event {
+struct StreamEvent {
   bool is_timed = false;
   std::shared_ptr<Mark> mark = {};
 };
@@ -193,8 +193,8 @@ cudaError_t launch(const void* function, dim3 grid, dim3 block, void** arguments
   });
 }
 
-Event& event_of(cudaEvent_t handle) {
-  return *reinterpret_cast<Event*>(handle);
+StreamEvent& event_of(cudaEvent_t handle) {
+  return *reinterpret_cast<StreamEvent*>(handle);
 }
 
 }  // namespace
@@ -360,7 +360,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t handle) {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* handle, unsigned flags) {
-  *handle = reinterpret_cast<cudaEvent_t>(new Event{(flags & cudaEventDisableTiming) == 0});
+  *handle = reinterpret_cast<cudaEvent_t>(new StreamEvent{(flags & cudaEventDisableTiming) == 0});
   return cudaSuccess;
 }
 
@@ -398,7 +398,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
 /// Gives the modelled time of the kernels between the two events.
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   return call([&](Device&) {
-    for (const Event& event : {event_of(start), event_of(end)}) {
+    for (const StreamEvent& event : {event_of(start), event_of(end)}) {
       if (!event.is_timed || !event.mark) return cudaErrorInvalidResourceHandle;
       if (!event.mark->is_reached) return cudaErrorNotReady;
     }

@@ -84,7 +84,7 @@ FatBinary read_fat_binary(const void* wrapper) {
     const auto image = record_at<ImageHeader>(place);
     const std::string_view bytes(place + image.header_bytes, image.bytes);
     if (image.kind == kPtxImage) binary.ptx = bytes.substr(0, bytes.find('\0'));
-    if (bytes.starts_with(ELFMAG)) binary.registers = read_registers(bytes.data());
+    if (bytes.starts_with(ELFMAG)) binary.registers = read_registers(place + image.header_bytes);
     place = bytes.end();
   }
   if (binary.ptx.find(".version") == std::string_view::npos || binary.registers.empty()) {

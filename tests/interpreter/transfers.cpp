@@ -21,7 +21,7 @@ T value_at(const std::byte* place) {
 /// A register may be wider than what is loaded into it, and the value is then extended according to its type.
 template <class T>
 void set_lane(const Instruction& instruction, Row* row, int lane, T value) {
-  row[0][lane] = static_cast<std::uint32_t>(value);
+  row[0][lane] = static_cast<std::uint32_t>(value);  // NOLINT(bugprone-signed-char-misuse): PTX extends the sign
   if (instruction.has_wide_result) row[1][lane] = static_cast<std::uint64_t>(value) >> 32;
 }
 
@@ -36,6 +36,7 @@ void load_elements(const Instruction& instruction, Row* rows, Mask lanes, const 
     Row* const row = rows + instruction.out[element];
     const auto value_of = [&](int lane) { return value_at<T>(places.of_lane[lane] + element * sizeof(T)); };
     if (places.is_uniform) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): PTX extends the sign
       const auto value = static_cast<std::uint64_t>(value_of(places.first_lane));
       write_lanes(row, lanes, [&](int) { return static_cast<std::uint32_t>(value); });
       if (instruction.has_wide_result) {

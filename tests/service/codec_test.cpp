@@ -70,7 +70,8 @@ TEST(NativeCodec, ReadsHitsInPiecesOfAnySizeAndInEveryFormThatProtobufDoes) {
   const std::string another_packed_module = "\x52\x06\x0a\x04\x09\0\0\0"s;
   const std::string another_single_module = "\x52\x05\x0d\x08\0\0\0"s;
   const std::string unknown_field = "\x52\x03\xa0\x06\x01"s;
-  for (const std::string& request : {no_hits, bytes + another_single_module + another_packed_module + unknown_field}) {
+  const std::string in_pieces = bytes + another_single_module + another_packed_module + unknown_field;
+  for (const std::string& request : {no_hits, in_pieces}) {
     ASSERT_TRUE(read_by_protobuf(request));
     EXPECT_EQ(read_by_codec(request, 3), read_by_protobuf(request));
     EXPECT_NE(read_by_codec(request, 3), read_by_codec("", 1));

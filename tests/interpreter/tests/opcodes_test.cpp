@@ -1,4 +1,6 @@
 // What the opcodes give, with values worked out from their definitions, and what the model counts for them.
+#include <fmt/core.h>
+
 #include <gmock/gmock.h>
 
 #include <set>
@@ -92,7 +94,7 @@ TEST(PtxOpcodes, Floats) {
 TEST(PtxOpcodes, LoadsAndStoresInEverySpace) {
   for (const std::string space : {"global", "shared", "local"}) {
     SCOPED_TRACE(space);
-    const std::string stored = "mov.u64 %d1, in_" + space + "; st." + space + ".v4.u32 [%d1+16], {1, 2, 0x8384, 4};";
+    const std::string stored = fmt::format("mov.u64 %d1, in_{0}; st.{0}.v4.u32 [%d1+16], {{1, 2, 0x8384, 4}};", space);
     const auto after_store = [&](const std::string& code) { return run_snippet(stored + code, 1).values[0]; };
     EXPECT_EQ(after_store("ld." + space + ".v2.u64 {%d2, %d0}, [%d1+16];"), 0x400008384);
     EXPECT_EQ(after_store("ld." + space + ".v4.u8 {%h0, %r0, _, _}, [%d1+24];"), 0x83);
@@ -140,11 +142,11 @@ TEST(PtxOpcodes, AtomicsGiveTheOldValueAndLeaveTheNew) {
                            {"dec.u32", 0, "6", 6}}) {
     for (const std::string space : {"global", "shared"}) {
       const std::string place = "[in_" + space + "]";
-      std::string code = "st." + space + ".u64 " + place + ", " + std::to_string(test.old) + ";";
+      std::string code = fmt::format("st.{}.u64 {}, {};", space, place, test.old);
       code += "atom." + space + "." + test.opcode + (test.opcode.ends_with("64") ? " %d0, " : " %r0, ");
       code += place + ", " + test.operands + ";";
       EXPECT_EQ(run_snippet(code, 1).values[0], test.old) << code;
-      code += "mov.u32 %r0, 0; ld." + space + ".u64 %d0, " + place + ";";
+      code += fmt::format("mov.u32 %r0, 0; ld.{}.u64 %d0, {};", space, place);
       EXPECT_EQ(run_snippet(code, 1).values[0], test.updated) << code;
     }
   }
