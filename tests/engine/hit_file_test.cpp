@@ -35,12 +35,13 @@ TEST_F(HitFile, GivesTheSameHitsHoweverItWasSaved) {
            // From pandas, with its index and with integers as floats.
            "," + header + "0,3.0,0,7.0,1.5,-2.0,0.25,1e-06,2e-06,8.0\n1,3,1,9,4,5,6,7,8,-16.0\n2,10,0,1,1,1,1,1,1,1\n",
            // From a spreadsheet.
-           "\xEF\xBB\xBFHits, by event and module;;\r\n\r\n\"Event\";HIT; Module ;X;Y;Z;var_x;var_y;size_y;note;\r\n"
-           "3;0;7;1,5;-2;\"0,25\";1,00E-06;2E-06;8;\"a; \"\"b\"\"\r\nc\";\r\n;;;;\r\n3;1;9;4;5;6;7;8;-16;;\r\n"
-           "10;0;1;1;1;1;1;1;1;;\r\n\r\n",
-           "event\tmodule\tx\ty\tz\tvar_x\tvar_y\tsize_y\r3\t7\t1.5\t-2\t0.25\t1e-06\t2e-06\t8\r3\t9\t4\t5\t6\t7\t8\t-"
-           "16\r"
-           "10\t1\t1\t1\t1\t1\t1\t1\r"}) {
+           std::string("\xEF\xBB\xBFHits, by event and module;;\r\n\r\n") +
+               "\"Event\";HIT; Module ;X;Y;Z;var_x;var_y;size_y;note;\r\n"
+               "3;0;7;1,5;-2;\"0,25\";1,00E-06;2E-06;8;\"a; \"\"b\"\"\r\nc\";\r\n;;;;\r\n3;1;9;4;5;6;7;8;-16;;\r\n"
+               "10;0;1;1;1;1;1;1;1;;\r\n\r\n",
+           std::string("event\tmodule\tx\ty\tz\tvar_x\tvar_y\tsize_y\r") +
+               "3\t7\t1.5\t-2\t0.25\t1e-06\t2e-06\t8\r3\t9\t4\t5\t6\t7\t8\t-16\r"
+               "10\t1\t1\t1\t1\t1\t1\t1\r"}) {
     SCOPED_TRACE(text);
     const std::vector<OwnedEvent> events = read(text);
     ASSERT_EQ(events.size(), 2);

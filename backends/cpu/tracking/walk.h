@@ -73,9 +73,10 @@ inline Starts find_starts(const Context& context, const Hits& hits, const Graph&
   for (int link = 0; link < graph.links.size; ++link) {
     const int outer = graph.linked[2 * link + 1];
     const int pair = cuts.pair_index<int>(layer[graph.links[link].inner], layer[graph.links[link].middle]);
-    // These use `&` and `|`, so that there is no branch.
-    const bool is_dead = graph.dead[graph.linked[2 * link]] | graph.dead[outer];
-    const bool starts = cuts.starts_tracks[pair] & !is_dead;
+    const bool inner_is_dead = graph.dead[graph.linked[2 * link]];
+    const bool outer_is_dead = graph.dead[outer];
+    const bool pair_starts = cuts.starts_tracks[pair];
+    const bool starts = pair_starts & !(inner_is_dead | outer_is_dead);  // `&` and `|`, so that there is no branch
     const bool goes_on = chains.goes_on(outer);
     triplets.add_if(starts & !goes_on, link);
     longer.add_if(starts & goes_on, link);
