@@ -5,7 +5,6 @@
 #include <tbb/parallel_pipeline.h>
 
 #include <filesystem>
-#include <iterator>
 
 #include "backends/registry.h"
 #include "data/hit_simulator.h"
@@ -98,8 +97,8 @@ HitSimulator load_hit_simulator(const std::filesystem::path& file, const Simulat
 std::string hit_rows(std::uint64_t event, const OwnedHits& hits) {
   std::string text;
   for (std::size_t i = 0; i < hits.module.size(); ++i) {
-    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{}\n", event, i, hits.module[i], hits.x[i],
-                   hits.y[i], hits.z[i], hits.var_x[i], hits.var_y[i]);
+    text += fmt::format("{},{},{},{},{},{},{},{}\n", event, i, hits.module[i], hits.x[i], hits.y[i], hits.z[i],
+                        hits.var_x[i], hits.var_y[i]);
   }
   return text;
 }

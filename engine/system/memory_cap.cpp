@@ -74,7 +74,7 @@ void keep_heaps_to_a_quarter_of(rlim_t address_space) {
 void watch_memory_cap(const std::string& program) {
   const std::string caps = describe_caps();
   if (caps.empty()) return;
-  fmt::format_to_n(last_words.data(), last_words.size() - 1, "{}: out of memory{}.\n", program, caps);
+  fmt::format("{}: out of memory{}.\n", program, caps).copy(last_words.data(), last_words.size() - 1);
   pthread_attr_t defaults;
   pthread_attr_init(&defaults);
   pthread_attr_getstacksize(&defaults, &stack_bytes);
