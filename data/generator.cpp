@@ -61,7 +61,7 @@ class Collision {
     }
   }
 
-  void add_jet() {
+  void add_jet(bool has_b_hadron) {
     constexpr double kMinPt = 25;
     constexpr double kMeanExtraPt = 35;
     constexpr double kEtaSpread = 1.3;
@@ -69,7 +69,12 @@ class Collision {
     constexpr double kMeanSidewaysMomentum = 0.5;
     const double pt = kMinPt + random_.exponential(kMeanExtraPt);
     const double eta = random_.gaussian(kEtaSpread);
-    const Vector jet = momentum_from(pt, eta, random_.azimuth());
+    Vector jet = momentum_from(pt, eta, random_.azimuth());
+    if (has_b_hadron) {
+      constexpr double kShareOfB = 0.7;
+      add_b_hadron(kShareOfB * jet);
+      jet *= 1 - kShareOfB;
+    }
 
     // Squares of exponentials give a few leading particles and many soft ones.
     std::vector<std::pair<const Ingredient*, double>> shares;
@@ -112,17 +117,39 @@ class Collision {
     }
   }
 
-  void add_daughters(const StrangeDecay& decay, const Vector& momentum) {
-    const Vector boost = momentum / decay.mass;  // beta gamma
+  /// A simple stand-in for a b hadron and the charm hadron that it decays to. It flies with the B mesons' mean life,
+  /// and then gives five charged pions on average, in any direction in its own frame. They share two thirds of its
+  /// mass.
+  void add_b_hadron(const Vector& momentum) {
+    constexpr double kMass = 5.28;
+    constexpr double kMeanFlight = 0.047;
+    const Vector boost = momentum / kMass;
+    const Vector place = vertex_ + random_.exponential(kMeanFlight) * boost;
+    const int pions = 2 + random_.poisson(3);
+    for (int i = 0; i < pions; ++i) {
+      const double at_rest = 2. / 3 * kMass / pions * random_.gamma(3) / 3;
+      const Vector boosted = from_rest_frame(at_rest, std::hypot(at_rest, kPion.mass), boost);
+      emit(kPion.conjugated(random_.sign()), Process::kDecay, place, boosted);
+    }
+  }
+
+  /// The momentum of a daughter that has this momentum and energy, in any direction, in its mother's frame. `boost` is
+  /// the mother's beta gamma.
+  Vector from_rest_frame(double momentum, double energy, const Vector& boost) {
     const double gamma = std::sqrt(1 + boost.squaredNorm());
+    const double angle = std::acos(random_.uniform(-1, 1));
+    const Vector at_rest = momentum * deflected(Vector::UnitZ(), angle, random_.azimuth());
+    return at_rest + (energy + boost.dot(at_rest) / (gamma + 1)) * boost;
+  }
+
+  void add_daughters(const StrangeDecay& decay, const Vector& momentum) {
+    const Vector boost = momentum / decay.mass;
     const Vector place = vertex_ + random_.exponential(decay.mean_flight) * boost;
 
     // The positive daughter in the mother's frame, and then in the detector's.
     const double mass2 = decay.positive.mass * decay.positive.mass;
     const double energy = (decay.mass * decay.mass + mass2 - kPion.mass * kPion.mass) / (2 * decay.mass);
-    const double angle = std::acos(random_.uniform(-1, 1));
-    const Vector at_rest = std::sqrt(energy * energy - mass2) * deflected(Vector::UnitZ(), angle, random_.azimuth());
-    const Vector boosted = at_rest + (energy + boost.dot(at_rest) / (gamma + 1)) * boost;
+    const Vector boosted = from_rest_frame(std::sqrt(energy * energy - mass2), energy, boost);
 
     const int sign = random_.sign();
     emit(decay.positive.conjugated(sign), Process::kDecay, place, boosted);
@@ -146,20 +173,26 @@ Vector draw_collision_offset(Random& random) {
   return {x, y, random.gaussian(kBeamLength)};
 }
 
-std::vector<Particle> generate(CollisionKind kind, const Vector& vertex, const MuonGun& gun, Random& random) {
+std::vector<Particle> generate(CollisionKind kind, const Vector& vertex, const SimulationSettings& settings,
+                               Random& random) {
   Collision collision(vertex, random);
   switch (kind) {
     case CollisionKind::kHard:
+      if (settings.heavy_ion_density > 0) {
+        collision.add_soft_particles(settings.heavy_ion_density / kChargedDensity, 1.3);
+        break;
+      }
       // A hard collision is a central one, so its soft part is busier and harder than the average.
       collision.add_soft_particles(2.5 * random.gamma(6) / 6, 1.3);
-      for (int jets = 4 + random.poisson(1.5); jets > 0; --jets) collision.add_jet();
+      for (int jets = 4 + random.poisson(1.5); jets > 0; --jets)
+        collision.add_jet(settings.b_jets > 0 && random.chance(settings.b_jets));
       break;
     case CollisionKind::kPileup:
       // A Poisson count around a gamma-distributed mean is negative binomial, as measured multiplicities are.
       collision.add_soft_particles(random.gamma(2) / 2, 1);
       break;
     case CollisionKind::kGun:
-      for (int i = 0; i < gun.bunch; ++i) collision.add_muon(gun);
+      for (int i = 0; i < settings.gun.bunch; ++i) collision.add_muon(settings.gun);
       break;
   }
   return collision.take_particles();

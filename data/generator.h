@@ -13,6 +13,7 @@ namespace pixeltrack::sim {
 Vector draw_collision_offset(Random& random);
 
 /// Charged particles and photons. The daughters of strange hadrons start where their mother decays.
-std::vector<Particle> generate(CollisionKind kind, const Vector& vertex, const MuonGun& gun, Random& random);
+std::vector<Particle> generate(CollisionKind kind, const Vector& vertex, const SimulationSettings& settings,
+                               Random& random);
 
 }  // namespace pixeltrack::sim

@@ -48,9 +48,35 @@ void add_muon_flags(CLI::App& app, SimulationSettings& settings) {
   add_range("--muon-pt", "The muons' pT in GeV", gun.min_pt, gun.max_pt);
   add_range("--muon-eta", "The muons' eta", gun.min_eta, gun.max_eta);
   app.final_callback([&app, &settings] {
-    settings.hard_collision = settings.gun.muons == 0;
-    if (!settings.hard_collision && app.count("--pileup") == 0) settings.pileup = 0;
+    settings.hard_collision = settings.gun.muons == 0 && app.count("--zero-bias") == 0;
+    if (app.count("--muons") + app.count("--heavy-ion") > 0 && app.count("--pileup") == 0) settings.pileup = 0;
   });
+}
+
+void add_collision_flags(CLI::App& app, SimulationSettings& settings) {
+  app.add_flag("--zero-bias")->description("Only the pile-up, without a hard collision");
+  app.add_option("--heavy-ion", settings.heavy_ion_density,
+                 "One collision of lead ions with N charged hadrons per unit of eta (2000 if central), and by default "
+                 "no pile-up")
+      ->type_name("N")
+      ->check(CLI::Range(1., kMaxHeavyIonDensity).description(""))
+      ->excludes("--zero-bias", "--muons");
+  app.add_option("--b-jets", settings.b_jets, "The share of the hard collision's jets that have a displaced b decay")
+      ->type_name("SHARE")
+      ->check(not_empty())
+      ->excludes("--zero-bias", "--muons", "--heavy-ion");
+  app.add_option("--beam-offset", settings.beam_offset, "In cm: how far the true beam is from that of the conditions")
+      ->type_name("X,Y")
+      ->delimiter(',')
+      ->check(not_empty());
+}
+
+void add_damage_flags(CLI::App& app, SimulationSettings& settings) {
+  const auto add = [&](const char* flag, double& share, const char* description) {
+    app.add_option(flag, share, description)->type_name("SHARE")->check(not_empty())->excludes("--detector");
+  };
+  add("--dead-modules", settings.dead_modules, "The share of the modules that send nothing");
+  add("--broken-clusters", settings.broken_clusters, "The share of the long clusters in layer 0 that lose a column");
 }
 
 int run(int argc, char** argv) {
@@ -97,6 +123,8 @@ int run(int argc, char** argv) {
       ->check(CLI::IsMember({"modules", "chips"}))
       ->excludes(detector);
   add_muon_flags(app, options.simulation);
+  add_collision_flags(app, options.simulation);
+  add_damage_flags(app, options.simulation);
   const auto set_material = [&](const std::string& name) {
     options.simulation.material = name == "fit" ? Material::kFitModel : Material::kDetector;
   };

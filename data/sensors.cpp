@@ -71,6 +71,20 @@ int digitise(double charge, GainCodes codes, const GainScale& scale, const Charg
 
 }  // namespace
 
+void lose_inner_column(std::vector<Deposit>& deposits, std::size_t first, Random& random) {
+  constexpr int kFewestColumns = 5;
+  const auto begin = deposits.begin() + static_cast<std::ptrdiff_t>(first);
+  if (begin == deposits.end()) return;
+  const auto column_of = [](const Deposit& deposit) { return pixel_of(deposit.pixel).column; };
+  const auto [lowest, highest] = std::ranges::minmax_element(begin, deposits.end(), {}, column_of);
+  const int span = column_of(*highest) - column_of(*lowest) + 1;
+  if (span < kFewestColumns) return;
+  const int lost = column_of(*lowest) + 1 + static_cast<int>(random.uniform(0, span - 2));
+  deposits.erase(
+      std::remove_if(begin, deposits.end(), [&](const Deposit& deposit) { return column_of(deposit) == lost; }),
+      deposits.end());
+}
+
 Sensors::Sensors(const Conditions& conditions, const CalibrationSettings& calibration)
     : conditions_(conditions),
       calibration_(calibration),

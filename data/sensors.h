@@ -28,6 +28,10 @@ struct Deposit {
   float charge = 0;
 };
 
+/// Breaks a long cluster as radiation damage does. If the deposits from `first` on span five columns or more, it takes
+/// out those of one column that is neither the first nor the last.
+void lose_inner_column(std::vector<Deposit>& deposits, std::size_t first, Random& random);
+
 struct SensorSignals {
   std::vector<Digi> digis;  ///< sorted by detector id, column and row, as CMS's software writes them
   std::vector<bool> seen;   ///< for each path, whether it gave charge to any of the digis

@@ -1,6 +1,7 @@
 // The settings of the simulation: which collisions an event has, and which matter its particles meet.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "engine/model/reconstruction_settings.h"
@@ -31,6 +32,7 @@ enum class WordOrder : std::uint8_t {
 /// Much busier events would exceed the reconstruction's default `Limits`.
 inline constexpr double kMaxPileup = 300;
 inline constexpr double kMaxNoise = 10;
+inline constexpr double kMaxHeavyIonDensity = 3000;
 
 struct SimulationSettings {
   std::uint64_t seed = 1;
@@ -41,6 +43,14 @@ struct SimulationSettings {
   ReconstructionSettings reconstruction = {};  ///< gives the field, the scale of charges and the fit's material
   WordOrder word_order = WordOrder::kModules;
   double noise = 0.05;  ///< for `HitSimulator`: the mean number of noise hits for each hit of a particle
+  /// Above 0, the hard collision is one of lead ions, with this many charged hadrons per unit of eta. A central one has
+  /// about 2000.
+  double heavy_ion_density = 0;
+  double b_jets = 0;  ///< the share of the hard collision's jets that have a b hadron, which flies some millimetres
+  std::array<double, 2> beam_offset = {};  ///< cm in x and y, from the conditions' beam spot to the true one
+  // These two are for raw data.
+  double dead_modules = 0;     ///< the share of the modules that send nothing; the seed chooses them
+  double broken_clusters = 0;  ///< the share of the long clusters in layer 0 that lose an inner column
 };
 
 }  // namespace pixeltrack::sim

@@ -30,6 +30,14 @@ World phase1_world(const Readout& readout, const SimulationSettings& settings) {
   return world;
 }
 
+/// The events' numbers start from 1, so the random numbers of event 0 are free for this.
+std::vector<bool> draw_dead_modules(const SimulationSettings& settings) {
+  Random random(settings.seed, 0, 0);
+  std::vector<bool> is_dead(kModules);
+  for (int module = 0; module < kModules; ++module) is_dead[module] = random.chance(settings.dead_modules);
+  return is_dead;
+}
+
 }  // namespace
 
 class Simulator::Detector {
@@ -37,7 +45,9 @@ class Simulator::Detector {
   Detector(const Conditions& conditions, const SimulationSettings& settings)
       : transport_(conditions, phase1_world(*conditions.readout, settings), settings),
         sensors_(conditions, applied_to(conditions, settings.reconstruction).calibration),
-        encoder_(conditions, settings.word_order) {}
+        encoder_(conditions, settings.word_order),
+        is_dead_(draw_dead_modules(settings)),
+        broken_clusters_(settings.broken_clusters) {}
 
   SimulatedEvent simulate(std::uint64_t number) const {
     Truth truth;
@@ -55,6 +65,7 @@ class Simulator::Detector {
  private:
   void cross_sensor(const Particle& particle, int module, Random& random, Truth& truth,
                     std::vector<Deposit>& deposits) const {
+    if (is_dead_[module]) return;
     const ModuleFrame& frame = transport_.frame(module);
     const auto place = [&](int axis) { return frame.coordinate(axis, particle.position); };
     const auto slope = [&](int axis) {
@@ -65,7 +76,10 @@ class Simulator::Detector {
                           .slope = {slope(0), slope(1)},
                           .beta_gamma = particle.momentum / particle.species.mass,
                           .kinetic_energy = particle.kinetic_energy()};
+    const std::size_t first = deposits.size();
     sensors_.collect(path, static_cast<int>(truth.crossings.size()), random, deposits);
+    if (module < kLayer0Modules && broken_clusters_ > 0 && random.chance(broken_clusters_))
+      lose_inner_column(deposits, first, random);
     const auto length = [&](int axis) {
       return static_cast<float>(std::abs(path.slope[axis]) * sensors_.thickness(module));
     };
@@ -76,6 +90,8 @@ class Simulator::Detector {
   Transport transport_;
   Sensors sensors_;
   RawEncoder encoder_;
+  std::vector<bool> is_dead_;  ///< by module
+  double broken_clusters_;
 };
 
 Simulator::Simulator(const Conditions& conditions, const SimulationSettings& settings)

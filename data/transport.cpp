@@ -32,6 +32,11 @@ SimulationSettings checked(const SimulationSettings& settings) {
   const MuonGun& gun = settings.gun;
   check_range("the pile-up", settings.pileup, 0, kMaxPileup);
   check_range("the noise", settings.noise, 0, kMaxNoise);
+  check_range("the heavy-ion collision's density", settings.heavy_ion_density, 0, kMaxHeavyIonDensity);
+  check_range("the share of b jets", settings.b_jets, 0, 1);
+  check_range("the share of dead modules", settings.dead_modules, 0, 1);
+  check_range("the share of broken clusters", settings.broken_clusters, 0, 1);
+  for (const double offset : settings.beam_offset) check_range("the beam's offset in cm", offset, -1, 1);
   check_range("the number of muons", gun.muons, 0, 100'000);
   check_range("the muons' lowest pT", gun.min_pt, kMinMomentum, 10'000);
   check_range("the muons' highest pT", gun.max_pt, gun.min_pt, 10'000);
@@ -106,12 +111,12 @@ Truth Transport::visible_part(const Truth& all, const std::vector<bool>& seen) c
 }
 
 void Transport::collide(CollisionKind kind, Random random, Truth& truth, const OnCrossing& on_crossing) const {
-  const Vector offset = draw_collision_offset(random);
+  const Vector offset = draw_collision_offset(random) + Vector(settings_.beam_offset[0], settings_.beam_offset[1], 0);
   const auto collision = static_cast<int>(truth.collisions.size());
   truth.collisions.push_back(
       {kind, static_cast<float>(offset.x()), static_cast<float>(offset.y()), static_cast<float>(offset.z())});
   // The list grows as secondaries are made.
-  std::vector<Particle> particles = generate(kind, beam_spot_ + offset, settings_.gun, random);
+  std::vector<Particle> particles = generate(kind, beam_spot_ + offset, settings_, random);
   for (std::size_t i = 0; i < particles.size(); ++i) {
     const Particle particle = particles[i];
     if (particle.species.charge != 0) {
