@@ -12,6 +12,7 @@
 #include "backends/registry.h"
 #include "engine/formats/conditions_files.h"
 #include "engine/model/results.h"
+#include "engine/runtime/regions.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/settings/settings_file.h"
 #include "pixeltrack/pixeltrack.h"
@@ -104,8 +105,9 @@ class CallerWorkers {
 }  // namespace
 
 struct Reconstructor::State {
-  State(const Options& options, const Settings& settings)
-      : backends_(make_backends(read_conditions(options.data), settings)),
+  State(const Options& options, const Conditions& conditions, const Settings& settings)
+      : backends_(make_backends(conditions, settings)),
+        region_map_(conditions, settings.reconstruction),
         is_cpu_only_(backends_.size() == 1 && backends_.front()->name() == "cpu"),
         scheduler_options_{.threads = settings.server.threads,
                            .batch_wait_ms = settings.runtime.batch_wait_ms,
@@ -113,6 +115,8 @@ struct Reconstructor::State {
                            .private_threads = true} {
     if (!is_cpu_only_) scheduler();
   }
+
+  const RegionMap& region_map() const { return region_map_; }
 
   void run(std::span<const Event> events, std::span<Result> results, const DeadlineOrStop& cancellation) {
     if (events.empty()) return;
@@ -146,6 +150,7 @@ struct Reconstructor::State {
   }
 
   const Backends backends_;
+  const RegionMap region_map_;
   const bool is_cpu_only_;
   const Scheduler::Options scheduler_options_;
   CallerWorkers caller_workers_;
@@ -158,7 +163,7 @@ struct Reconstructor::State {
 Reconstructor::Reconstructor(const Options& options) {
   Settings settings = read_settings(options.config);
   if (!options.backend.empty()) settings.runtime.backend = options.backend;
-  state_ = std::make_unique<State>(options, settings);
+  state_ = std::make_unique<State>(options, read_conditions(options.data), settings);
 }
 
 Reconstructor::Reconstructor(Reconstructor&&) noexcept = default;
@@ -172,6 +177,11 @@ void Reconstructor::reconstruct(const Event& event, Result& result) const {
 void Reconstructor::reconstruct_until(const Event& event, Result& result, Clock::time_point deadline,
                                       const std::stop_token& stop) const {
   reconstruct_all({&event, 1}, {&result, 1}, deadline, stop);
+}
+
+std::vector<std::uint32_t> Reconstructor::feds_for(std::span<const Region> regions,
+                                                   const std::optional<BeamSpot>& beam_spot) const {
+  return state_->region_map().feds_for(regions, beam_spot);
 }
 
 void Reconstructor::reconstruct_all(std::span<const Event> events, std::span<Result> results,

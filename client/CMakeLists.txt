@@ -5,7 +5,7 @@ add_compile_options(${PIXELTRACK_NOT_FUZZED})
 
 # The library. The program has it linked in, and so runs from wherever it is copied to.
 pixeltrack_library(sender
-  SOURCES access.cpp client.cpp ending.cpp farm.cpp sender.cpp shared_memory.cpp stream.cpp targets.cpp
+  SOURCES access.cpp client.cpp ending.cpp farm.cpp inquiry.cpp sender.cpp shared_memory.cpp stream.cpp targets.cpp
   USES pixeltrack_api pixeltrack_formats OpenSSL::Crypto)
 target_include_directories(pixeltrack_sender PUBLIC include)
 
@@ -23,7 +23,7 @@ set_target_properties(pixeltrack_client_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 pixeltrack_library(client
-  SOURCES commands.cpp event_source.cpp inquiry.cpp latencies.cpp progress_bar.cpp replay.cpp
+  SOURCES commands.cpp event_source.cpp latencies.cpp progress_bar.cpp replay.cpp
   USES pixeltrack_hit_files pixeltrack_sender nlohmann_json::nlohmann_json)
 
 pixeltrack_program(client SOURCES main.cpp USES pixeltrack_client pixeltrack_program)

@@ -7,6 +7,7 @@
 #include "client/access.h"
 #include "client/ending.h"
 #include "pixeltrack/v1/reconstruction.grpc.pb.h"
+#include "proto/messages.h"
 
 namespace pixeltrack::client {
 namespace {
@@ -15,7 +16,8 @@ using Stub = v1::Reconstruction::Stub;
 
 template <class Request, class Reply>
 std::vector<Answer<Reply>> ask(const Client::Options& options,
-                               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*)) {
+                               grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+                               const Request& request = {}) {
   const Access access(options);
   const auto ask_one = [&](const Target& target) -> Answer<Reply> {
     grpc::ClientContext call;
@@ -24,7 +26,7 @@ std::vector<Answer<Reply>> ask(const Client::Options& options,
     access.add_token(call);
     Stub stub(access.connect(target));
     Reply reply;
-    const grpc::Status status = (stub.*method)(&call, {}, &reply);
+    const grpc::Status status = (stub.*method)(&call, request, &reply);
     if (!status.ok()) return {.server = target.address, .error = explain(status, false).cause};
     return {.server = target.address, .reply = reply};
   };
@@ -49,6 +51,16 @@ std::vector<Answer<v1::GetInfoReply>> ask_for_info(const Client::Options& option
 
 std::vector<Answer<v1::GetStatusReply>> ask_for_status(const Client::Options& options) {
   return ask(options, &Stub::GetStatus);
+}
+
+std::vector<Answer<v1::GetFedsReply>> ask_for_feds(const Client::Options& options, const Client::Request& request) {
+  v1::GetFedsRequest query;
+  query.set_run(request.run);
+  query.set_lumisection(request.lumisection);
+  query.set_preset(request.preset);
+  if (request.event.beam_spot) encode(*request.event.beam_spot, *query.mutable_beam_spot());
+  for (const Region& region : request.event.regions) encode(region, *query.add_regions());
+  return ask(options, &Stub::GetFeds, query);
 }
 
 }  // namespace pixeltrack::client

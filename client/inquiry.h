@@ -21,5 +21,6 @@ struct Answer {
 /// `Error` if an option is unusable.
 std::vector<Answer<v1::GetInfoReply>> ask_for_info(const Client::Options& options);
 std::vector<Answer<v1::GetStatusReply>> ask_for_status(const Client::Options& options);
+std::vector<Answer<v1::GetFedsReply>> ask_for_feds(const Client::Options& options, const Client::Request& request);
 
 }  // namespace pixeltrack::client

@@ -125,6 +125,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   add_event_flags(replay, flags.replay.request);
   replay.add_option("--output", flags.replay.output, "Write the result tables to this folder")->type_name("DIR");
   replay.add_flag("--validation", flags.replay.validation, "Check the results against the count files of the data set");
+  pixeltrack::add_region_flag(replay, flags.replay.regions)->excludes("--validation");
   // The file's positions are already measured from a beam spot, and the count files are about raw data.
   replay.add_option("--hits", flags.replay.hits, "A hits.csv to send in place of the raw data")
       ->type_name("FILE")

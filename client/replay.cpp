@@ -10,6 +10,7 @@
 #include <set>
 
 #include "client/event_source.h"
+#include "client/inquiry.h"
 #include "engine/formats/event_files.h"
 #include "engine/formats/result_tables.h"
 #include "engine/formats/submission_file.h"
@@ -26,6 +27,18 @@ EventFile event_file_of(const ReplayOptions& options) {
   if (!options.trackml.empty()) return {options.trackml, EventFile::Kind::kTrackml, options.data};
   if (!options.hits.empty()) return {options.hits, EventFile::Kind::kHits};
   return {options.data / kRawFileName};
+}
+
+/// A server of release 0.1 cannot give the tracks' details, and the tables then do without them.
+Products products_for_tables(const Client::Options& servers, const ReplayObserver& observer) {
+  Products products = ResultTables::kProducts;
+  for (const auto& answer : ask_for_info(servers)) {
+    if (answer.reply && std::ranges::count(answer.reply->options(), "products.track_details") == 0)
+      products.track_details = false;
+  }
+  if (!products.track_details && observer.warning)
+    observer.warning("a server is of an older release, so tracks.csv will have no `nearest_vertex` or `layers`.");
+  return products;
 }
 
 /// An event's *place* counts the events that were sent, from 1. Its *number* is what users know it by, and differs from
@@ -48,6 +61,7 @@ class Replay {
     client_.wait_for_server();
     if (!options.submission.empty()) submission_.emplace(options.submission);
     if (options.output.empty()) return;
+    products_ = products_for_tables(servers, observer);
     tables_.emplace(options.output);
     on_interruption_.emplace([this](const std::string& cause) {
       stop(cause);
@@ -135,7 +149,8 @@ class Replay {
     request.event.fragments = input.fragments;
     request.event.hits = input.hits;
     if (submission_ && !source_.is_repeating()) submission_->expect(place, *next_event_);
-    if (tables_) request.event.products = ResultTables::kProducts;
+    request.event.regions = options_.regions;
+    request.event.products = products_;
     request.event.products.long_tracks = true;
     // The budget of a late event has been running since it was due, as its latency has.
     if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(place);
@@ -199,6 +214,7 @@ class Replay {
   std::uint64_t distinct_events_ = 0;
   std::optional<Validator> validator_;
   std::optional<ResultTables> tables_;
+  Products products_;
   std::optional<SubmissionFile> submission_;
   Clock::time_point start_;
   /// `sent` and `unsent` belong to the thread of `run`, `failures` to the mutex, and the rest to the callbacks.

@@ -26,6 +26,7 @@ struct ReplayOptions {
   Client::Request request = {.event = {}, .run = 1, .lumisection = 1};  ///< all but the event's input and number
   std::filesystem::path output;                                         ///< for the result tables; empty for none
   bool validation = false;
+  std::vector<Region> regions;
 };
 
 /// `progress` and `trouble` are called one at a time, on a thread of the client.

@@ -11,7 +11,8 @@ pixeltrack_library(system
   USES pixeltrack_model fmt::fmt)
 
 pixeltrack_library(settings
-  SOURCES settings/setting_keys.cpp settings/setting_names.cpp settings/settings_file.cpp settings/settings_lists.cpp
+  SOURCES settings/classifier_file.cpp settings/event_options.cpp settings/setting_keys.cpp settings/setting_names.cpp
+          settings/settings_file.cpp settings/settings_lists.cpp
   USES pixeltrack_system)
 target_link_libraries(pixeltrack_settings PRIVATE tomlplusplus::tomlplusplus)
 
@@ -23,10 +24,10 @@ pixeltrack_library(formats
 target_link_libraries(pixeltrack_formats PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime
-  SOURCES runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp runtime/hit_input.cpp
-          runtime/readout_tables.cpp runtime/tracking_tables.cpp
+  SOURCES runtime/assignment.cpp runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp
+          runtime/hit_input.cpp runtime/readout_tables.cpp runtime/regions.cpp runtime/tracking_tables.cpp
           runtime/limits.cpp runtime/payloads.cpp runtime/pinning.cpp runtime/scheduler.cpp runtime/stage_times.cpp
-          runtime/task_runner.cpp runtime/warm_up.cpp
+          runtime/task_runner.cpp runtime/vertex_products.cpp runtime/warm_up.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)
 
 # The host's side of the batched pipeline. Its kernels are headers, which each back end compiles.

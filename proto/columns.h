@@ -92,6 +92,12 @@ constexpr void for_each_stored(const Table& table, Visit visit) {
   columns::for_each(table.added, step);
 }
 
+/// A message may leave out the added columns, whose members then keep their defaults.
+template <class Table>
+constexpr bool is_added(std::size_t place) {
+  return place >= std::tuple_size_v<decltype(Table::fixed)>;
+}
+
 /// The most bytes that one row of the table takes in a message, if it is no long track.
 template <class Table>
 constexpr std::size_t most_row_bytes(const Table& table) {
@@ -113,6 +119,9 @@ class TableWriter {
       if constexpr (kIsHitList<decltype(column)>) {
         column_bytes_[place] = hit_bytes(column, rows);
       } else {
+        static constexpr Row kDefaults = {};
+        const auto has_default = [&](const Row& row) { return column.value(row) == column.value(kDefaults); };
+        if (is_added<Table>(place) && std::ranges::all_of(rows, has_default)) return;
         column_bytes_[place] = rows.size() * sizeof(columns::WireOf<decltype(column)>);
       }
       content_ += field_bytes(column.number, column_bytes_[place]);
@@ -129,6 +138,7 @@ class TableWriter {
     std::byte* hits_end = nullptr;
     [[maybe_unused]] std::byte* hit_counts = nullptr;
     for_each_stored(table_, [&](const auto& column, std::size_t place) {
+      if (is_left_out(place)) return;
       next[place] = start_field(column.number, column_bytes_[place], out);
       out = next[place] + column_bytes_[place];
       if (kIsHitList<decltype(column)>) hits_end = out;
@@ -139,6 +149,8 @@ class TableWriter {
         using Wire = columns::WireOf<decltype(column)>;
         if constexpr (kIsHitList<decltype(column)>) {
           next[place] = write_hits(column, row, next[place], hits_end);
+        } else if (is_left_out(place)) {
+          return;
         } else if constexpr (!std::is_arithmetic_v<Wire>) {
           next[place] = write_bytes(std::as_bytes(std::span(column.value(row))), next[place]);
         } else {
@@ -155,6 +167,8 @@ class TableWriter {
   }
 
  private:
+  bool is_left_out(std::size_t place) const { return is_added<Table>(place) && column_bytes_[place] == 0; }
+
   // These two take the column, so that they are compiled only for the table that has a list of hits.
   std::size_t hit_bytes(const auto& /*column*/, const auto& tracks) const {
     std::size_t bytes = 0;
@@ -222,7 +236,7 @@ class TableReader {
         using Wire = columns::WireOf<decltype(column)>;
         if constexpr (kIsHitList<decltype(column)>) {
           hits += read_hits(column, left[place], row);
-        } else if (is_added(place) && left[place].empty()) {
+        } else if (is_added<Table>(place) && left[place].empty()) {
           return;
         } else if constexpr (!std::is_arithmetic_v<Wire>) {
           std::memcpy(column.value(row).data(), left[place].data(), sizeof(Wire));
@@ -244,9 +258,6 @@ class TableReader {
   }
 
  private:
-  /// An older server does not send the added columns, whose members then keep their defaults.
-  static constexpr bool is_added(std::size_t place) { return place >= std::tuple_size_v<decltype(Table::fixed)>; }
-
   /// A column is read in place, unless it lies across pieces of the message. Protobuf also lets it come in several
   /// runs.
   void append(PieceReader run, std::size_t place) {
@@ -273,7 +284,7 @@ class TableReader {
       using Column = decltype(column);
       const std::size_t length = columns_[place].size() / kNumberBytes<Column>;
       if (column.number == 1) rows = length;
-      if (kIsHitList<Column> || (is_added(place) && length == 0)) return;
+      if (kIsHitList<Column> || (is_added<Table>(place) && length == 0)) return;
       expect_length({table_.name, column.name}, length, rows * sizeof(columns::WireOf<Column>) / kNumberBytes<Column>);
     });
     return rows;

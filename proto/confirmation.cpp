@@ -27,6 +27,12 @@ constexpr auto kRequestOptions = std::to_array<RequestOption>({
     {"preset", [](const auto& request) { return !request.preset().empty(); }},
     {"hits.from_beam_spot", [](const auto& request) { return request.hits().from_beam_spot(); }},
     {"products.long_tracks", [](const auto& request) { return request.products().long_tracks(); }, false},
+    {"regions", [](const auto& request) { return request.regions_size() > 0; }},
+    {"products.least_grade", [](const auto& request) { return request.products().least_grade() != 0; }},
+    {"products.track_details", [](const auto& request) { return request.products().track_details(); }},
+    {"products.track_hits", [](const auto& request) { return request.products().track_hits(); }},
+    {"products.vertex_positions", [](const auto& request) { return request.products().vertex_positions(); }},
+    {"products.stop_after_hits", [](const auto& request) { return request.products().stop_after_hits(); }},
 });
 static_assert(kRequestOptions.size() <= Asked().options.size());
 

@@ -14,6 +14,8 @@ namespace {
 static_assert(to_wire<int>(Status::kOk) == v1::STATUS_OK && to_wire<int>(kStatuses.back()) == v1::Status_MAX);
 static_assert(kFaultTypes == v1::FaultType_MAX && to_wire<int>(Quality::kBad) == v1::Quality_MAX);
 
+static_assert(to_wire<int>(Grade::kHighPurity) == v1::Grade_MAX);
+
 /// The size of a packed column in its message. Protobuf leaves an empty column out.
 std::size_t column_field_bytes(int number, std::size_t content) {
   return content > 0 ? field_bytes(number, content) : 0;
@@ -85,12 +87,29 @@ auto coders_of(AnyResult& result, Tracks& tracks) {
                     coder(columns::kTracks, Reply::kTracksFieldNumber, tracks),
                     coder(columns::kVertices, Reply::kVerticesFieldNumber, result.vertices),
                     coder(columns::kHits, Reply::kHitsFieldNumber, result.hits),
-                    coder(columns::kPixels, Reply::kPixelsFieldNumber, result.pixels));
+                    coder(columns::kPixels, Reply::kPixelsFieldNumber, result.pixels),
+                    coder(columns::kTrackHits, Reply::kTrackHitsFieldNumber, result.track_hits),
+                    coder(columns::kVertexPositions, Reply::kVertexPositionsFieldNumber, result.vertex_positions));
 }
 
 bool is_table(const WireField& field) {
-  return field.number >= v1::ReconstructReply::kFaultsFieldNumber &&
-         field.number <= v1::ReconstructReply::kPixelsFieldNumber;
+  using Reply = v1::ReconstructReply;
+  return (field.number >= Reply::kFaultsFieldNumber && field.number <= Reply::kPixelsFieldNumber) ||
+         field.number == Reply::kTrackHitsFieldNumber || field.number == Reply::kVertexPositionsFieldNumber;
+}
+
+Products decode_products(const v1::Products& message) {
+  const int grade = message.least_grade();
+  if (!v1::Grade_IsValid(grade)) throw Error(fmt::format("Products.least_grade is {}, which is no Grade", grade));
+  return {message.hits(),
+          message.pixels(),
+          message.rejected_tracks(),
+          message.long_tracks(),
+          grade == v1::GRADE_UNSPECIFIED ? Grade::kHighPurity : from_wire<Grade>(grade, {}),
+          message.track_details(),
+          message.track_hits(),
+          message.vertex_positions(),
+          message.stop_after_hits()};
 }
 
 [[noreturn]] void fail_as_no_row(std::string_view column, std::int64_t row, std::int64_t rows) {
@@ -105,7 +124,11 @@ void expect_row(std::string_view column, std::int64_t row, std::int64_t rows) {
 void check_ranges(const Result& result) {
   expect_length({"Vertices", "z"}, result.vertices.size(), result.counts.vertices);
   if (!result.hits.empty()) expect_length({"Hits", "module"}, result.hits.size(), result.counts.hits);
+  if (!result.vertex_positions.empty())
+    expect_length({"VertexPositions", "x"}, result.vertex_positions.size(), result.counts.vertices);
   for (const Track& track : result.tracks) {
+    if (track.grade > Grade::kHighPurity) throw Error(fmt::format("a track has grade {}", to_wire<int>(track.grade)));
+    expect_row("Tracks.nearest_vertex", track.nearest_vertex, result.counts.vertices);
     if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
     expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
     // The unused places in `hits` hold 0, so all five can be tested without a loop of unpredictable length.
@@ -117,6 +140,40 @@ void check_ranges(const Result& result) {
 
 }  // namespace
 
+void encode(const BeamSpot& beam_spot, v1::BeamSpot& message) {
+  message.set_x(beam_spot.x);
+  message.set_y(beam_spot.y);
+  message.set_z(beam_spot.z);
+  message.set_sigma_x(beam_spot.sigma_x);
+  message.set_sigma_y(beam_spot.sigma_y);
+  message.set_sigma_z(beam_spot.sigma_z);
+  message.set_dx_dz(beam_spot.dx_dz);
+  message.set_dy_dz(beam_spot.dy_dz);
+}
+
+BeamSpot decode(const v1::BeamSpot& message) {
+  return {message.x(),       message.y(),       message.z(),     message.sigma_x(),
+          message.sigma_y(), message.sigma_z(), message.dx_dz(), message.dy_dz()};
+}
+
+void encode(const Region& region, v1::Region& message) {
+  message.set_eta(region.eta);
+  message.set_phi(region.phi);
+  message.set_delta_eta(region.delta_eta);
+  message.set_delta_phi(region.delta_phi);
+  message.mutable_z()->set_min(region.min_z);
+  message.mutable_z()->set_max(region.max_z);
+}
+
+Region decode(const v1::Region& message) {
+  Region region = {message.eta(), message.phi(), message.delta_eta(), message.delta_phi()};
+  if (message.has_z()) {
+    region.min_z = message.z().min();
+    region.max_z = message.z().max();
+  }
+  return region;
+}
+
 void encode_head(const EventLabel& label, const Event& event, v1::ReconstructRequest& head) {
   head.set_id(label.id);
   head.set_run(label.run);
@@ -124,18 +181,22 @@ void encode_head(const EventLabel& label, const Event& event, v1::ReconstructReq
   head.set_event(label.event);
 
   head.clear_beam_spot();
-  if (event.beam_spot) {
-    v1::BeamSpot& beam_spot = *head.mutable_beam_spot();
-    beam_spot.set_x(event.beam_spot->x);
-    beam_spot.set_y(event.beam_spot->y);
-    beam_spot.set_z(event.beam_spot->z);
-  }
+  if (event.beam_spot) encode(*event.beam_spot, *head.mutable_beam_spot());
+  head.clear_regions();
+  for (const Region& region : event.regions) encode(region, *head.add_regions());
 
   v1::Products& products = *head.mutable_products();
   products.set_hits(event.products.hits);
   products.set_pixels(event.products.pixels);
   products.set_rejected_tracks(event.products.rejected_tracks);
   products.set_long_tracks(event.products.long_tracks);
+  // The default stays unsaid, so that a server which knows no grades need not confirm it.
+  const Grade grade = event.products.least_grade;
+  products.set_least_grade(grade == Grade::kHighPurity ? v1::GRADE_UNSPECIFIED : to_wire<v1::Grade>(grade));
+  products.set_track_details(event.products.track_details);
+  products.set_track_hits(event.products.track_hits);
+  products.set_vertex_positions(event.products.vertex_positions);
+  products.set_stop_after_hits(event.products.stop_after_hits);
 
   head.clear_hits();
   if (event.hits) head.mutable_hits()->set_from_beam_spot(event.hits->from_beam_spot);
@@ -161,41 +222,41 @@ std::byte* write_input(const Event& event, std::byte* out) {
   return out;
 }
 
-Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment>& fragments) {
+Event decode_request(const v1::ReconstructRequest& request, EventParts& parts) {
   const Piece whole = std::as_bytes(std::span(request.fragments().data()));
-  Copies none;
-  return decode_request(request, PieceReader({&whole, 1}), fragments, none);
+  return decode_request(request, PieceReader({&whole, 1}), parts);
 }
 
-Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
-                     Copies& copies) {
+Event decode_request(const v1::ReconstructRequest& request, PieceReader data, EventParts& parts) {
   const v1::Fragments& table = request.fragments();
   expect_length({"Fragments", "size"}, table.size_size(), table.fed_size());
   const std::size_t total = std::accumulate(table.size().begin(), table.size().end(), std::size_t{0});
   if (total != data.left()) {
     throw Error(fmt::format("Fragments.size adds up to {} bytes, but Fragments.data has {}", total, data.left()));
   }
-  fragments.clear();
-  copies.clear();
-  for (int i = 0; i < table.fed_size(); ++i) fragments.push_back({table.fed(i), data.view(table.size(i), copies)});
+  parts.fragments.clear();
+  parts.regions.clear();
+  parts.copies.clear();
+  for (int i = 0; i < table.fed_size(); ++i)
+    parts.fragments.push_back({table.fed(i), data.view(table.size(i), parts.copies)});
+  for (const v1::Region& region : request.regions()) parts.regions.push_back(decode(region));
 
-  const v1::Products& products = request.products();
-  Event event = {.fragments = fragments,
-                 .products = {products.hits(), products.pixels(), products.rejected_tracks(), products.long_tracks()}};
-  if (request.has_beam_spot()) {
-    event.beam_spot = BeamSpot{request.beam_spot().x(), request.beam_spot().y(), request.beam_spot().z()};
-  }
+  Event event = {
+      .fragments = parts.fragments, .products = decode_products(request.products()), .regions = parts.regions};
+  if (request.has_beam_spot()) event.beam_spot = decode(request.beam_spot());
   if (request.has_hits()) event.hits = decode_hits(request.hits());
   return event;
 }
 
 std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks) {
   if (tracks.empty()) tracks = result.tracks;
-  constexpr std::size_t kCountsAndTags = 512;
+  constexpr std::size_t kCountsAndTags = 1024;
   return kCountsAndTags + result.faults.size() * most_row_bytes(columns::kFaults) +
          tracks.size() * most_row_bytes(columns::kTracks) + result.long_hits.size() * sizeof(std::uint32_t) +
          result.vertices.size() * most_row_bytes(columns::kVertices) +
-         result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels);
+         result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels) +
+         result.track_hits.size() * most_row_bytes(columns::kTrackHits) +
+         result.vertex_positions.size() * most_row_bytes(columns::kVertexPositions);
 }
 
 void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& head) {
@@ -203,7 +264,11 @@ void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& h
   head.set_id(id);
   head.set_status(to_wire<v1::Status>(result.status));
   head.set_message(result.message);
-  if (result.status == Status::kOk) encode_counts(result.counts, *head.mutable_counts());
+  if (result.status != Status::kOk) return;
+  encode_counts(result.counts, *head.mutable_counts());
+  encode(result.beam_spot, *head.mutable_beam_spot());
+  head.set_field(result.field);
+  head.mutable_layer_hits()->Add(result.layer_hits.begin(), result.layer_hits.end());
 }
 
 std::size_t table_bytes(const Result& result, std::span<const Track> tracks) {
@@ -236,6 +301,9 @@ void decode_reply(const v1::ReconstructReply& head, PieceReader reply, Result& r
   result.message = head.message();
   if (result.status != Status::kOk) return;
   decode_counts(head.counts(), result.counts);
+  result.beam_spot = decode(head.beam_spot());
+  result.field = head.field();
+  result.layer_hits.assign(head.layer_hits().begin(), head.layer_hits().end());
   auto tables = coders_of<TableReader>(result, result.tracks);
   std::string none;
   kReplyPicker.offer(reply, none, [&](const WireField& field) {
@@ -244,6 +312,11 @@ void decode_reply(const v1::ReconstructReply& head, PieceReader reply, Result& r
   });
   std::apply([](auto&... table) { (table.read(), ...); }, tables);
   check_ranges(result);
+  if (result.tracks.size() == result.counts.tracks) return;
+  // Release 0.1 sends no grades.
+  for (Track& track : result.tracks) {
+    if (track.grade == Grade::kHighPurity) track.grade = grade_of(track.quality, track.fitted);
+  }
 }
 
 }  // namespace pixeltrack

@@ -14,6 +14,8 @@
 
 namespace pixeltrack {
 namespace v1 {
+class BeamSpot;
+class Region;
 class ReconstructRequest;
 class ReconstructReply;
 }  // namespace v1
@@ -26,6 +28,18 @@ struct EventLabel {
   std::uint64_t event = 0;
 };
 
+void encode(const BeamSpot& beam_spot, v1::BeamSpot& message);
+BeamSpot decode(const v1::BeamSpot& message);
+void encode(const Region& region, v1::Region& message);
+Region decode(const v1::Region& message);
+
+/// What a decoded event is a view of, besides its request.
+struct EventParts {
+  std::vector<Fragment> fragments;
+  std::vector<Region> regions;
+  Copies copies;  ///< of the fragments that lie across pieces of the request
+};
+
 /// Overwrites all of `head` but the preset and the time budget.
 void encode_head(const EventLabel& label, const Event& event, v1::ReconstructRequest& head);
 /// The size of the fields that hold the event's fragments and hits.
@@ -33,14 +47,13 @@ std::size_t input_bytes(const Event& event);
 /// Writes those fields at `out`, and returns the place after them.
 std::byte* write_input(const Event& event, std::byte* out);
 
-/// The event is a view of `request` and `fragments`. Throws `Error` if the columns disagree.
-Event decode_request(const v1::ReconstructRequest& request, std::vector<Fragment>& fragments);
+/// The event is a view of `request` and `parts`. Throws `Error` if the columns disagree.
+Event decode_request(const v1::ReconstructRequest& request, EventParts& parts);
 
-/// The same for a request whose `Fragments.data` lies apart. The event is also a view of that and of `copies`.
-Event decode_request(const v1::ReconstructRequest& request, PieceReader data, std::vector<Fragment>& fragments,
-                     Copies& copies);
+/// The same for a request whose `Fragments.data` lies apart. The event is also a view of that.
+Event decode_request(const v1::ReconstructRequest& request, PieceReader data, EventParts& parts);
 
-/// No fewer than the counts and tables of `result` take in a reply, and a few percent more. Here and below, `tracks`
+/// No fewer than the counts and tables of `result` take in a reply, and up to a fifth more. Here and below, `tracks`
 /// stands for `result.tracks` unless it is empty.
 std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks = {});
 

@@ -37,16 +37,14 @@ struct Message {
   std::span<std::byte> reply_room = {};  ///< in the same memory
 };
 
-struct Request {
+struct Request : EventParts {
   EventLabel label;
   std::optional<std::string> preset;  ///< once it has been read
   std::uint64_t time_budget_us = 0;   ///< 0 for none
-  Event event;                        ///< a view of the message and of the next three members
-  std::vector<Fragment> fragments;
-  Copies copies;
-  OwnedHits hits;                   ///< always a copy, since a message's columns are not aligned
-  Asked asked;                      ///< what a native reply confirms
-  std::span<std::byte> reply_room;  ///< that of the message
+  Event event;                        ///< a view of the message, of the parts and of `hits`
+  OwnedHits hits;                     ///< always a copy, since a message's columns are not aligned
+  Asked asked;                        ///< what a native reply confirms
+  std::span<std::byte> reply_room;    ///< that of the message
 
   /// What only KServe's responses depend on.
   struct {

@@ -129,7 +129,7 @@ class Dispatcher::EventJob final : public Job {
   RunTime time() const { return {request_.label.run, request_.label.lumisection}; }
 
   bool choose_setup(const Catalogue& catalogue) {
-    if (!preset_) return refused(Status::kInvalid, "the server offers no such preset; GetInfo lists them");
+    if (!preset_) return refused(Status::kInvalid, kNoSuchPreset);
     setup = catalogue.find(*preset_, time());
     return setup || refused(Status::kNoConditions, catalogue.why_not_found(*preset_, time()));
   }

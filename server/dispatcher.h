@@ -18,6 +18,8 @@
 
 namespace pixeltrack {
 
+inline constexpr const char* kNoSuchPreset = "the server offers no such preset; GetInfo lists them";
+
 /// What comes back from the dispatcher for an event.
 struct Delivery {
   std::optional<Reply> reply;    ///< there is none if the recipient has gone, or if memory ran out

@@ -70,7 +70,7 @@ class NativeCodec final : public Codec {
     request.asked = what_is_asked(fields);
     request.preset = fields.preset();
     request.time_budget_us = fields.time_budget_us();
-    request.event = decode_request(fields, data, request.fragments, request.copies);
+    request.event = decode_request(fields, data, request);
     if (request.event.hits) {
       request.hits.from_beam_spot = request.event.hits->from_beam_spot;
       request.event.hits = request.hits.view();

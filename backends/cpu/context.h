@@ -10,6 +10,10 @@
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 
+namespace pixeltrack {
+class Assignment;
+}
+
 namespace pixeltrack::cpu {
 
 struct ReadoutTables;
@@ -18,11 +22,10 @@ struct ReadoutTables;
 struct Tables {
   MethodSettings settings;
   Limits limits;
-  BeamSpot beam_spot;
-  const Detector* detector;
   const ModuleRow<float>* modules;
   const ReadoutTables* readout;  ///< null if the detector takes no raw data
   CutTables cuts;
+  Network network;
 };
 
 struct Context {
@@ -34,8 +37,8 @@ struct Context {
   std::int64_t max_reply_bytes;
 };
 
-/// Reconstructs one checked event into an empty result, or throws `TooBusy` or `Cancelled`. Each instruction set has
-/// such a function.
-using Pipeline = void(const Context& context, const Event& event, Result& result);
+/// Reconstructs the assignment's event into an empty result, or throws `TooBusy` or `Cancelled`. Each instruction set
+/// has such a function.
+using Pipeline = void(const Context& context, Assignment& assignment, Result& result);
 
 }  // namespace pixeltrack::cpu

@@ -9,6 +9,7 @@
 
 #include "backends/cpu/context.h"
 #include "backends/cpu/raw/readout_tables.h"
+#include "engine/runtime/assignment.h"
 #include "engine/runtime/hit_input.h"
 #include "engine/runtime/limits.h"
 #include "engine/runtime/tracking_tables.h"
@@ -61,6 +62,7 @@ struct ArenaCounts {
 
 struct CpuPrepared : Prepared {
   Tables tables;
+  std::unique_ptr<const HostTables> host;
 };
 
 /// Owns one set of conditions, and its `Prepared` for each preset.
@@ -78,8 +80,8 @@ class Resident {
       Tables& tables = presets_[i].tables;
       tables.settings = settings;
       tables.limits = limits;
-      tables.beam_spot = conditions.beam_spot;
-      tables.detector = &detector_;
+      tables.network = settings.network;
+      presets_[i].host = std::make_unique<HostTables>(conditions, detector_, settings, limits);
       tables.modules = modules_.data();
       tables.readout = readout_ ? &*readout_ : nullptr;
       make_cut_tables(detector_, settings, tables.cuts);
@@ -131,15 +133,16 @@ class CpuWorker : public Worker {
   void run(std::span<const Work> batch) override {
     const Prepared* const prepared = batch.front().prepared != nullptr ? batch.front().prepared : own_;
     if (prepared == nullptr) return refuse_for_lack_of_conditions(batch);
-    const Tables& tables = static_cast<const CpuPrepared*>(prepared)->tables;
+    const auto& setup = static_cast<const CpuPrepared&>(*prepared);
     for (const Work& work : batch) {
       const InUse in_use(*this);
       try {
         Stopwatch stopwatch(times_);
         Checkpoints checkpoints(work.cancellation);
-        check_products(work.event->products, tables.settings);
-        check_input(*work.event, *tables.detector, tables.readout != nullptr, tables.limits);
-        pipeline_({tables, arena_, scratch_, stopwatch, checkpoints, work.max_reply_bytes}, *work.event, *work.result);
+        assignment_.begin(*setup.host, *work.event);
+        pipeline_({setup.tables, arena_, scratch_, stopwatch, checkpoints, work.max_reply_bytes}, assignment_,
+                  *work.result);
+        assignment_.finish(*work.result);
         in_use.count_hit_or_miss();
         arena_.reset();
         scratch_.reset();
@@ -166,6 +169,7 @@ class CpuWorker : public Worker {
   void release_memory(Result& unfinished) {
     arena_.release();
     scratch_.release();
+    assignment_ = {};
     unfinished = {};
   }
 
@@ -175,6 +179,7 @@ class CpuWorker : public Worker {
   ArenaCounts& counts_;
   Arena arena_;
   Arena scratch_;
+  Assignment assignment_;
 };
 
 class CpuBackend final : public Backend {

@@ -45,7 +45,7 @@ std::optional<std::string> first_difference(const Result& result, const Result& 
   if (auto vertex = first_difference_in("vertex", columns::kVertices, result.vertices, expected.vertices)) {
     return vertex;
   }
-  if (result.counts != expected.counts) return "the counts";
+  if (result.counts != expected.counts || result.layer_hits != expected.layer_hits) return "the counts";
   return std::nullopt;
 }
 

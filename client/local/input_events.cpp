@@ -40,7 +40,7 @@ InputEvents::InputEvents(const StandaloneOptions& options, const Settings& setti
   if (!options.replay.empty() && !events_.empty() && read_saved_event(options.replay).has_hits) {
     events_.front().hits = read_saved_hits(options.replay);
   }
-  for (const OwnedEvent& event : events_) views_.push_back(event.view());
+  for (const OwnedEvent& event : events_) views_.emplace_back(event.view()).regions = options.regions;
 }
 
 std::uint64_t InputEvents::number_at(std::uint64_t place) const {

@@ -9,6 +9,7 @@
 #include "engine/catalogue/check_config.h"
 #include "engine/formats/saved_event.h"
 #include "engine/formats/trackml.h"
+#include "engine/settings/event_options.h"
 #include "engine/settings/program.h"
 
 namespace pixeltrack {
@@ -53,8 +54,9 @@ void add_request_flags(CLI::App& app, StandaloneOptions& options) {
   };
   app.add_option_function<std::string>("--beam-spot", set_beam_spot, "In cm, in place of the conditions' own")
       ->type_name("X,Y,Z");
+  add_region_flag(app, options.regions)->excludes("--validation");
   app.add_option("--replay", options.replay, "The folder of an event that a server has saved")
-      ->excludes("--data", "--run", "--lumisection", "--preset", "--beam-spot", "--config");
+      ->excludes("--data", "--run", "--lumisection", "--preset", "--beam-spot", "--region", "--config");
   // The file's positions are already measured from a beam spot, and the count files are about raw data.
   app.add_option("--hits", options.hits, "A hits.csv to reconstruct; --data then gives only the conditions")
       ->type_name("FILE")
@@ -96,6 +98,7 @@ void take_saved_event(StandaloneOptions& options, SettingsFlags& settings_flags)
   options.time = saved.time;
   options.beam_spot = saved.beam_spot;
   options.products = saved.products;
+  options.regions = saved.regions;
   settings_flags.file = options.replay / kSavedSettingsFile;
 }
 

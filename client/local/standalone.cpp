@@ -63,6 +63,7 @@ class Outputs {
       wanted.hits |= ResultTables::kProducts.hits;
       wanted.pixels |= ResultTables::kProducts.pixels;
       wanted.rejected_tracks |= ResultTables::kProducts.rejected_tracks;
+      wanted.track_details |= ResultTables::kProducts.track_details;
     }
     if (histograms_) wanted.hits = wanted.pixels = true;
     return wanted;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/model/settings.h"
 #include "pixeltrack/event.h"
@@ -20,6 +21,7 @@ struct StandaloneOptions {
   std::string preset;
   RunTime time = {0, 1};
   std::optional<BeamSpot> beam_spot;
+  std::vector<Region> regions;
   Products products;  ///< besides those that the outputs need
   std::filesystem::path output;
   std::filesystem::path submission;

@@ -145,6 +145,7 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
       set.hash = read.hash;
       for (std::size_t i = 0; i < suitable.size(); ++i) {
         NamedSetup setup = {setups[i], set, presets_[suitable[i]]};
+        setup.region_map = std::make_shared<RegionMap>(read.conditions, reconstructions[i]);
         if (gains) {
           setup.charge_watch = std::make_shared<ChargeWatch>(gains, applied_to(read.conditions, reconstructions[i]));
         }

@@ -11,6 +11,7 @@
 #include "engine/model/settings.h"
 #include "engine/runtime/backend.h"
 #include "engine/runtime/charge_watch.h"
+#include "engine/runtime/regions.h"
 #include "engine/system/binary_file.h"
 
 namespace pixeltrack {
@@ -30,6 +31,7 @@ struct NamedSetup : Setup {
   ConditionsSet conditions;
   Preset preset;
   std::shared_ptr<const ChargeWatch> charge_watch = nullptr;  ///< null if the set has no readout
+  std::shared_ptr<const RegionMap> region_map = nullptr;
 };
 
 /// A catalogue never changes, so any thread may use it. To reload, make another and swap the pointer: a set is freed

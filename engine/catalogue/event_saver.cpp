@@ -12,6 +12,7 @@
 #include "engine/formats/owned_event.h"
 #include "engine/formats/saved_event.h"
 #include "engine/model/results.h"
+#include "engine/settings/classifier_file.h"
 #include "engine/settings/settings_file.h"
 
 namespace pixeltrack {
@@ -95,12 +96,18 @@ void EventSaver::save(const Event& event, const Result& result, const NamedSetup
     if (waiting_.size() >= kMostWaitingEvents || waiting_bytes_ >= kMostWaitingBytes) {
       throw Error("events fail faster than they can be written");
     }
-    auto copy = std::make_unique<Waiting>(
-        Waiting{{},
-                {time, event.beam_spot, event.products, std::to_string(event_number), setup.preset.name,
-                 std::string(name(result.status)), result.message, event.hits.has_value()},
-                static_cast<const ConditionsSource&>(setup.conditions),
-                setup.preset.reconstruction});
+    auto copy = std::make_unique<Waiting>(Waiting{{},
+                                                  {time,
+                                                   event.beam_spot,
+                                                   event.products,
+                                                   std::to_string(event_number),
+                                                   setup.preset.name,
+                                                   std::string(name(result.status)),
+                                                   result.message,
+                                                   event.hits.has_value(),
+                                                   {event.regions.begin(), event.regions.end()}},
+                                                  static_cast<const ConditionsSource&>(setup.conditions),
+                                                  setup.preset.reconstruction});
     for (const Fragment& fragment : event.fragments) copy->input.raw.add(fragment.fed, fragment.bytes);
     if (event.hits) copy->input.hits = OwnedHits::copy_of(*event.hits);
     waiting_.push_back(std::move(copy));
@@ -138,9 +145,15 @@ fs::path EventSaver::write(const Waiting& event) {
   Settings settings = settings_;
   settings.reconstruction = event.reconstruction;
   settings.conditions = {event.conditions};
+  std::string weights_text;
+  if (settings.reconstruction.classifier.has_weights) {
+    weights_text = format_network(settings.reconstruction.network);
+    settings.reconstruction.weights_file = kSavedWeightsFile;
+  }
   const std::string settings_text = format_settings(settings);
   const std::string event_text = format_saved_event(event.description);
-  const auto bytes = static_cast<std::int64_t>(input_bytes(input) + settings_text.size() + event_text.size());
+  const auto bytes =
+      static_cast<std::int64_t>(input_bytes(input) + settings_text.size() + event_text.size() + weights_text.size());
   fs::create_directories(options_.folder);
   if (!has_room(bytes)) {
     throw Error(fmt::format("{} holds {} bytes, and {} more would exceed its cap of {}", options_.folder.string(),
@@ -156,6 +169,9 @@ fs::path EventSaver::write(const Waiting& event) {
     write_durably(unfinished / kRawFileName, [&](OutputFile& file) { write_event(file, input.fragments); });
     if (input.hits) {
       write_durably(unfinished / kSavedHitsFile, [&](OutputFile& file) { write_saved_hits(file, *input.hits); });
+    }
+    if (!weights_text.empty()) {
+      write_durably(unfinished / kSavedWeightsFile, [&](OutputFile& file) { file.write_text(weights_text); });
     }
     write_durably(unfinished / kSavedSettingsFile, [&](OutputFile& file) { file.write_text(settings_text); });
     write_durably(unfinished / kSavedEventFile, [&](OutputFile& file) { file.write_text(event_text); });

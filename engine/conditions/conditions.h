@@ -33,10 +33,21 @@ inline ReconstructionSettings applied_to(const Conditions& conditions, Reconstru
 /// No coordinate of a usable beam spot is larger. The detector is about 1 m long.
 inline constexpr float kMaxBeamOffset = 100;
 
-/// False also for values that are not finite.
+/// This and the next are false also for values that are not finite.
+constexpr bool has_usable_shape(const BeamSpot& spot) {
+  const auto is_width = [](float value) { return value >= 0 && value <= kMaxBeamOffset; };
+  const auto is_slope = [](float value) { return value >= -1 && value <= 1; };
+  return is_width(spot.sigma_x) && is_width(spot.sigma_y) && is_width(spot.sigma_z) && is_slope(spot.dx_dz) &&
+         is_slope(spot.dy_dz);
+}
+
 constexpr bool is_usable(const BeamSpot& spot) {
   const auto near = [](float value) { return value >= -kMaxBeamOffset && value <= kMaxBeamOffset; };
-  return near(spot.x) && near(spot.y) && near(spot.z);
+  return near(spot.x) && near(spot.y) && near(spot.z) && has_usable_shape(spot);
 }
+
+inline constexpr const char* kUnusableBeamSpot =
+    "the beam spot must be finite, and within 100 cm of the origin on each axis; its widths must be from 0 to 100 cm, "
+    "and its slopes from -1 to 1";
 
 }  // namespace pixeltrack

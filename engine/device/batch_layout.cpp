@@ -33,12 +33,21 @@ class EventLayout {
         scratch_(layout.scratch) {}
 
   EventView view(Tally* tally, Span<Int> faults) {
-    return {plan_.beam_spot, plan_.products.rejected_tracks,
-            tally,           pixels(faults),
-            hits(),          graph(),
-            crowds(),        tracks(),
-            vertices(),      walk(),
-            cleaning()};
+    const Products& wanted = plan_.products;
+    return {plan_.beam_spot,
+            wanted.rejected_tracks,
+            wanted.track_details,
+            wanted.stop_after_hits,
+            tally,
+            pixels(faults),
+            hits(),
+            graph(),
+            crowds(),
+            tracks(),
+            vertices(),
+            walk(),
+            cleaning(),
+            grading()};
   }
 
   /// The hits that its tracks of more than five can have in all.
@@ -50,7 +59,12 @@ class EventLayout {
   IndexSet index_set(int items) { return {zeroed_.take<Int>(3 * items + 1)}; }
 
   /// Ranked cleaning writes the tracks that it keeps to the pool again, and those have each hit at most once.
-  int steps() const { return kStepsPerNtuplet * plan_.ntuplets + (method_.ranks_tracks() ? plan_.hits : 0); }
+  /// N-tuplets with extra hits are written again too.
+  int steps() const {
+    return kStepsPerNtuplet * plan_.ntuplets + (method_.ranks_tracks() ? plan_.hits : 0) +
+           (method_.links.fishbone_merges ? steps_with_extra_hits() : 0);
+  }
+  int steps_with_extra_hits() const { return (kStepsPerNtuplet + kMostExtraHits) * plan_.ntuplets; }
 
   PixelArrays pixels(Span<Int> faults) {
     const int words = plan_.words;
@@ -96,7 +110,8 @@ class EventLayout {
             .links_leaving = chains(ends, plan_.links),
             .links_leaving_count = zeroed_.take<Int>(ends),
             .most_hits = zeroed_.take<Int>(ends),
-            .is_shortcut = zeroed_.take<Int>(method_.links.kill_shortcuts ? ends : 0)};
+            .is_shortcut = zeroed_.take<Int>(method_.links.kill_shortcuts ? ends : 0),
+            .extra_hit = scratch_.take<Int>(method_.links.fishbone_merges ? ends : 0)};
   }
 
   CrowdArrays crowds() {
@@ -149,6 +164,14 @@ class EventLayout {
     return {.owner = zeroed_.take<Int>(plan_.hits),
             .claimant = zeroed_.take<Int>(plan_.hits),
             .reached = scratch_.take<ReachedHits>(CleaningArrays::kBlock * method_.max_hits)};
+  }
+
+  GradingArrays grading() {
+    if (!method_.grades_tracks()) return {};
+    return {.contenders = scratch_.take<Contender>(plan_.ntuplets),
+            .grades = scratch_.take<Grade>(plan_.ntuplets),
+            .list_end = scratch_.take<Int>(std::max(2 * plan_.links, plan_.hits)),
+            .lists = scratch_.take<Int>(steps_with_extra_hits())};
   }
 
   const EventPlan& plan_;

@@ -106,15 +106,12 @@ class DeviceBackend final : public Backend {
       kernels::Constants& constants = here.constants[i];
       constants.settings = settings;
       constants.limits = settings_.limits;
+      constants.network = settings.network;
       constants.readout = there.readout;
       constants.modules = there.modules;
       make_cut_tables(conditions.detector, settings, constants.cuts);
       DevicePrepared& preset = resident->presets[i];
-      preset.detector = &resident->detector;
-      preset.has_readout = conditions.readout.has_value();
-      if (conditions.readout) preset.feds = make_fed_set(conditions.readout->feds);
-      preset.beam_spot = conditions.beam_spot;
-      preset.settings = settings;
+      preset.host = std::make_unique<HostTables>(conditions, resident->detector, settings, settings_.limits);
       preset.constants = there.constants.data + i;
       prepared.emplace_back(resident, &preset);
     }

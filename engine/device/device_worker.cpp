@@ -35,6 +35,7 @@ int team_size_of(const RuntimeSettings& runtime) {
 /// An event that has no result yet.
 struct Pending {
   Work work;
+  Assignment assignment = {};
   FaultCounts frame_faults = {};
   Payloads payloads = {};
   EventPlan plan = {};
@@ -163,7 +164,7 @@ class BatchRun {
                     reinterpret_cast<std::byte*>(words + packed));
         packed += static_cast<int>(payload.words);
       }
-      if (const std::optional<HitInput>& hits = events_[i]->work.event->hits) {
+      if (const std::optional<HitInput>& hits = events_[i]->assignment.event().hits) {
         copy_input_hits(*hits, plans_[i].beam_spot, input.mirror(layout_.events[i].hits.input.data, staging_));
       }
     }
@@ -174,7 +175,7 @@ class BatchRun {
     constexpr int kMostTeamsPerEvent = 1024;
     for (int index = 0; index < kernels::Pipeline::kSize; ++index) {
       kernels::visit_kernel(index, [&]<class Kernel>(Kernel) {
-        if (!context_.launches_every_kernel && !kernels::is_needed<Kernel>(prepared_.settings)) return;
+        if (!context_.launches_every_kernel && !kernels::is_needed<Kernel>(prepared_.host->settings)) return;
         const int team_size = team_size_of<Kernel>(context_.settings.runtime);
         const int items = layout_.most_items[static_cast<int>(Kernel::kItems)];
         if (items == 0 && !context_.launches_every_kernel) return;
@@ -253,13 +254,14 @@ class BatchRun {
       if (fits(Limit::kLinks, counts.links, plan.links)) {
         check_limit(Limit::kFishbonePairs, counts.fishbone_pairs, limits);
         const bool complete = fits(Limit::kNtuplets, counts.ntuplets, plan.ntuplets);
-        if (!complete && !prepared_.settings.walks_to_five_hits()) {
+        if (!complete && !prepared_.host->settings.walks_to_five_hits()) {
           // This walk stops where its room ends, so the event may need much more than it has counted.
           plan.ntuplets = static_cast<int>(std::min(2 * counts.ntuplets, limits.ntuplets));
           return false;
         }
         check_reply_of_tracks(plan.products, counts.ntuplets, event.work.max_reply_bytes);
         check_limit(Limit::kPickUpCandidates, counts.pick_up_candidates, limits);
+        check_limit(Limit::kTrackPairs, counts.track_pairs, limits);
         check_limit(Limit::kVertexPairs, counts.vertex_pairs, limits);
         return complete;
       }
@@ -282,6 +284,7 @@ class BatchRun {
     result.counts.ntuplets = static_cast<std::uint32_t>(counts.ntuplets);
     result.counts.tracks = counts.good_tracks;
     result.counts.vertices = counts.vertices;
+    result.layer_hits.assign(counts.layer_hits.begin(), counts.layer_hits.begin() + event.plan.layers);
     FaultCounts faults = event.frame_faults;
     const auto add_faults = [&](int counter, int count) {
       faults[counter / kFaultTypes][counter % kFaultTypes] += count;
@@ -295,7 +298,7 @@ class BatchRun {
 
     // The host still has to put rejected tracks in order, and to gather the hits of long tracks.
     if (may_lend_ && event.work.lent_tracks != nullptr && !wanted.rejected_tracks &&
-        !prepared_.settings.has_long_tracks()) {
+        !prepared_.host->settings.has_long_tracks() && !event.assignment.needs_tracks()) {
       *event.work.lent_tracks = std::span(tracks, counts.good_tracks);
       lends_ = true;
     } else {
@@ -313,16 +316,13 @@ class BatchRun {
     for (Track& track : result.tracks) {
       if (track.long_hits_end > 0) set_hits(track, hits_of(track), result);
     }
-    if (event.work.event->hits) {
-      report_input_hits(*event.work.event, *prepared_.detector, event.plan.beam_spot, result);
-    } else if (wanted.hits) {
-      result.hits.assign(extras.hits, extras.hits + counts.hits);
-    }
+    if (wanted.hits) result.hits.assign(extras.hits, extras.hits + counts.hits);
     if (wanted.pixels) {
       std::copy_if(extras.pixels, extras.pixels + event.plan.words, std::back_inserter(result.pixels),
                    [](const Pixel& pixel) { return pixel.charge > 0; });
       sort_pixels(result);
     }
+    event.assignment.finish(result);
     event.done = true;
   }
 
@@ -382,18 +382,16 @@ class DeviceWorker : public Worker {
   /// Checks the event's input, and decides how much room it gets at first. Throws `InvalidEvent` and `TooBusy`.
   void plan(const DevicePrepared& prepared, Pending& pending) const {
     const Settings& settings = context_.settings;
-    const Event& event = *pending.work.event;
-    check_products(event.products, prepared.settings);
-    check_input(event, *prepared.detector, prepared.has_readout, settings.limits);
-    pending.payloads = find_payloads(event.fragments, prepared.feds, pending.frame_faults);
-    check_limit(Limit::kWords, pending.payloads.words, settings.limits);
+    pending.assignment.begin(*prepared.host, *pending.work.event);
+    const Event& event = pending.assignment.event();
+    pending.payloads = pending.assignment.take_payloads(pending.frame_faults);
     const int input_hits = event.hits ? static_cast<int>(event.hits->module.size()) : 0;
     pending.plan = plan_event(static_cast<int>(pending.payloads.words), input_hits, settings.limits,
                               settings.checks.capacity_scale);
-    pending.plan.layers = prepared.detector->layer_count();
-    pending.plan.method = &prepared.settings;
+    pending.plan.layers = prepared.host->detector.layer_count();
+    pending.plan.method = &prepared.host->settings;
     pending.plan.products = event.products;
-    pending.plan.beam_spot = event.beam_spot.value_or(prepared.beam_spot);
+    pending.plan.beam_spot = pending.assignment.beam_spot();
   }
 
   static void drop_cancelled(std::vector<Pending*>& events) {

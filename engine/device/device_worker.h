@@ -5,17 +5,13 @@
 
 #include "engine/device/allocator.h"
 #include "engine/device/reservation.h"
-#include "engine/runtime/payloads.h"
+#include "engine/runtime/assignment.h"
 
 namespace pixeltrack {
 
 /// What the host keeps of a set of conditions and a preset that are on a device.
 struct DevicePrepared : Prepared {
-  const Detector* detector = nullptr;
-  bool has_readout = false;
-  FedSet feds;
-  BeamSpot beam_spot;
-  MethodSettings settings;
+  std::unique_ptr<const HostTables> host;
   const kernels::Constants* constants = nullptr;  ///< on the device
 };
 

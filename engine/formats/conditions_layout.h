@@ -17,7 +17,7 @@ inline constexpr const char* kTrackmlDetectorsFile = "detectors.csv";  ///< in p
 inline constexpr std::array kPhase1Files = {kFedsFile, kBeamSpotFile, kCablingFile,
                                             kGainFile, kGeometryFile, kCalibrationFile};
 
-inline constexpr int kUnusedBeamSpotBytes = 8 * 4;
+inline constexpr int kUnusedBeamSpotBytes = 3 * 4;
 inline constexpr int kCablingPaddingBytes = 124;
 inline constexpr std::uint32_t kUnconnectedId = 9999;
 inline constexpr int kGainLeadBytes = 8;

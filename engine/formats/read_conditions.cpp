@@ -47,12 +47,15 @@ std::vector<std::uint32_t> read_feds(InputFile file) {
 
 BeamSpot read_beam_spot(InputFile file) {
   const auto position = file.read<std::array<float, 3>>("the position");
-  file.skip(kUnusedBeamSpotBytes, "the beam's shape");
+  const auto [sigma_z, sigma_x, sigma_y, dx_dz, dy_dz] = file.read<std::array<float, 5>>("the beam's shape");
+  file.skip(kUnusedBeamSpotBytes, "the beam's optics");
   file.expect_end();
   for (int axis = 0; axis < 3; ++axis) {
     check_range(file, position[axis], -kMaxBeamOffset, kMaxBeamOffset, "the beam spot's {}", "xyz"[axis]);
   }
-  return {position[0], position[1], position[2]};
+  // Release 0.1 did not read the shape, so a file may hold anything there. The shape then counts as unknown.
+  const BeamSpot spot = {position[0], position[1], position[2], sigma_x, sigma_y, sigma_z, dx_dz, dy_dz};
+  return has_usable_shape(spot) ? spot : BeamSpot{spot.x, spot.y, spot.z};
 }
 
 std::vector<CablingSlot> read_cabling(InputFile file) {

@@ -28,7 +28,7 @@ inline constexpr const char* kIncompleteFileName = "incomplete.txt";
 class ResultTables {
  public:
   /// What to ask for, so that the tables are complete.
-  static constexpr Products kProducts = {.hits = true, .rejected_tracks = true};
+  static constexpr Products kProducts = {.hits = true, .rejected_tracks = true, .track_details = true};
 
   explicit ResultTables(std::filesystem::path folder);
 

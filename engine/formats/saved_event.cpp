@@ -1,11 +1,11 @@
 #include "engine/formats/saved_event.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <vector>
+#include <sstream>
 
+#include "engine/settings/event_options.h"
 #include "engine/settings/settings_file.h"
 #include "pixeltrack/error.h"
 
@@ -19,6 +19,7 @@ struct FileFields {
   std::int64_t run = 0;
   std::int64_t lumisection = 0;
   std::string beam_spot = {};
+  std::string regions = {};  ///< with spaces between them
 };
 
 std::vector<SettingKey> event_keys(SavedEvent& saved, FileFields& fields) {
@@ -33,8 +34,17 @@ std::vector<SettingKey> event_keys(SavedEvent& saved, FileFields& fields) {
           {"products.pixels", &saved.products.pixels},
           {"products.rejected_tracks", &saved.products.rejected_tracks},
           {"products.long_tracks", &saved.products.long_tracks},
+          {"products.least_grade", &saved.products.least_grade},
+          {"products.track_details", &saved.products.track_details},
+          {"products.track_hits", &saved.products.track_hits},
+          {"products.vertex_positions", &saved.products.vertex_positions},
+          {"products.stop_after_hits", &saved.products.stop_after_hits},
+          {"regions", &fields.regions},
           {"has_hits", &saved.has_hits}};
 }
+
+/// Release 0.1 knows this many of the first keys.
+constexpr std::size_t kKeysOfFirstRelease = 10;
 
 }  // namespace
 
@@ -43,14 +53,20 @@ std::string format_saved_event(SavedEvent saved) {
   std::replace_if(
       saved.message.begin(), saved.message.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   FileFields fields = {saved.time.run, saved.time.lumisection};
-  if (saved.beam_spot)
-    fields.beam_spot = fmt::format("{},{},{}", saved.beam_spot->x, saved.beam_spot->y, saved.beam_spot->z);
-  std::vector<SettingKey> keys = event_keys(saved, fields);
-  // Release 0.1 refuses these keys. So it replays raw data, and does not take an event of hits for an empty event.
-  std::erase_if(keys, [](const SettingKey& key) {
-    return (key.name == "has_hits" || key.name == "products.long_tracks") && !*std::get<bool*>(key.value);
-  });
-  return "# To reconstruct it again: pixeltrack-standalone --replay THIS_FOLDER\n" + format_keys(keys);
+  if (saved.beam_spot) fields.beam_spot = format_beam_spot(*saved.beam_spot);
+  for (const Region& region : saved.regions)
+    fields.regions += (fields.regions.empty() ? "" : " ") + format_region(region);
+  SavedEvent plain;
+  FileFields no_fields;
+  const std::vector<SettingKey> keys = event_keys(saved, fields);
+  const std::vector<SettingKey> defaults = event_keys(plain, no_fields);
+  std::string text = "# To reconstruct it again: pixeltrack-standalone --replay THIS_FOLDER\n";
+  // Release 0.1 refuses the later keys, which are left out at their defaults. So it replays just what it understands.
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::string line = format_keys({&keys[i], 1});
+    if (i < kKeysOfFirstRelease || line != format_keys({&defaults[i], 1})) text += line;
+  }
+  return text;
 }
 
 SavedEvent read_saved_event(const std::filesystem::path& folder) {
@@ -62,6 +78,12 @@ SavedEvent read_saved_event(const std::filesystem::path& folder) {
   saved.beam_spot = parse_beam_spot(fields.beam_spot);
   if (!saved.beam_spot && !fields.beam_spot.empty())
     throw Error(file.string() + ": `beam_spot` must be \"X,Y,Z\", or empty.");
+  std::istringstream regions(fields.regions);
+  for (std::string word; regions >> word;) {
+    const std::optional<Region> region = parse_region(word);
+    if (!region) throw Error(fmt::format("{}: each of `regions` must be {}.", file.string(), kRegionForm));
+    saved.regions.push_back(*region);
+  }
   return saved;
 }
 
@@ -92,19 +114,6 @@ OwnedHits read_saved_hits(const std::filesystem::path& folder) {
   });
   file.expect_end();
   return hits;
-}
-
-std::optional<BeamSpot> parse_beam_spot(std::string_view text) {
-  BeamSpot spot;
-  const char* next = text.data();
-  const char* const end = next + text.size();
-  for (float* const value : {&spot.x, &spot.y, &spot.z}) {
-    if (value != &spot.x && (next == end || *next++ != ',')) return std::nullopt;
-    const std::from_chars_result read = std::from_chars(next, end, *value);
-    if (read.ec != std::errc()) return std::nullopt;
-    next = read.ptr;
-  }
-  return next == end ? std::optional(spot) : std::nullopt;
 }
 
 }  // namespace pixeltrack

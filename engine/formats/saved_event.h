@@ -1,11 +1,12 @@
-// The folder of a saved event: raw.bin, event.toml, settings.toml and perhaps hits.bin (docs/formats.md).
+// The folder of a saved event: raw.bin, event.toml, settings.toml and perhaps hits.bin and classifier.toml
+// (docs/formats.md).
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "engine/model/owned_hits.h"
 #include "engine/model/settings.h"
@@ -17,6 +18,7 @@ namespace pixeltrack {
 inline constexpr const char* kSavedEventFile = "event.toml";
 inline constexpr const char* kSavedSettingsFile = "settings.toml";
 inline constexpr const char* kSavedHitsFile = "hits.bin";
+inline constexpr const char* kSavedWeightsFile = "classifier.toml";
 
 /// What event.toml holds.
 struct SavedEvent {
@@ -30,6 +32,7 @@ struct SavedEvent {
   std::string message;
 
   bool has_hits = false;  ///< whether the folder has a hits.bin
+  std::vector<Region> regions = {};
 };
 
 std::string format_saved_event(SavedEvent saved);
@@ -41,8 +44,5 @@ void write_saved_hits(OutputFile& file, const HitInput& hits);
 std::size_t saved_hits_bytes(const HitInput& hits);
 /// Throws `Error`.
 OwnedHits read_saved_hits(const std::filesystem::path& folder);
-
-/// Parses "X,Y,Z". Values that are not finite are read too, as a request may have had them.
-std::optional<BeamSpot> parse_beam_spot(std::string_view text);
 
 }  // namespace pixeltrack

@@ -17,7 +17,7 @@ void write_feds(OutputFile file, const std::vector<std::uint32_t>& feds) {
 }
 
 void write_beam_spot(OutputFile file, const BeamSpot& spot) {
-  file.write(std::array{spot.x, spot.y, spot.z});
+  file.write(std::array{spot.x, spot.y, spot.z, spot.sigma_z, spot.sigma_x, spot.sigma_y, spot.dx_dz, spot.dy_dz});
   file.write_zeros(kUnusedBeamSpotBytes);
   file.close();
 }

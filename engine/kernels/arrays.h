@@ -6,6 +6,7 @@
 
 #include "engine/kernels/containers.h"
 #include "engine/model/assert.h"
+#include "engine/physics/grades.h"
 #include "engine/physics/link_cuts.h"
 #include "engine/physics/pick_up.h"
 #include "engine/physics/selection.h"
@@ -78,6 +79,7 @@ struct GraphArrays {
   Span<std::int32_t> links_leaving_count;
   Span<std::int32_t> most_hits;    ///< see `is_contained`
   Span<std::int32_t> is_shortcut;  ///< 0 or 1; empty unless the preset kills shortcuts
+  Span<std::int32_t> extra_hit;    ///< see `ExtraHit`; empty unless the fishbone merges hits
 
   PIXELTRACK_HD int inner_hit(int end) const { return links[end >> 1][end & 1]; }
   PIXELTRACK_HD int outer_hit(int end) const { return links[end >> 1][(end & 1) + 1]; }
@@ -117,6 +119,14 @@ struct CleaningArrays {
   Span<std::int32_t> owner;     ///< the best kept track that reaches the hit
   Span<std::int32_t> claimant;  ///< the best undecided track that does
   Span<ReachedHits> reached;    ///< by track of the block, and then by hit of its n-tuplet
+};
+
+/// For `Grader`, and empty if that does not run.
+struct GradingArrays {
+  Span<Contender> contenders;  ///< by n-tuplet, like the next
+  Span<Grade> grades;
+  Span<std::int32_t> list_end;  ///< in `lists`, by doublet or by hit
+  Span<std::int32_t> lists;     ///< the tracks that have each doublet or hit
 };
 
 inline constexpr int kFitSizes = kMostFitHits - kFewestFitHits + 1;

@@ -18,6 +18,7 @@ struct Constants {
   const ReadoutConstants* readout;  ///< null if the detector takes no raw data
   Span<Aligned<ModuleRow<float>>> modules;
   CutTables cuts;
+  Network network;
 };
 
 /// An event's counts, which start at zero and come back to the host.
@@ -29,6 +30,7 @@ struct Tally {
   std::int64_t fishbone_pairs;
   std::int64_t ntuplets;
   std::int64_t pick_up_candidates;
+  std::int64_t track_pairs;
   std::int64_t vertex_pairs;
   std::int32_t hits;
 
@@ -51,6 +53,7 @@ struct Tally {
   std::int32_t vertices;
   std::int32_t first_track;  ///< in the batch's output
   std::int32_t first_vertex;
+  std::array<std::int32_t, kMaxLayers> layer_hits;
 
   /// Nearly all of `PixelArrays::faults` is zero, so the host gets a list of the other counters, in no order.
   struct ListedFault {
@@ -73,6 +76,8 @@ struct OutputSizes {
 struct EventView {
   BeamSpot beam_spot;
   bool wants_rejected;
+  bool wants_layers;
+  bool stops_after_hits;
   Tally* tally;
   PixelArrays pixels;
   HitArrays hits;
@@ -82,6 +87,7 @@ struct EventView {
   VertexArrays vertices;
   WalkArrays walk;
   CleaningArrays cleaning;
+  GradingArrays grading;
 
   PIXELTRACK_HD int word_count() const { return pixels.words.size; }
   PIXELTRACK_HD int hit_count() const { return count_within(tally->hits, hits.points.size); }

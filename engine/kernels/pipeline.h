@@ -4,10 +4,12 @@
 #include "engine/kernels/launch.h"
 #include "engine/kernels/raw/cluster_kernel.h"
 #include "engine/kernels/raw/hit_kernels.h"
+#include "engine/kernels/tracking/grade_kernel.h"
 #include "engine/kernels/tracking/graph_kernels.h"
 #include "engine/kernels/tracking/link_kernels.h"
 #include "engine/kernels/tracking/path_kernels.h"
 #include "engine/kernels/tracking/ranked_cleaning.h"
+#include "engine/kernels/tracking/score_kernels.h"
 #include "engine/kernels/tracking/track_kernels.h"
 #include "engine/kernels/tracking/vertex_kernel.h"
 
@@ -25,12 +27,13 @@ struct KernelList {
 };
 
 using Pipeline =
-    KernelList<DecodeWords, PlanTiles, GroupPixels, FindClusters, NumberHits, MakeHits, ListPixels, LoadHits, BinHits,
-               SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones, KillInCrowds, FindShortcuts,
-               KillShortcuts, ChainLinks, FindNtuplets, ExtendNtuplets, WalkPaths, StorePaths, ChooseFits,
-               BrokenLineFit<3>, BrokenLineFit<4>, BrokenLineFit<5>, BrokenLineFit<6>, RiemannFit<3>, RiemannFit<4>,
-               RiemannFit<5>, RiemannFit<6>, CutByLength, ClaimDoublets, ClaimHits, KeepTracks, RankTracks, CleanByRank,
-               NumberTracks, WriteTracks, FindVertices>;
+    KernelList<DecodeWords, PlanTiles, GroupPixels, FindClusters<false>, FindClusters<true>, NumberHits, MakeHits,
+               ListPixels, LoadHits, BinHits, SortHits, NumberSearches, FindLinks, FindDoublets, KillFishbones,
+               FindExtraHits, KillInCrowds, FindShortcuts, KillShortcuts, ChainLinks, FindNtuplets, ExtendNtuplets,
+               WalkPaths, StorePaths, ChooseFits, BrokenLineFit<3>, BrokenLineFit<4>, BrokenLineFit<5>,
+               BrokenLineFit<6>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>, RiemannFit<6>, CutByLength, ClaimDoublets,
+               ClaimHits, KeepTracks, RankTracks, CleanByRank, GradeTracks, NumberTracks, WriteTracks,
+               ScoreTracks<false>, FindVertices, ScoreTracks<true>>;
 
 /// Calls `visitor` with an object of the kernel's type.
 template <class Visit>

@@ -66,7 +66,7 @@ constexpr void for_each(const Columns& list, Visit visit) {
 
 /// Programs rely on the places of the `fixed` columns, which are those of release 0.1. A new column goes at the end of
 /// `added`. It then comes last in its CSV table, KServe's models give it only to requests that name it, and it keeps
-/// its default where an older server does not send it.
+/// its default where a message leaves it out.
 template <class Fixed, class Added>
 struct Table {
   constexpr Table(std::string_view message_name, Fixed fixed_columns, Added added_columns)
@@ -92,6 +92,7 @@ struct Table {
 // NOLINTEND(bugprone-macro-parentheses)
 
 using Covariance = decltype(Track::covariance);
+using PositionCovariance = decltype(VertexPosition::covariance);
 
 // clang-format off
 
@@ -105,7 +106,8 @@ inline constexpr Table kCounts("Counts",
     PIXELTRACK_COUNT(tracks, 5),
     PIXELTRACK_COUNT(vertices, 6),
     PIXELTRACK_COUNT(errors, 7)),
-  std::tuple());
+  std::tuple(
+    PIXELTRACK_COUNT(bunch_crossing, 8)));
 
 inline constexpr Table kFaults("Faults",
   std::tuple(
@@ -131,7 +133,11 @@ inline constexpr Table kTracks("Tracks",
     PIXELTRACK_COLUMN(std::int32_t, vertex, 10),
     PIXELTRACK_COLUMN(std::uint32_t, hit_count, 11),
     PIXELTRACK_COLUMN(HitList, hits, 12)),
-  std::tuple());
+  std::tuple(
+    PIXELTRACK_COLUMN(std::uint32_t, grade, 13),
+    PIXELTRACK_COLUMN(float, score, 14),
+    PIXELTRACK_COLUMN(std::int32_t, nearest_vertex, 15),
+    PIXELTRACK_COLUMN(std::uint64_t, layers, 16)));
 
 inline constexpr Table kVertices("Vertices",
   std::tuple(
@@ -166,6 +172,31 @@ inline constexpr Table kPixels("Pixels",
     PIXELTRACK_COLUMN(std::uint32_t, adc, 4),
     PIXELTRACK_COLUMN(std::uint32_t, charge, 5),
     PIXELTRACK_COLUMN(std::int32_t, hit, 6)),
+  std::tuple());
+
+inline constexpr Table kTrackHits("TrackHits",
+  std::tuple(
+    PIXELTRACK_COLUMN(std::uint32_t, hit, 1),
+    PIXELTRACK_COLUMN(std::uint32_t, detector_id, 2),
+    PIXELTRACK_COLUMN(std::uint32_t, module, 3),
+    PIXELTRACK_COLUMN(std::uint32_t, layer, 4),
+    PIXELTRACK_COLUMN(float, x_local, 5),
+    PIXELTRACK_COLUMN(float, y_local, 6),
+    PIXELTRACK_COLUMN(float, var_x, 7),
+    PIXELTRACK_COLUMN(float, var_y, 8),
+    PIXELTRACK_COLUMN(float, x, 9),
+    PIXELTRACK_COLUMN(float, y, 10),
+    PIXELTRACK_COLUMN(float, z, 11)),
+  std::tuple());
+
+inline constexpr Table kVertexPositions("VertexPositions",
+  std::tuple(
+    PIXELTRACK_COLUMN(float, x, 1),
+    PIXELTRACK_COLUMN(float, y, 2),
+    PIXELTRACK_COLUMN(float, z, 3),
+    PIXELTRACK_COLUMN(PositionCovariance, covariance, 4),
+    PIXELTRACK_COLUMN(float, chi2, 5),
+    PIXELTRACK_COLUMN(std::int32_t, ndof, 6)),
   std::tuple());
 
 /// The columns of `HitInput` and of `OwnedHits`. These structs hold whole columns, so `value` gives a span or a vector.

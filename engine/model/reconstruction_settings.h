@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/model/classifier.h"
 #include "engine/model/detector.h"
 
 namespace pixeltrack {
@@ -25,11 +26,29 @@ struct CalibrationSettings {
   std::int32_t max_charge = 65535;
 };
 
+/// The least errors of a hit's position along its module's axes.
+struct MinSigmas {
+  float x;  ///< if the cluster is several pixels wide along that axis
+  float y;
+  float single_x;  ///< if it is one pixel wide
+  float single_y;
+};
+
 struct ClusterSettings {
   std::int32_t layer0_threshold = 2000;
   std::int32_t threshold = 4000;
   float border_sigma_x = 0.0050F;
   float border_sigma_y = 0.0085F;
+  bool raises_errors = false;  ///< to the next three, where the conditions give smaller ones
+  MinSigmas layer0_sigmas = {9e-4F, 24e-4F, 20e-4F, 35e-4F};
+  MinSigmas barrel_sigmas = {7e-4F, 21e-4F, 11e-4F, 32e-4F};
+  MinSigmas disk_sigmas = {7e-4F, 12e-4F, 9e-4F, 15e-4F};
+  // The modules in which broken clusters are mended. Bit i stands for the modules at place i along their ladders.
+  std::int32_t layer0_morphing = 0;
+  std::int32_t layer1_morphing = 0;
+  std::int32_t layer0_gap_filling = 0;  ///< a milder mending, across one empty column only
+
+  constexpr bool morphs() const { return (layer0_morphing | layer1_morphing | layer0_gap_filling) != 0; }
 };
 
 /// As good as no limit on a length, and small enough that no product in the reconstruction overflows.
@@ -126,6 +145,7 @@ struct LinkSettings {
   float fishbone_cos2 = 0.99999F;
   bool fishbone_within_layer = false;  ///< the fishbone compares only doublets whose inner hits share a layer
   bool kill_shortcuts = false;         ///< a doublet (a, c) dies if there is a link (a, b, c)
+  bool fishbone_merges = false;  ///< of twins from one layer the shorter dies, and offers the longer its inner hit
 };
 
 enum class FitMethod : std::uint8_t { kBrokenLine, kRiemann };
@@ -141,6 +161,7 @@ struct FitSettings {
   bool true_tangent = false;  ///< false: the broken line's s-z fit takes every track to run clockwise
   bool spread_hits = false;  ///< a longer track is fitted by hits from its first to its last, and not by its first ones
   float layer_material = 0;  ///< radiation lengths in each layer; if positive, it replaces the material spread evenly
+  bool central_reference = false;  ///< see `ReferenceHelix::takes_earlier_middle`
 };
 
 struct TrackCuts {
@@ -161,7 +182,17 @@ struct LengthCuts {
 };
 
 /// How tracks that share hits are told apart.
-enum class Cleaning : std::uint8_t { kPairwise, kRanked };
+enum class Cleaning : std::uint8_t { kPairwise, kRanked, kGraded };
+
+/// A track is at least `tight` if chi2 < chi2_scale * (chi2_c0 + chi2_c1 * `stepped_log2`(min(pT, chi2_max_pt))).
+struct GradeSettings {
+  float chi2_scale = 8;
+  float chi2_c0 = 0.9F;
+  float chi2_c1 = 0.270927F;
+  float chi2_max_pt = 10;
+  float alike_chi2 = 25;                   ///< see `are_alike`
+  std::int32_t first_exclusive_layer = 1;  ///< on the layers before it, a track may share a hit with a longer track
+};
 
 struct RankingSettings {
   float hit_reward = 10;  ///< how much more cost a track may have for each further hit, and still rank as high
@@ -190,6 +221,7 @@ struct SelectionSettings {
   Cleaning cleaning = Cleaning::kPairwise;
   RankingSettings ranking = {};
   PickUpSettings pick_up = {};
+  GradeSettings grades = {};
 
   constexpr bool has_length_cuts() const {
     for (const LengthCuts& cuts : by_length) {
@@ -197,6 +229,11 @@ struct SelectionSettings {
     }
     return false;
   }
+};
+
+struct ClassifierSettings {
+  bool has_weights = false;  ///< no setting: it says that `ReconstructionSettings::network` has been read
+  float min_score = 0.5F;
 };
 
 enum class VertexMethod : std::uint8_t { kDensity, kDbscan, kIterative };
@@ -215,6 +252,14 @@ struct VertexSettings {
   float split_chi2_per_ndof = 9;
   std::int32_t split_rounds = 20;
   float split_min_separation = 4;  ///< in chi2
+  bool refits = true;              ///< false leaves out the split and the final fit
+  float merge_allowance = 0;       ///< see `fit_vertex`
+  std::int32_t min_tracks = 1;
+  // A track adds min(pT, rank_max_pt)^2 to its vertex's `pt2`, if it passes the other two limits.
+  float rank_min_pt = 0;
+  float rank_max_pt = kNoLimit;
+  float rank_max_chi2 = kNoLimit;
+  float compatible_chi2 = 16;  ///< the limit for `Track::nearest_vertex`
 };
 
 /// The settings that hold for the whole detector. They are plain data, so that they can be copied to a device.
@@ -232,14 +277,17 @@ struct MethodSettings {
   FitSettings fit;
   SelectionSettings selection;
   VertexSettings vertices;
+  ClassifierSettings classifier;
 
   constexpr int min_hits() const { return quadruplets ? 4 : 3; }
   /// True if a track can have more hits than `Track::hits` holds.
-  constexpr bool has_long_tracks() const { return max_hits > 5 || picks_up_hits(); }
+  constexpr bool has_long_tracks() const { return max_hits > 5 || picks_up_hits() || links.fishbone_merges; }
+  constexpr bool cleans_pairwise() const { return selection.cleaning == Cleaning::kPairwise; }
+  constexpr bool grades_tracks() const { return selection.cleaning == Cleaning::kGraded; }
   constexpr bool ranks_tracks() const { return selection.cleaning == Cleaning::kRanked; }
   constexpr bool picks_up_hits() const { return selection.pick_up.max_distance > 0; }
   /// The back ends have a quick walk along links for the default preset's kind, and a general walk for all others.
-  constexpr bool walks_to_five_hits() const { return max_hits == 5 && !ranks_tracks(); }
+  constexpr bool walks_to_five_hits() const { return max_hits == 5 && cleans_pairwise(); }
   constexpr bool field_varies() const { return field_z2 != 0 || field_z4 != 0; }
 };
 
@@ -248,6 +296,8 @@ struct ReconstructionSettings : MethodSettings {
   std::string detector = kPhase1Name;  ///< the conditions must describe a detector of this name
   std::vector<LayerPair> pairs = {kPhase1Pairs.begin(), kPhase1Pairs.end()};
   std::vector<LayerSettings> layers;
+  std::string weights_file;  ///< of the classifier; empty for none
+  Network network = {};      ///< what that file holds
 
   bool uses(const LayerPair& pair) const { return pair.enabled && !(quadruplets && pair.jump); }
   bool starts_tracks(const LayerPair& pair) const {
@@ -266,6 +316,7 @@ struct Limits {
   std::int64_t ntuplets = 4'000'000;              ///< see `ntuplets_for_limit`
   std::int64_t vertex_pairs = 500'000'000;        ///< see `count_tracks_in_reach`
   std::int64_t pick_up_candidates = 200'000'000;  ///< see `count_pick_up_candidates`
+  std::int64_t track_pairs = 100'000'000;         ///< see `Grader`
 };
 
 }  // namespace pixeltrack

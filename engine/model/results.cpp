@@ -36,6 +36,10 @@ std::string_view name(Quality quality) {
   return kNames.at(static_cast<std::size_t>(quality));
 }
 
+std::string_view name(Grade grade) {
+  return kGradeNames.at(static_cast<std::size_t>(grade));
+}
+
 void reset(Result& result) {
   result.status = Status::kOk;
   result.message.clear();
@@ -46,6 +50,11 @@ void reset(Result& result) {
   clear_or_free(result.hits);
   clear_or_free(result.pixels);
   clear_or_free(result.long_hits);
+  result.beam_spot = {};
+  result.field = 0;
+  result.layer_hits.clear();
+  clear_or_free(result.track_hits);
+  clear_or_free(result.vertex_positions);
 }
 
 void set_hits(Track& track, std::span<const std::uint32_t> hits, Result& result) {

@@ -13,10 +13,25 @@ inline constexpr std::array kStatuses = {Status::kOk,     Status::kInvalid, Stat
                                          Status::kFailed, Status::kExpired, Status::kNoConditions};
 inline constexpr int kFaultTypes = static_cast<int>(FaultType::kRepeatedPixel) + 1;
 
+inline constexpr std::array<std::string_view, 7> kGradeNames = {"bad",    "edup",  "dup",        "loose",
+                                                                "strict", "tight", "high_purity"};
+
 /// The names in tables and metric labels.
 std::string_view name(Status status);
 std::string_view name(FaultType type);
 std::string_view name(Quality quality);
+std::string_view name(Grade grade);
+
+constexpr Quality quality_of(Grade grade) {
+  if (grade == Grade::kHighPurity) return Quality::kGood;
+  return grade >= Grade::kEdup && grade <= Grade::kLoose ? Quality::kDuplicate : Quality::kBad;
+}
+
+/// The grade of a track from a preset without graded cleaning.
+constexpr Grade grade_of(Quality quality, bool is_fitted) {
+  if (quality == Quality::kDuplicate) return is_fitted ? Grade::kDup : Grade::kEdup;
+  return quality == Quality::kGood ? Grade::kHighPurity : Grade::kBad;
+}
 
 /// Empties `result` and keeps its memory, unless the last event left most of a large allocation unused.
 void reset(Result& result);

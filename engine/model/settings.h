@@ -16,14 +16,14 @@ inline constexpr int kMaxStreams = 64;
 inline constexpr int kMaxBatchSize = 1024;
 inline constexpr int kMaxTeamSize = 256;
 
-/// In the order in which they run.
 inline constexpr std::array kKernelNames = {
-    "decode_words",  "plan_tiles",      "group_pixels",   "find_clusters",  "number_hits",     "make_hits",
-    "list_pixels",   "load_hits",       "bin_hits",       "sort_hits",      "number_searches", "find_links",
-    "find_doublets", "kill_fishbones",  "kill_in_crowds", "find_shortcuts", "kill_shortcuts",  "chain_links",
-    "find_ntuplets", "extend_ntuplets", "walk_paths",     "store_paths",    "choose_fits",     "fit_3_hits",
-    "fit_4_hits",    "fit_5_hits",      "fit_6_hits",     "cut_by_length",  "claim_doublets",  "claim_hits",
-    "keep_tracks",   "rank_tracks",     "clean_by_rank",  "number_tracks",  "write_tracks",    "find_vertices"};
+    "decode_words",    "plan_tiles",      "group_pixels",   "find_clusters",  "number_hits",     "make_hits",
+    "list_pixels",     "load_hits",       "bin_hits",       "sort_hits",      "number_searches", "find_links",
+    "find_doublets",   "kill_fishbones",  "kill_in_crowds", "find_shortcuts", "kill_shortcuts",  "chain_links",
+    "find_ntuplets",   "extend_ntuplets", "walk_paths",     "store_paths",    "choose_fits",     "fit_3_hits",
+    "fit_4_hits",      "fit_5_hits",      "fit_6_hits",     "cut_by_length",  "claim_doublets",  "claim_hits",
+    "keep_tracks",     "rank_tracks",     "clean_by_rank",  "number_tracks",  "write_tracks",    "find_vertices",
+    "find_extra_hits", "grade_tracks",    "score_longer",   "score_triplets"};
 
 /// Kernels of release 0.1 that are no more. Files that give them team sizes still open, and the sizes have no effect.
 inline constexpr std::array kRetiredKernelNames = {"index_pixels", "join_pixels", "chain_pixels", "keep_clusters"};

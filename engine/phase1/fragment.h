@@ -18,6 +18,7 @@ struct Frame {
   bool wrong_length = false;
   std::size_t payload_offset = 0;  ///< bytes
   std::size_t payload_words = 0;   ///< of 32 bits
+  std::uint32_t bunch_crossing = 0;
 };
 
 /// A header or a trailer.
@@ -34,6 +35,7 @@ class FrameWord {
   PIXELTRACK_HD bool chain_goes_on() const { return (word_ & 8) != 0; }
   PIXELTRACK_HD bool crc_error() const { return (word_ & 4) != 0; }
   PIXELTRACK_HD std::uint32_t fed() const { return (word_ >> 8) & 0xFFF; }
+  PIXELTRACK_HD std::uint32_t bunch_crossing() const { return (word_ >> 20) & 0xFFF; }
   PIXELTRACK_HD std::size_t length() const { return (word_ >> 32) & 0xFFFFFF; }
 
  private:
@@ -62,7 +64,8 @@ PIXELTRACK_HD Frame read_frame(std::uint32_t fed, const std::byte* bytes, std::s
           .wrong_fed_id = FrameWord(bytes, 0).fed() != fed,
           .wrong_length = FrameWord(bytes, length - 1).length() != length,
           .payload_offset = begin * FrameWord::kBytes,
-          .payload_words = 2 * (end - begin)};
+          .payload_words = 2 * (end - begin),
+          .bunch_crossing = FrameWord(bytes, 0).bunch_crossing()};
 }
 
 /// The fault of a word that gives no pixel, if it has one. `slots` is the FED's part of the cabling map, with one

@@ -123,8 +123,17 @@ template <class Real, class Int>
 PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, const ClusterExtent<Int>& columns,
                                             const Sensor<Real>& sensor, const SensorSizes& sizes,
                                             const BeamSpot& beam_spot, const ClusterSettings& settings) {
-  const auto u = local_coordinate<Rows>(rows, sensor, sensor.x, sizes.pitch_x, settings.border_sigma_x);
-  const auto v = local_coordinate<Columns>(columns, sensor, sensor.y, sizes.pitch_y, settings.border_sigma_y);
+  auto u = local_coordinate<Rows>(rows, sensor, sensor.x, sizes.pitch_x, settings.border_sigma_x);
+  auto v = local_coordinate<Columns>(columns, sensor, sensor.y, sizes.pitch_y, settings.border_sigma_y);
+  if (settings.raises_errors) {
+    const auto least = [&](float MinSigmas::*sigma) PIXELTRACK_LAMBDA {
+      const Real outside_layer0 =
+          select(sensor.layer < kBarrelLayers, Real(settings.barrel_sigmas.*sigma), Real(settings.disk_sigmas.*sigma));
+      return square(select(sensor.layer < 1, Real(settings.layer0_sigmas.*sigma), outside_layer0));
+    };
+    u.variance = max(u.variance, select(rows.high > rows.low, least(&MinSigmas::x), least(&MinSigmas::single_x)));
+    v.variance = max(v.variance, select(columns.high > columns.low, least(&MinSigmas::y), least(&MinSigmas::single_y)));
+  }
   const std::array<float, 3> beam = {beam_spot.x, beam_spot.y, beam_spot.z};
   std::array<Real, 3> p;
   PIXELTRACK_UNROLL

@@ -91,11 +91,40 @@ struct alignas(8) Rib {
   std::int32_t layer_and_module;  ///< of the inner hit
   std::int32_t hit;               ///< the inner hit's number
 
-  /// For two doublets that end at one hit.
+  // These are for two doublets that end at one hit.
+
   PIXELTRACK_HD bool is_killed_by(const Rib& rival, const LinkSettings& settings) const {
-    return may_be_twins(layer_and_module, rival.layer_and_module, settings) &&
-           are_parallel(bone, rival.bone, settings) &&
-           dies_in_fishbone(bone.length2, hit, rival.bone.length2, rival.hit);
+    return is_twin_of(rival, settings) && is_longer_than(rival) != merges_with(rival, settings);
+  }
+  /// True if the rival dies, and offers this doublet its inner hit.
+  PIXELTRACK_HD bool is_offered_hit_of(const Rib& rival, const LinkSettings& settings) const {
+    return merges_with(rival, settings) && is_twin_of(rival, settings) && is_longer_than(rival);
+  }
+
+ private:
+  PIXELTRACK_HD bool is_twin_of(const Rib& rival, const LinkSettings& settings) const {
+    return may_be_twins(layer_and_module, rival.layer_and_module, settings) && are_parallel(bone, rival.bone, settings);
+  }
+  PIXELTRACK_HD bool is_longer_than(const Rib& rival) const {
+    return dies_in_fishbone(bone.length2, hit, rival.bone.length2, rival.hit);
+  }
+  PIXELTRACK_HD bool merges_with(const Rib& rival, const LinkSettings& settings) const {
+    return settings.fishbone_merges && (layer_and_module ^ rival.layer_and_module) < 1 << 16;
+  }
+};
+
+/// Finds a doublet's extra hit: of the hits that it is offered, the farthest in z from its own inner hit, and at equal
+/// distance that with the lower number.
+struct ExtraHit {
+  static constexpr std::int32_t kNone = -1;
+
+  std::int32_t hit = kNone;  ///< its number
+  float distance = -1;
+
+  PIXELTRACK_HD void consider(const Rib& own, const Rib& rival, const LinkSettings& settings) {
+    if (!own.is_offered_hit_of(rival, settings)) return;
+    const float to_rival = abs(rival.bone.z - own.bone.z);
+    if (to_rival > distance || (to_rival == distance && rival.hit < hit)) *this = {rival.hit, to_rival};
   }
 };
 

@@ -12,7 +12,7 @@ namespace pixeltrack {
 
 /// A hit, and the doublet by which an n-tuplet reaches it.
 struct alignas(8) Step {
-  static constexpr std::int32_t kNoDoublet = -1;  ///< for an n-tuplet's first hit
+  static constexpr std::int32_t kNoDoublet = -1;  ///< for an n-tuplet's first hit, and for its extra hits
 
   std::int32_t hit;
   std::int32_t doublet;
@@ -52,6 +52,35 @@ PIXELTRACK_HD bool is_contained(Path path, const Lengths& most_hits) {
   int longest = 0;
   for (int i = 0; i < path.doublet_count(); ++i) longest = max(longest, most_hits[path.doublet(i)]);
   return longest > path.hit_count;
+}
+
+/// An n-tuplet takes the extra hits of no more than this many doublets, which are the innermost that have one.
+inline constexpr int kMostExtraHits = 2;
+
+/// Calls `visit` with each step of an n-tuplet once its extra hits are added. `extra_hit_of` takes a doublet, and gives
+/// a negative number if that has none.
+template <class ExtraHitOf, class Visit>
+PIXELTRACK_HD void for_each_step_with_extra_hits(Path path, ExtraHitOf extra_hit_of, Visit visit) {
+  visit(path.steps[0]);
+  for (int i = 1, taken = 0; i < path.hit_count; ++i) {
+    if (const int extra = extra_hit_of(path.steps[i].doublet); extra >= 0 && taken++ < kMostExtraHits)
+      visit(Step{extra, Step::kNoDoublet});
+    visit(path.steps[i]);
+  }
+}
+
+/// Bit i is set if the n-tuplet has a hit on layer i.
+template <class LayerOf>
+PIXELTRACK_HD std::uint64_t layer_mask(Path path, LayerOf layer_of) {
+  std::uint64_t layers = 0;
+  for (int i = 0; i < path.hit_count; ++i) layers |= std::uint64_t{1} << layer_of(path.hit(i));
+  return layers;
+}
+
+PIXELTRACK_HD int count_layers(std::uint64_t mask) {
+  int count = 0;
+  for (; mask != 0; mask &= mask - 1) ++count;
+  return count;
 }
 
 /// The order of tracks in a result, which is that of their lists of hits in a dictionary.

@@ -24,9 +24,12 @@ PIXELTRACK_HD Real clockwise_angle(const Approach<Real>& from, const Approach<Re
 
 template <class Real, int N>
 struct ReferenceHelix {
+  /// The middle hit is number N / 2. With `fit.central_reference` and more than three hits, it is the hit before that
+  /// unless hit N / 2 is nearer in x-y to the midpoint of the first and last hit.
+  Mask<Real> takes_earlier_middle;
+  Mask<Real> negative;                    ///< the circle runs anticlockwise; the fitted charge may differ
   Circle<Real> circle;                    ///< starts at the first hit
   Real curvature;                         ///< without sign
-  Mask<Real> negative;                    ///< the circle runs anticlockwise; the fitted charge may differ
   Real slope;                             ///< dz/ds
   Real secant2;                           ///< 1 + slope^2
   Real cos;                               ///< of the dip angle
@@ -36,7 +39,16 @@ struct ReferenceHelix {
   std::array<Real, N - 1> kink_variance;  ///< of the scattering angle, at each hit but the last
 
   PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const MethodSettings& settings)
-      : circle(circle_through(hits[0].xy, hits[N / 2].xy, hits[N - 1].xy)) {
+      : takes_earlier_middle(Real(0.F) > 0.F) {
+    XY<Real> middle = hits[N / 2].xy;
+    if (N > 3 && settings.fit.central_reference) {
+      const XY<Real> midpoint = Real(0.5F) * (hits[0].xy + hits[N - 1].xy);
+      const XY<Real> earlier = hits[N / 2 - 1].xy;
+      takes_earlier_middle = !(dot(middle - midpoint, middle - midpoint) < dot(earlier - midpoint, earlier - midpoint));
+      middle = {select(takes_earlier_middle, earlier.x, middle.x), select(takes_earlier_middle, earlier.y, middle.y)};
+    }
+    circle = circle_through(hits[0].xy, middle, hits[N - 1].xy);
+
     // The sign must be the circle's own. Other hits of a stiff track may bend the other way, and taking it from those
     // would reverse every arc length, and with them cot theta.
     negative = circle.curvature < 0.F;

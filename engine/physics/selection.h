@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "engine/model/reconstruction_settings.h"
+#include "engine/model/results.h"
 #include "engine/physics/ntuplet.h"
 #include "engine/physics/track_fit.h"
 #include "pixeltrack/result.h"
@@ -33,16 +34,21 @@ PIXELTRACK_HD Mask<Real> is_finite(const TrackFit<Real>& fit) {
   return finite;
 }
 
+/// The cuts on zip, tip and pT.
+template <class Real>
+PIXELTRACK_HD Mask<Real> is_prompt_and_stiff(const TrackFit<Real>& fit, int hits, const SelectionSettings& settings) {
+  const TrackCuts& cuts = hits == 3 ? settings.triplets : settings.longer;
+  return abs(fit.sz.zip) < settings.max_zip && abs(fit.xy.tip) < cuts.max_tip && transverse_momentum(fit) > cuts.min_pt;
+}
+
 template <FitMethod Method, class Real>
 PIXELTRACK_HD Mask<Real> is_good(const TrackFit<Real>& fit, int fitted_hits, const SelectionSettings& settings) {
-  const Real pt = transverse_momentum(fit);
-  const Real p = min(pt, Real(settings.chi2_max_pt));
+  const Real p = min(transverse_momentum(fit), Real(settings.chi2_max_pt));
   const std::array<float, 4>& c = settings.chi2_polynomial;
   const float scale = Method == FitMethod::kRiemann ? settings.riemann_chi2_scale : settings.chi2_scale;
   const Real chi2_limit = scale * (c[0] + p * (c[1] + p * (c[2] + p * c[3])));
-  const TrackCuts& cuts = fitted_hits == 3 ? settings.triplets : settings.longer;
   return is_finite(fit) && settings.chi2_factor * chi2_per_ndof(fit, fitted_hits) < chi2_limit &&
-         abs(fit.sz.zip) < settings.max_zip && abs(fit.xy.tip) < cuts.max_tip && pt > cuts.min_pt;
+         is_prompt_and_stiff(fit, fitted_hits, settings);
 }
 
 /// Of two tracks that overlap, the better one has the lower rank, which is the smaller |tip|. Floats that are not
@@ -68,14 +74,15 @@ PIXELTRACK_HD bool loses_at_hit(int hit_count, int most_hits, bool is_best_there
 /// The track gets only the first five hits. `fit` is null for an n-tuplet that was not fitted. Values that are not
 /// finite are left out, also because their bits differ from one device to another.
 template <class NumberOf>
-PIXELTRACK_HD Track make_track(Path path, NumberOf number_of, Quality quality, const TrackFit<float>* fit,
+PIXELTRACK_HD Track make_track(Path path, NumberOf number_of, Grade grade, const TrackFit<float>* fit,
                                int fitted_hits) {
   Track track;
   PIXELTRACK_UNROLL
   for (int i = 0; i < Track::kMaxHits; ++i) track.hits[i] = i < path.hit_count ? number_of(path.hit(i)) : 0;
   track.hit_count = min(path.hit_count, Track::kMaxHits);
-  track.quality = quality;
-  track.fitted = fit != nullptr && (quality == Quality::kGood || is_finite(*fit));
+  track.grade = grade;
+  track.quality = quality_of(grade);
+  track.fitted = fit != nullptr && (grade == Grade::kHighPurity || is_finite(*fit));
   if (!track.fitted) return track;
   track.phi = fit->xy.phi;
   track.tip = fit->xy.tip;

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "engine/model/reconstruction_settings.h"
-#include "engine/physics/numbers.h"
+#include "engine/physics/ntuplet.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack {
@@ -16,17 +16,22 @@ namespace pixeltrack {
 struct alignas(16) VertexTrack {
   float z;
   float variance;
-  float pt2;
+  float pt2;           ///< what it adds to that of its vertex
   std::int32_t track;  ///< its place in the result
 };
 
-PIXELTRACK_HD bool can_join_vertex(const Track& track, const VertexSettings& settings) {
-  return track.quality == Quality::kGood && track.hit_count >= settings.min_hits && track.pt() >= settings.min_pt &&
-         track.variance(4) > 0;
+/// Extra hits do not count towards `min_hits`, so a preset that merges hits must have filled in `Track::layers`.
+PIXELTRACK_HD bool can_join_vertex(const Track& track, const MethodSettings& settings) {
+  const int hits = settings.links.fishbone_merges ? count_layers(track.layers) : track.hit_count;
+  return track.quality == Quality::kGood && hits >= settings.vertices.min_hits &&
+         track.pt() >= settings.vertices.min_pt && track.variance(4) > 0;
 }
 
-PIXELTRACK_HD VertexTrack make_vertex_track(const Track& track, std::int32_t index) {
-  return {track.zip, track.variance(4), square(track.pt()), index};
+PIXELTRACK_HD VertexTrack make_vertex_track(const Track& track, std::int32_t index, const VertexSettings& settings) {
+  // A limit that is left open has no effect, even on a value above `kNoLimit`.
+  const float pt = settings.rank_max_pt < kNoLimit ? min(track.pt(), settings.rank_max_pt) : track.pt();
+  const bool counts = track.pt() >= settings.rank_min_pt && min(track.chi2, kNoLimit) <= settings.rank_max_chi2;
+  return {track.zip, track.variance(4), counts ? square(pt) : 0, index};
 }
 
 PIXELTRACK_HD bool comes_before(const VertexTrack& a, const VertexTrack& b) {

@@ -34,7 +34,12 @@ PIXELTRACK_HD WeightedMean weighted_mean(const VertexTrack* tracks, int count) {
 
 /// Takes the mean of all the tracks, and then drops those whose chi2 against it is above `max_chi2`. The tracks that
 /// stay are moved to the front. Their number is `ndof` + 1, which may be 0.
-PIXELTRACK_HD Vertex fit_vertex(VertexTrack* tracks, int count, float max_chi2) {
+///
+/// CMS scales the mean's variance by chi2 / ndof. That is too little for few tracks, whose chi2 is often small by
+/// chance, and for two collisions in one vertex, whose bias more tracks do not average away. If the smaller collision
+/// has a share f of the weight, the squared bias is the mean's variance times (chi2 - ndof) f / (1 - f). A
+/// `merge_allowance` above 0 stands for that f / (1 - f), and replaces CMS's rule.
+PIXELTRACK_HD Vertex fit_vertex(VertexTrack* tracks, int count, float max_chi2, const VertexSettings& settings) {
   const WeightedMean mean = weighted_mean(tracks, count);
   Vertex vertex = {.z = mean.z, .weight = mean.weight, .ndof = -1};
   for (int i = 0; i < count; ++i) {
@@ -44,7 +49,11 @@ PIXELTRACK_HD Vertex fit_vertex(VertexTrack* tracks, int count, float max_chi2) 
     vertex.pt2 += tracks[i].pt2;
     tracks[++vertex.ndof] = tracks[i];
   }
-  if (vertex.ndof > 0 && vertex.chi2 > 0) vertex.weight *= to_real(vertex.ndof) / vertex.chi2;
+  if (settings.merge_allowance > 0) {
+    vertex.weight /= 1 + settings.merge_allowance * max(vertex.chi2 - to_real(vertex.ndof), 0.F);
+  } else if (vertex.ndof > 0 && vertex.chi2 > 0) {
+    vertex.weight *= to_real(vertex.ndof) / vertex.chi2;
+  }
   return vertex;
 }
 
@@ -78,13 +87,17 @@ struct FittedVertex {
 /// Turns the cluster of tracks from `begin` to `end` into at most two vertices, and calls `found` with each.
 template <class Found>
 PIXELTRACK_HD void fit_cluster(VertexTrack* tracks, int begin, int end, const VertexSettings& settings, Found found) {
-  const Vertex whole = fit_vertex(tracks + begin, end - begin, settings.first_fit_chi2);
+  const Vertex whole = fit_vertex(tracks + begin, end - begin, settings.first_fit_chi2, settings);
+  if (!settings.refits) {
+    if (whole.ndof + 1 >= settings.min_tracks) found(FittedVertex{whole, begin});
+    return;
+  }
   const int below = split_vertex(whole, tracks + begin, settings);
   for (int part = below > 0 ? 0 : 1; part < 2; ++part) {
     const int first = part == 0 ? begin : begin + below;
     const Vertex vertex =
-        fit_vertex(tracks + first, part == 0 ? below : whole.ndof + 1 - below, settings.final_fit_chi2);
-    if (vertex.ndof >= 0) found(FittedVertex{vertex, first});
+        fit_vertex(tracks + first, part == 0 ? below : whole.ndof + 1 - below, settings.final_fit_chi2, settings);
+    if (vertex.ndof + 1 >= settings.min_tracks) found(FittedVertex{vertex, first});
   }
 }
 

@@ -53,8 +53,7 @@ void refuse_for_lack_of_conditions(std::span<const Work> batch) {
 void Worker::reconstruct(std::span<const Work> batch) {
   while (!batch.empty()) {
     if (has_unusable_beam_spot(batch.front())) {
-      refuse(*batch.front().result, Status::kInvalid,
-             fmt::format("the beam spot must be finite, and within {} cm of the origin on each axis", kMaxBeamOffset));
+      refuse(*batch.front().result, Status::kInvalid, kUnusableBeamSpot);
       batch = batch.subspan(1);
       continue;
     }

@@ -47,17 +47,6 @@ void check_hits(const HitInput& hits, const Detector& detector, const Limits& li
   if (!hits.size_y.empty()) check_column<std::int32_t>("size_y", hits.size_y, rows, INT16_MIN, INT16_MAX);
 }
 
-InputHit row_of(const HitInput& hits, std::size_t row, const BeamSpot& beam_spot) {
-  const BeamSpot origin = hits.from_beam_spot ? BeamSpot() : beam_spot;
-  return {hits.x[row] - origin.x,
-          hits.y[row] - origin.y,
-          hits.z[row] - origin.z,
-          hits.var_x[row],
-          hits.var_y[row],
-          static_cast<std::int32_t>(hits.module[row]),
-          hits.size_y.empty() ? 0 : hits.size_y[row]};
-}
-
 /// The input says nothing of a hit's charge or its size in x, so those stay 0.
 Hit as_reported(const InputHit& hit, const Module& module, const BeamSpot& beam_spot) {
   const auto along = [&](const std::array<float, 3>& axis) {
@@ -90,23 +79,35 @@ void check_input(const Event& event, const Detector& detector, bool has_readout,
 }
 
 void check_products(const Products& wanted, const MethodSettings& settings) {
-  if (wanted.long_tracks || !settings.has_long_tracks()) return;
+  if (wanted.least_grade > Grade::kHighPurity) throw InvalidEvent("`products.least_grade` is no grade");
+  if (wanted.long_tracks || wanted.stop_after_hits || !settings.has_long_tracks()) return;
   throw InvalidEvent(
       "this preset makes tracks of more than five hits, so the event must set `products.long_tracks`; with KServe, ask "
       "for the output `track_all_hits`");
+}
+
+InputHit row_of(const HitInput& hits, std::size_t row, const BeamSpot& beam_spot) {
+  const BeamSpot origin = hits.from_beam_spot ? BeamSpot() : beam_spot;
+  return {hits.x[row] - origin.x,
+          hits.y[row] - origin.y,
+          hits.z[row] - origin.z,
+          hits.var_x[row],
+          hits.var_y[row],
+          static_cast<std::int32_t>(hits.module[row]),
+          hits.size_y.empty() ? 0 : hits.size_y[row]};
 }
 
 void copy_input_hits(const HitInput& hits, const BeamSpot& beam_spot, InputHit* rows) {
   for (std::size_t row = 0; row < hits.module.size(); ++row) rows[row] = row_of(hits, row, beam_spot);
 }
 
-void report_input_hits(const Event& event, const Detector& detector, const BeamSpot& beam_spot, Result& result) {
-  const HitInput hits = event.hits.value_or(HitInput());
+void report_input_hits(const HitInput& hits, bool lists_hits, const Detector& detector, const BeamSpot& beam_spot,
+                       Result& result) {
   std::bitset<kMaxModules> has_hits;
   for (const std::uint32_t module : hits.module) has_hits.set(module);
   result.counts.modules = has_hits.count();
   result.counts.hits = hits.module.size();
-  if (!event.products.hits) return;
+  if (!lists_hits) return;
   for (std::size_t row = 0; row < hits.module.size(); ++row) {
     result.hits.push_back(as_reported(row_of(hits, row, beam_spot), detector.modules[hits.module[row]], beam_spot));
   }

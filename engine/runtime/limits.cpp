@@ -15,15 +15,16 @@ struct LimitSetting {
 };
 
 const LimitSetting& setting_of(Limit limit) {
-  static constexpr std::array<LimitSetting, 9> kSettings = {{{"words", &Limits::words},
-                                                             {"hits", &Limits::hits},
-                                                             {"hit_triples", &Limits::hit_triples},
-                                                             {"link_steps", &Limits::link_steps},
-                                                             {"links", &Limits::links},
-                                                             {"fishbone_pairs", &Limits::fishbone_pairs},
-                                                             {"ntuplets", &Limits::ntuplets},
-                                                             {"pick_up_candidates", &Limits::pick_up_candidates},
-                                                             {"vertex_pairs", &Limits::vertex_pairs}}};
+  static constexpr std::array<LimitSetting, 10> kSettings = {{{"words", &Limits::words},
+                                                              {"hits", &Limits::hits},
+                                                              {"hit_triples", &Limits::hit_triples},
+                                                              {"link_steps", &Limits::link_steps},
+                                                              {"links", &Limits::links},
+                                                              {"fishbone_pairs", &Limits::fishbone_pairs},
+                                                              {"ntuplets", &Limits::ntuplets},
+                                                              {"pick_up_candidates", &Limits::pick_up_candidates},
+                                                              {"track_pairs", &Limits::track_pairs},
+                                                              {"vertex_pairs", &Limits::vertex_pairs}}};
   return kSettings.at(static_cast<std::size_t>(limit));
 }
 

@@ -20,6 +20,7 @@ enum class Limit : std::uint8_t {
   kFishbonePairs,
   kNtuplets,
   kPickUpCandidates,
+  kTrackPairs,
   kVertexPairs
 };
 

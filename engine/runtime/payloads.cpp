@@ -35,6 +35,7 @@ Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpack
   }
 
   Payloads payloads;
+  int lowest_fed = kMaxFeds;
   for (const Fragment& fragment : fragments) {
     const auto fed = fed_index(fragment, unpacked);
     if (!fed) continue;
@@ -50,6 +51,10 @@ Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpack
       if (frame.wrong_length) count_fault(faults, *fed, FaultType::kWrongLength);
       payloads.of_fed[*fed] = {fragment.bytes.data() + frame.payload_offset, frame.payload_words};
       payloads.words += static_cast<std::int64_t>(frame.payload_words);
+      if (*fed < lowest_fed) {
+        lowest_fed = *fed;
+        payloads.bunch_crossing = frame.bunch_crossing;
+      }
     }
   }
   return payloads;

@@ -31,6 +31,7 @@ struct Payload {
 struct Payloads {
   std::array<Payload, kMaxFeds> of_fed = {};
   std::int64_t words = 0;
+  std::uint32_t bunch_crossing = 0;  ///< as in `Counts`
 };
 
 Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, FaultCounts& faults);

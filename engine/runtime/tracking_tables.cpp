@@ -123,6 +123,12 @@ void check_prerequisites(const ReconstructionSettings& settings) {
   const auto any_layer = [&](auto holds) { return std::any_of(settings.layers.begin(), settings.layers.end(), holds); };
   expect(!settings.picks_up_hits() || settings.ranks_tracks(), "selection.pick_up.max_distance",
          R"(`reconstruction.selection.cleaning = "ranked"`)");
+  expect(!settings.classifier.has_weights || settings.vertices.min_hits > 3, "classifier.weights",
+         "a `reconstruction.vertices.min_hits` above 3, since triplets are scored after the vertices are made");
+  expect(!settings.links.fishbone_merges || settings.grades_tracks(), "links.fishbone_merges",
+         R"(`reconstruction.selection.cleaning = "graded"`)");
+  expect(!settings.selection.has_length_cuts() || !settings.grades_tracks(), "selection.fitted_hits",
+         R"(another `reconstruction.selection.cleaning` than "graded")");
   expect(settings.fit.layer_material > 0 || !any_layer([](const LayerSettings& own) { return own.material >= 0; }),
          "layers.N.material", "a `reconstruction.fit.layer_material` above 0 for the other layers");
   const bool has_ranges = any_layer([](const LayerSettings& own) { return own.active_min < own.active_max; });

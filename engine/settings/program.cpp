@@ -11,6 +11,7 @@
 #include <iostream>
 #include <system_error>
 
+#include "engine/settings/event_options.h"
 #include "engine/settings/settings_file.h"
 #include "engine/system/memory_cap.h"
 #include "pixeltrack/error.h"
@@ -89,6 +90,23 @@ Settings SettingsFlags::read() const {
   Settings settings = read_settings(file);
   apply_environment(environ, settings);
   return settings;
+}
+
+CLI::Option* add_region_flag(CLI::App& app, std::vector<Region>& regions) {
+  const auto add = [&regions](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const std::optional<Region> region = parse_region(text);
+      if (!region) {
+        throw CLI::ValidationError("--region", std::string("must be ") + kRegionForm + ", such as 1.2,-0.5,0.4,0.4");
+      }
+      regions.push_back(*region);
+    }
+  };
+  return app
+      .add_option_function<std::vector<std::string>>("--region", add,
+                                                     "Only the tracks within DETA of ETA and DPHI of PHI; may repeat")
+      ->type_name(kRegionForm)
+      ->allow_extra_args(false);
 }
 
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {

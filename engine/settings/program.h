@@ -6,8 +6,10 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/model/settings.h"
+#include "pixeltrack/event.h"
 
 namespace pixeltrack {
 
@@ -28,6 +30,9 @@ class BackendFlags {
   std::optional<int> streams_;
   std::optional<int> batch_size_;
 };
+
+/// Adds `--region`, each use of which appends to `regions`.
+CLI::Option* add_region_flag(CLI::App& app, std::vector<Region>& regions);
 
 /// `--config` and `--check-config`.
 class SettingsFlags {

@@ -32,7 +32,19 @@ void add_hit_keys(KeyList& keys, CalibrationSettings& calibration, ClusterSettin
   keys.add("reconstruction.clusters", {{"layer0_threshold", &clusters.layer0_threshold, 0, INT32_MAX},
                                        {"threshold", &clusters.threshold, 0, INT32_MAX},
                                        {"border_sigma_x", &clusters.border_sigma_x, kSmall, 1},
-                                       {"border_sigma_y", &clusters.border_sigma_y, kSmall, 1}});
+                                       {"border_sigma_y", &clusters.border_sigma_y, kSmall, 1},
+                                       {"layer0_morphing", &clusters.layer0_morphing, 0, UINT8_MAX},
+                                       {"layer1_morphing", &clusters.layer1_morphing, 0, UINT8_MAX},
+                                       {"layer0_gap_filling", &clusters.layer0_gap_filling, 0, UINT8_MAX},
+                                       {"raises_errors", &clusters.raises_errors}});
+  for (const auto& [part, sigmas] : {std::pair{"layer0", &clusters.layer0_sigmas},
+                                     {"barrel", &clusters.barrel_sigmas},
+                                     {"disks", &clusters.disk_sigmas}}) {
+    keys.add(fmt::format("reconstruction.clusters.min_sigma.{}", part), {{"x", &sigmas->x, 0, 1},
+                                                                         {"y", &sigmas->y, 0, 1},
+                                                                         {"single_x", &sigmas->single_x, 0, 1},
+                                                                         {"single_y", &sigmas->single_y, 0, 1}});
+  }
 }
 
 void add_doublet_keys(KeyList& keys, DoubletSettings& doublets) {
@@ -92,6 +104,7 @@ void add_link_keys(KeyList& keys, LinkSettings& links) {
                                     {"max_dca", &links.max_dca, 0, kLarge},
                                     {"fishbone_cos2", &links.fishbone_cos2, 0, 2},
                                     {"fishbone_within_layer", &links.fishbone_within_layer},
+                                    {"fishbone_merges", &links.fishbone_merges},
                                     {"kill_shortcuts", &links.kill_shortcuts}});
 }
 
@@ -99,6 +112,7 @@ void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selectio
   keys.add("reconstruction.fit", {{"method", &fit.method},
                                   {"max_hits", &fit.max_hits, 4, kMostFitHits},
                                   {"spread_hits", &fit.spread_hits},
+                                  {"central_reference", &fit.central_reference},
                                   {"layer_material", &fit.layer_material, 0, 1},
                                   {"inverse_radiation_length", &fit.inverse_radiation_length, 1e-9, 1},
                                   {"scattering_scale", &fit.scattering_scale, 0, kLarge},
@@ -139,6 +153,14 @@ void add_track_keys(KeyList& keys, FitSettings& fit, SelectionSettings& selectio
                                                 {"no_size_cost", &ranking.no_size_cost, 0, 1000}});
   keys.add("reconstruction.selection.pick_up", {{"max_distance", &selection.pick_up.max_distance, 0, kLarge},
                                                 {"max_delta_iphi", &selection.pick_up.max_delta_iphi, 0, 16384}});
+  GradeSettings& grades = selection.grades;
+  keys.add("reconstruction.selection.grades",
+           {{"chi2_scale", &grades.chi2_scale, 0, kLarge},
+            {"chi2_c0", &grades.chi2_c0, -kLarge, kLarge},
+            {"chi2_c1", &grades.chi2_c1, -kLarge, kLarge},
+            {"chi2_max_pt", &grades.chi2_max_pt, kSmall, kLarge},
+            {"alike_chi2", &grades.alike_chi2, 0, kLarge},
+            {"first_exclusive_layer", &grades.first_exclusive_layer, 0, kMaxLayers}});
 }
 
 void add_vertex_keys(KeyList& keys, VertexSettings& vertices) {
@@ -154,7 +176,14 @@ void add_vertex_keys(KeyList& keys, VertexSettings& vertices) {
                                        {"split_min_ndof", &vertices.split_min_ndof, 1, kLarge},
                                        {"split_chi2_per_ndof", &vertices.split_chi2_per_ndof, 0, kLarge},
                                        {"split_rounds", &vertices.split_rounds, 0, 1000},
-                                       {"split_min_separation", &vertices.split_min_separation, 0, kLarge}});
+                                       {"split_min_separation", &vertices.split_min_separation, 0, kLarge},
+                                       {"refits", &vertices.refits},
+                                       {"merge_allowance", &vertices.merge_allowance, 0, 100},
+                                       {"min_tracks", &vertices.min_tracks, 1, kLarge},
+                                       {"rank_min_pt", &vertices.rank_min_pt, 0, kLarge},
+                                       {"rank_max_pt", &vertices.rank_max_pt, 0, kLarge},
+                                       {"rank_max_chi2", &vertices.rank_max_chi2, 0, kLarge},
+                                       {"compatible_chi2", &vertices.compatible_chi2, 0, kLarge}});
 }
 
 void add_runtime_keys(KeyList& keys, RuntimeSettings& runtime, CheckSettings& checks) {
@@ -236,6 +265,8 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
   add_link_keys(keys, reconstruction.links);
   add_track_keys(keys, reconstruction.fit, reconstruction.selection);
   add_vertex_keys(keys, reconstruction.vertices);
+  keys.add("reconstruction.classifier",
+           {{"weights", &reconstruction.weights_file}, {"min_score", &reconstruction.classifier.min_score, 0, 1}});
 
   // These maxima keep every index within 31 bits, the count of triples within 63, and a hit's number within
   // `kHitNumberBits`.
@@ -246,6 +277,7 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
                       {"link_steps", &limits.link_steps, 0, 4e12},
                       {"fishbone_pairs", &limits.fishbone_pairs, 0, 1e18},
                       {"pick_up_candidates", &limits.pick_up_candidates, 0, 1e18},
+                      {"track_pairs", &limits.track_pairs, 0, 1e18},
                       {"vertex_pairs", &limits.vertex_pairs, 0, 1e18},
                       {"links", &limits.links, 0, 1e8},
                       {"ntuplets", &limits.ntuplets, 0, 1e8}});

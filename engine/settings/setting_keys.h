@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/model/results.h"
 #include "engine/model/settings.h"
 
 namespace pixeltrack {
@@ -19,8 +20,11 @@ constexpr std::array<std::string_view, 2> choices(FitMethod /*of*/) {
 constexpr std::array<std::string_view, 3> choices(VertexMethod /*of*/) {
   return {"density", "dbscan", "iterative"};
 }
-constexpr std::array<std::string_view, 2> choices(Cleaning /*of*/) {
-  return {"pairwise", "ranked"};
+constexpr std::array<std::string_view, 3> choices(Cleaning /*of*/) {
+  return {"pairwise", "ranked", "graded"};
+}
+constexpr auto choices(Grade /*of*/) {
+  return kGradeNames;
 }
 constexpr std::array<std::string_view, 2> choices(LogFormat /*of*/) {
   return {"text", "json"};
@@ -29,7 +33,7 @@ constexpr std::array<std::string_view, 2> choices(LogFormat /*of*/) {
 struct SettingKey {
   std::string name;  ///< dotted, as in TOML
   std::variant<bool*, std::int32_t*, std::int64_t*, float*, std::string*, FitMethod*, VertexMethod*, Cleaning*,
-               LogFormat*>
+               LogFormat*, Grade*>
       value;
   double min = 0;  ///< for numbers
   double max = 0;

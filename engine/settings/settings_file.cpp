@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/settings/classifier_file.h"
 #include "engine/settings/setting_names.h"
 #include "engine/settings/settings_lists.h"
 #include "engine/system/text_file.h"
@@ -163,6 +164,14 @@ void check_ranges_are_ordered(const std::string& origin, const ReconstructionSet
     expect_order(fmt::format("layers.{}", layer.layer), "active_min", layer.active_min, layer.active_max);
 }
 
+/// Reads the weights that the settings name, by a path that is relative to `base`.
+void load_classifier(const std::filesystem::path& base, ReconstructionSettings& settings) {
+  settings.classifier.has_weights = !settings.weights_file.empty();
+  if (!settings.classifier.has_weights) return;
+  settings.weights_file = std::filesystem::absolute(base / settings.weights_file).string();
+  settings.network = read_network(settings.weights_file);
+}
+
 /// A preset's own presets are not followed, so no file can lead back to itself.
 Settings read_settings_file(const std::filesystem::path& path, bool follow_presets) {
   Settings settings;
@@ -179,6 +188,7 @@ Settings read_settings_file(const std::filesystem::path& path, bool follow_prese
   file.add_named_layers(settings.reconstruction);
   file.apply(all_setting_keys(settings));
   check_ranges_are_ordered(path.string(), settings.reconstruction);
+  load_classifier(path.parent_path(), settings.reconstruction);
   return settings;
 }
 
@@ -222,6 +232,7 @@ Settings read_settings(const std::filesystem::path& file) {
 
 void apply_environment(const char* const* environment, Settings& settings) {
   const std::vector<SettingKey> keys = all_setting_keys(settings);
+  const std::string weights_file = settings.reconstruction.weights_file;
   std::vector<std::string_view> applied;
   for (; *environment != nullptr; ++environment) {
     const std::string_view entry = *environment;
@@ -233,6 +244,7 @@ void apply_environment(const char* const* environment, Settings& settings) {
     applied.push_back(variable);
   }
   check_ranges_are_ordered(fmt::format("{}", fmt::join(applied, ", ")), settings.reconstruction);
+  if (settings.reconstruction.weights_file != weights_file) load_classifier({}, settings.reconstruction);
 }
 
 std::string format_settings(Settings settings) {

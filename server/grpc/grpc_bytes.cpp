@@ -65,6 +65,15 @@ std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_by
   return inflated(PieceReader(message.pieces), max_bytes);
 }
 
+bool parse_query(grpc::ByteBuffer buffer, std::size_t max_bytes, google::protobuf::Message& query) {
+  if (!buffer.Valid()) return false;
+  const std::optional<Message> message = take_message(buffer, max_bytes);
+  if (!message || message->size() > max_bytes) return false;
+  Copies copies;
+  const Piece bytes = PieceReader(message->pieces).view(message->size(), copies);
+  return query.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
 grpc::ByteBuffer to_buffer(Reply reply) {
   const grpc::Slice slice = to_slice(std::move(reply));
   return {&slice, 1};

@@ -15,6 +15,9 @@ namespace pixeltrack {
 /// `max_bytes`, whereas gRPC would inflate all of it. Returns nothing if the compressed data is corrupt.
 std::optional<Message> take_message(grpc::ByteBuffer& buffer, std::size_t max_bytes);
 
+/// Parses the request of a call that carries no event. Returns false if it is over `max_bytes`, or does not parse.
+bool parse_query(grpc::ByteBuffer buffer, std::size_t max_bytes, google::protobuf::Message& query);
+
 /// The reply must not lie in shared memory.
 grpc::ByteBuffer to_buffer(Reply reply);
 /// Makes a `ReplyBatch`. Those of the replies that lie in shared memory must lie in `memory`.

@@ -18,15 +18,7 @@ using RawService = Api::WithGenericMethod_ModelInfer<Api::WithGenericMethod_Mode
             Api::WithRawCallbackMethod_ModelConfig<Api::WithRawCallbackMethod_ModelStatistics<
                 Api::WithRawCallbackMethod_RepositoryIndex<Api::Service>>>>>>>>>>;
 
-bool parse_query(grpc::ByteBuffer buffer, google::protobuf::Message& query) {
-  constexpr std::size_t kMaxBytes = 4096;
-  if (!buffer.Valid()) return false;
-  const std::optional<Message> message = take_message(buffer, kMaxBytes);
-  if (!message || message->size() > kMaxBytes) return false;
-  Copies copies;
-  const Piece bytes = PieceReader(message->pieces).view(message->size(), copies);
-  return query.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-}
+constexpr std::size_t kMaxQueryBytes = 4096;
 
 void set_duration(std::uint64_t count, Metrics::Duration total, inference::StatisticDuration& entry) {
   entry.set_count(count);
@@ -60,7 +52,7 @@ class InferenceService final : public RawService {
                                   grpc::ByteBuffer& bytes) const {
     grpc::Status status;
     try {
-      if (Query query; parse_query(request, query)) {
+      if (Query query; parse_query(request, kMaxQueryBytes, query)) {
         Response response;
         answer(query, response);
         bytes = to_buffer(response);

@@ -43,9 +43,11 @@ using NativeApi = v1::Reconstruction;
 using WithoutEventCalls = NativeApi::WithGenericMethod_Reconstruct<NativeApi::WithGenericMethod_ReconstructStream<
     NativeApi::WithGenericMethod_ReconstructBatches<NativeApi::Service>>>;
 
-/// The other calls of pixeltrack.v1. Their requests are empty, and are not parsed, as they may come compressed.
+/// The other calls of pixeltrack.v1. They are raw, since a request may come compressed, and gRPC is told not to
+/// inflate.
 class InfoService final
-    : public NativeApi::WithRawCallbackMethod_GetInfo<NativeApi::WithRawCallbackMethod_GetStatus<WithoutEventCalls>> {
+    : public NativeApi::WithRawCallbackMethod_GetInfo<
+          NativeApi::WithRawCallbackMethod_GetStatus<NativeApi::WithRawCallbackMethod_GetFeds<WithoutEventCalls>>> {
  public:
   InfoService(const Dispatcher& dispatcher, const Metrics& metrics) : dispatcher_(dispatcher), metrics_(metrics) {}
 
@@ -79,12 +81,42 @@ class InfoService final
     return finish(*context, status, *reply);
   }
 
+  grpc::ServerUnaryReactor* GetFeds(grpc::CallbackServerContext* context, const grpc::ByteBuffer* request,
+                                    grpc::ByteBuffer* reply) override {
+    v1::GetFedsReply feds;
+    const grpc::Status status = find_feds(*request, feds);
+    return finish(*context, feds, *reply, status);
+  }
+
  private:
+  grpc::Status find_feds(const grpc::ByteBuffer& bytes, v1::GetFedsReply& reply) const {
+    constexpr std::size_t kMaxBytes = 32 << 10;  // 256 regions take 9 kB
+    const auto invalid = [](const char* cause) { return grpc::Status(grpc::StatusCode::INVALID_ARGUMENT, cause); };
+    v1::GetFedsRequest request;
+    if (!parse_query(bytes, kMaxBytes, request)) return invalid("the request is too large or is no GetFedsRequest");
+    const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
+    const std::optional<std::size_t> preset = catalogue->find_preset(request.preset());
+    if (!preset) return invalid(kNoSuchPreset);
+    const RunTime time = {request.run(), request.lumisection()};
+    const std::shared_ptr<const NamedSetup> setup = catalogue->find(*preset, time);
+    if (!setup) return {grpc::StatusCode::FAILED_PRECONDITION, catalogue->why_not_found(*preset, time)};
+    std::vector<Region> regions;
+    for (const v1::Region& region : request.regions()) regions.push_back(decode(region));
+    try {
+      const auto beam_spot = request.has_beam_spot() ? std::optional(decode(request.beam_spot())) : std::nullopt;
+      for (const std::uint32_t fed : setup->region_map->feds_for(regions, beam_spot)) reply.add_feds(fed);
+    } catch (const Error& error) {
+      return invalid(error.what());
+    }
+    return grpc::Status::OK;
+  }
+
   static grpc::ServerUnaryReactor* finish(grpc::CallbackServerContext& context,
-                                          const google::protobuf::Message& message, grpc::ByteBuffer& reply) {
+                                          const google::protobuf::Message& message, grpc::ByteBuffer& reply,
+                                          const grpc::Status& status = grpc::Status::OK) {
     reply = to_buffer(message);
     grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
-    reactor->Finish(grpc::Status::OK);
+    reactor->Finish(status);
     return reactor;
   }
 

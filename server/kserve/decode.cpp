@@ -13,7 +13,7 @@ namespace {
 
 using inference::ModelInferRequest;
 
-/// The limit is ample: a request that names every output takes 2 kB.
+/// The limit is ample: a request that names every output takes 3 kB.
 constexpr FieldPicker kPicker = {"an inference.ModelInferRequest",
                                  "raw_input_contents, which must be used in place of typed `contents`", 32 << 10};
 
@@ -68,6 +68,16 @@ EventLabel read_event_id(PieceReader bytes) {
   }
   return {
       .run = static_cast<std::uint32_t>(run), .lumisection = static_cast<std::uint32_t>(lumisection), .event = event};
+}
+
+void read_regions(PieceReader bytes, Request& request) {
+  constexpr std::size_t kNumbers = sizeof(Region) / sizeof(float);
+  if (bytes.left() % sizeof(Region) != 0) {
+    throw Error(fmt::format(
+        "`regions` must have {} numbers for each region: eta, phi, delta_eta, delta_phi, min_z and max_z", kNumbers));
+  }
+  while (bytes.left() > 0) request.regions.push_back(read_value<Region>(bytes));
+  request.event.regions = request.regions;
 }
 
 /// A tensor's parameters would ask for Triton's shared memory or classification, which the server lacks.
@@ -129,7 +139,13 @@ void read_inputs(const ModelInferRequest& fields, const Contents& contents, Requ
     return contents.first[*position];
   };
   if (const auto bytes = bytes_of(kEventId)) request.label = read_event_id(*bytes);
-  if (auto bytes = bytes_of(kBeamSpot)) request.event.beam_spot = read_value<BeamSpot>(*bytes);
+  if (auto bytes = bytes_of(kBeamSpot)) {
+    const auto [x, y, z] = read_value<std::array<float, 3>>(*bytes);
+    request.event.beam_spot = BeamSpot{x, y, z};
+  }
+  if (const auto bytes = bytes_of(kRegions)) read_regions(*bytes, request);
+  if (auto bytes = bytes_of(kStopAfterHits))
+    request.event.products.stop_after_hits = read_value<std::uint8_t>(*bytes) != 0;
   std::optional<PieceReader> from_beam_spot = bytes_of(kFromBeamSpot);
   request.hits.from_beam_spot = from_beam_spot && read_value<std::uint8_t>(*from_beam_spot) != 0;
   bool has_hits = false;
@@ -162,6 +178,7 @@ void choose_outputs(const ModelInferRequest& fields, const Models& models, Reque
   for (const std::size_t place : chosen) {
     const Output& output = outputs()[place];
     if (output.needs != nullptr) request.event.products.*output.needs = true;
+    request.event.products.track_details |= output.needs_track_details;
     reads_five_hits |= output.stops_at_five_hits;
     reads_all_hits |= output.listing.only_for_long_tracks;
   }
@@ -185,6 +202,7 @@ void InferCodec::decode(PieceReader message, Request& request) const {
   request.preset.reset();
   request.event = {};
   request.fragments.clear();
+  request.regions.clear();
   request.copies.clear();
   request.hits.clear();
   request.kserve = {};

@@ -80,7 +80,8 @@ void add_outputs(std::vector<Output>& list, const Group& group, const Table& tab
       }
     };
     list.push_back({tensor<Cell>(group.prefix + std::string(column.name), length, listing), group.needs, count, write,
-                    column.name == "hits" || column.name == "hit_count"});
+                    column.name == "hits" || column.name == "hit_count",
+                    column.name == "layers" || column.name == "nearest_vertex"});
   };
   columns::for_each(table.fixed, [&](const auto& column) { add(column, group.listing); });
   columns::for_each(table.added, [&](const auto& column) { add(column, kNeverListed); });
@@ -124,6 +125,16 @@ Output text(const char* name, std::string ConditionsSource::*member) {
           }};
 }
 
+/// `numbers_of(result)` gives the output's content, as a span of `length` numbers.
+template <class Number, class NumbersOf>
+Output numbers(const char* name, std::int64_t length, NumbersOf numbers_of) {
+  return {tensor<Number>(name, length, kNeverListed), nullptr,
+          [=](const Verdict& verdict) { return numbers_of(verdict.result).size_bytes() / sizeof(Number); },
+          [=](const Verdict& verdict, std::byte* out) {
+            std::ranges::copy(std::as_bytes(numbers_of(verdict.result)), out);
+          }};
+}
+
 std::vector<Output> make_outputs() {
   const auto counts = [](const Result& result) { return std::span(&result.counts, 1); };
   const auto every_row = [](const auto& /*row*/) { return true; };
@@ -144,6 +155,15 @@ std::vector<Output> make_outputs() {
   add_outputs(list, rejected, columns::kTracks, std::mem_fn(&Result::tracks), std::not_fn(is_good));
   add_long_track_outputs(list, {"track_"}, is_good);
   add_long_track_outputs(list, rejected, std::not_fn(is_good));
+  add_outputs(list, {"track_hit_", kNeverListed, &Products::track_hits}, columns::kTrackHits,
+              std::mem_fn(&Result::track_hits), every_row);
+  add_outputs(list, {"vertex_position_", kNeverListed, &Products::vertex_positions}, columns::kVertexPositions,
+              std::mem_fn(&Result::vertex_positions), every_row);
+  list.push_back(numbers<float>("used_beam_spot", sizeof(BeamSpot) / sizeof(float),
+                                [](const Result& result) { return std::span(&result.beam_spot, 1); }));
+  list.push_back(numbers<float>("field", 1, [](const Result& result) { return std::span(&result.field, 1); }));
+  list.push_back(
+      numbers<std::uint32_t>("layer_hits", kAny, [](const Result& result) { return std::span(result.layer_hits); }));
   return list;
 }
 
@@ -151,6 +171,8 @@ std::array<Tensor, kInputs> make_inputs() {
   std::array<Tensor, kInputs> list = {tensor<std::uint8_t>("raw", kAny),
                                       tensor<std::uint64_t>("event_id", 3, {&KserveSettings::list_event_id}),
                                       tensor<float>("beam_spot", 3, {&KserveSettings::list_beam_spot}),
+                                      tensor<float>("regions", kAny, kNeverListed),
+                                      tensor<bool>("stop_after_hits", 1, kNeverListed),
                                       tensor<bool>("input_hit_from_beam_spot", 1, kNeverListed)};
   columns::for_each(columns::kHitInput, [&](const auto& column) {
     list.at(kFromBeamSpot + column.number) =

@@ -47,10 +47,11 @@ struct Output : Tensor {
   std::function<std::size_t(const Verdict&)> rows;
   std::function<void(const Verdict&, std::byte*)> write;
   bool stops_at_five_hits = false;  ///< so it tells only a part of the truth about a longer track
+  bool needs_track_details = false;
 };
 
 /// Places in `inputs()`. A column of hits is at `kFromBeamSpot` plus its field's number in `columns::kHitInput`.
-enum Input { kRaw, kEventId, kBeamSpot, kFromBeamSpot };
+enum Input { kRaw, kEventId, kBeamSpot, kRegions, kStopAfterHits, kFromBeamSpot };
 inline constexpr std::size_t kInputs = kFromBeamSpot + 1 + std::tuple_size_v<decltype(columns::kHitInput)>;
 
 const std::array<Tensor, kInputs>& inputs();

@@ -50,6 +50,30 @@ TEST(Client, CarriesEveryFieldOfTheRequestAndTheReply) {
   EXPECT_EQ(std::tuple(plain.preset(), plain.time_budget_us(), plain.has_beam_spot()), std::tuple("", 0U, false));
 }
 
+TEST(Client, DescribesItsServersAndSendsOnlyTheFedsThatARegionNeeds) {
+  const Sample sample(1, 20);
+  const ServerProcess server(sample.path());
+  const ClosedPort closed;
+  Client client({.servers = server.address() + "," + closed.address()});
+  const std::vector<Client::Info> servers = client.info();
+  ASSERT_EQ(servers.size(), 1);
+  EXPECT_EQ(std::tie(servers[0].server, servers[0].backend), std::tuple(server.address(), "cpu"));
+  EXPECT_THAT(servers[0].options, testing::Contains("regions"));
+  EXPECT_THAT([&] { Client({.servers = closed.address()}).info(); }, fails_with(closed.address()));
+
+  const std::array regions = {Region{0.5, -2, 1, 0.5, -8, 8}};
+  const Products products = {
+      .least_grade = Grade::kDup, .track_details = true, .track_hits = true, .vertex_positions = true};
+  const Event whole = {.fragments = sample.events()[0].fragments(), .products = products, .regions = regions};
+  const std::vector<std::uint32_t> feds = client.feds_for({whole});
+  std::vector<Fragment> needed(whole.fragments.begin(), whole.fragments.end());
+  std::erase_if(needed, [&](const Fragment& fragment) { return std::ranges::count(feds, fragment.fed) == 0; });
+  EXPECT_LT(needed.size(), whole.fragments.size() * 4 / 5);
+  const Result result = client.submit({{.fragments = needed, .products = products, .regions = regions}}).get().result;
+  EXPECT_FALSE(result.vertex_positions.empty());
+  EXPECT_TRUE(identical(result, sample.reconstruct(whole)));
+}
+
 TEST(Client, GivesTheResultOfTheEngineEvenBeyondFourMebibytes) {
   const Sample sample(1, 120);
   const ServerProcess server(sample.path());

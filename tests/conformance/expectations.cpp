@@ -5,8 +5,39 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
+
+#include "tests/support/engine.h"
 
 namespace pixeltrack::test {
+namespace {
+
+void expect_hit_near(const Hit& hit, const Hit& expected) {
+  EXPECT_EQ(std::tie(hit.module, hit.charge, hit.size_x, hit.size_y),
+            std::tie(expected.module, expected.charge, expected.size_x, expected.size_y));
+  for (float Hit::*length : {&Hit::x_local, &Hit::y_local, &Hit::x, &Hit::y, &Hit::z}) {
+    EXPECT_NEAR(hit.*length, expected.*length, 1e-5);
+  }
+  EXPECT_FLOAT_EQ(hit.var_x, expected.var_x);
+  EXPECT_FLOAT_EQ(hit.var_y, expected.var_y);
+  // The polynomial is good to about one unit, and is then truncated.
+  EXPECT_LE(std::abs(static_cast<std::int16_t>(hit.iphi - expected.iphi)), 2);
+}
+
+}  // namespace
+
+void expect_hits_from_flood_fill(const Result& result, const ClusterSettings& settings) {
+  std::size_t hits = 0;
+  for (const reference::Cluster& cluster : reference::find_clusters(result.pixels, settings)) {
+    const Hit expected = reference::make_hit(cluster, nominal(), settings);
+    const bool kept =
+        std::cmp_greater(expected.charge, expected.module < 96 ? settings.layer0_threshold : settings.threshold);
+    const int number = kept ? static_cast<int>(hits++) : -1;
+    ASSERT_TRUE(std::all_of(cluster.begin(), cluster.end(), [&](const Pixel& pixel) { return pixel.hit == number; }));
+    if (kept) expect_hit_near(result.hits.at(number), expected);
+  }
+  EXPECT_EQ(result.hits.size(), hits);
+}
 
 std::size_t expect_ntuplets_of_all_pairs(const Result& result, const ReconstructionSettings& settings,
                                          const Detector& detector) {

@@ -10,6 +10,9 @@ namespace pixeltrack::test {
 std::size_t expect_ntuplets_of_all_pairs(const Result& result, const ReconstructionSettings& settings,
                                          const Detector& detector = nominal().detector);
 
+/// The result must have its pixels and hits.
+void expect_hits_from_flood_fill(const Result& result, const ClusterSettings& settings = {});
+
 void expect_fit_near(const Track& track, const reference::Fit& expected);
 
 /// Passes over a track whose hits are too close together for single precision.

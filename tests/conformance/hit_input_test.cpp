@@ -62,7 +62,7 @@ TEST_P(EveryBackend, HitsRawDataAndRefusalsShareABatch) {
   EXPECT_EQ(results[1].status, Status::kInvalid);
   EXPECT_THAT(results[1].message, testing::HasSubstr("both raw fragments and hits"));
   EXPECT_TRUE(identical(results[2], of_raw));
-  EXPECT_TRUE(identical(results[3], {}));
+  EXPECT_TRUE(identical(results[3], empty_result()));
 }
 
 TEST_P(EveryBackend, BadHitsAreInvalidWithTheirCause) {
@@ -91,11 +91,12 @@ TEST_P(EveryBackend, BadHitsAreInvalidWithTheirCause) {
 }
 
 TEST_P(EveryBackend, ADetectorWithoutAReadoutRefusesRawData) {
-  const Engine reconstruct = engine({nominal().detector, std::nullopt, {}});
+  const Conditions without_readout = {nominal().detector, std::nullopt, {}};
+  const Engine reconstruct = engine(without_readout);
   const Result result = reconstruct(quiet_event(1));
   EXPECT_EQ(result.status, Status::kInvalid);
   EXPECT_THAT(result.message, testing::HasSubstr("have no readout"));
-  EXPECT_TRUE(identical(reconstruct(RawEvent()), {}));
+  EXPECT_TRUE(identical(reconstruct(RawEvent()), empty_result(without_readout)));
 }
 
 TEST_P(EveryBackend, HitsOnTheAxisInOnePlaceAndFarAwayGiveTheSameBits) {

@@ -12,31 +12,6 @@
 namespace pixeltrack::test {
 namespace {
 
-void expect_hit_near(const Hit& hit, const Hit& expected) {
-  EXPECT_EQ(std::tie(hit.module, hit.charge, hit.size_x, hit.size_y),
-            std::tie(expected.module, expected.charge, expected.size_x, expected.size_y));
-  for (float Hit::*length : {&Hit::x_local, &Hit::y_local, &Hit::x, &Hit::y, &Hit::z}) {
-    EXPECT_NEAR(hit.*length, expected.*length, 1e-5);
-  }
-  EXPECT_FLOAT_EQ(hit.var_x, expected.var_x);
-  EXPECT_FLOAT_EQ(hit.var_y, expected.var_y);
-  // The polynomial is good to about one unit, and is then truncated.
-  EXPECT_LE(std::abs(static_cast<std::int16_t>(hit.iphi - expected.iphi)), 2);
-}
-
-void expect_hits_from_flood_fill(const Result& result) {
-  const ClusterSettings defaults;
-  std::size_t hits = 0;
-  for (const reference::Cluster& cluster : reference::find_clusters(result.pixels)) {
-    const Hit expected = reference::make_hit(cluster, nominal(), defaults);
-    const bool kept = expected.charge > (expected.module < 96 ? 2000U : 4000U);
-    const int number = kept ? static_cast<int>(hits++) : -1;
-    ASSERT_TRUE(std::all_of(cluster.begin(), cluster.end(), [&](const Pixel& pixel) { return pixel.hit == number; }));
-    if (kept) expect_hit_near(result.hits.at(number), expected);
-  }
-  EXPECT_EQ(result.hits.size(), hits);
-}
-
 TEST_P(EveryBackend, HitsAreThoseOfAFloodFill) {
   const Engine reconstruct = engine();
   expect_hits_from_flood_fill(reconstruct(quiet_event(1)));

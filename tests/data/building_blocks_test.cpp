@@ -117,8 +117,7 @@ void expect_written_and_read_back(const Conditions& conditions) {
   EXPECT_TRUE(read.readout->gains == conditions.readout->gains);
   EXPECT_EQ(read.readout->sensors, conditions.readout->sensors);
   EXPECT_TRUE(read.readout->modules == conditions.readout->modules);
-  EXPECT_THAT(read.beam_spot,
-              testing::FieldsAre(conditions.beam_spot.x, conditions.beam_spot.y, conditions.beam_spot.z));
+  EXPECT_EQ(read.beam_spot, conditions.beam_spot);
 }
 
 TEST(WriteConditions, ReadingGivesBackTheNominalOnesWithMasks) {

@@ -141,7 +141,7 @@ TEST(Simulator, PileupIsAddedAroundTheSameHardCollision) {
 TEST(Simulator, NoCollisionsGiveEmptyFragments) {
   const SimulatedEvent event = Simulator(nominal(), {.pileup = 0, .hard_collision = false}).simulate(1);
   EXPECT_EQ(event.raw.fragments().size(), 108);
-  EXPECT_TRUE(identical(Engine()(event.raw), Result{}));
+  EXPECT_TRUE(identical(Engine()(event.raw), empty_result()));
   EXPECT_TRUE(event.truth == Truth{});
 }
 

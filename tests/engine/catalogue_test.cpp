@@ -158,7 +158,7 @@ class SavedEvents : public Catalogues {
     return run(flags, folder.path());
   }
 
-  const std::shared_ptr<const NamedSetup> selection = Catalogue(backends, settings).find(1, {8, 3});
+  std::shared_ptr<const NamedSetup> selection = Catalogue(backends, settings).find(1, {8, 3});
   Event event = {raw.fragments(), BeamSpot{0.1F / 3, -1e-20F, 0.7F}, ResultTables::kProducts};
   Result failure = [] {
     Result result;
@@ -186,6 +186,24 @@ TEST_F(SavedEvents, ReplayExactlyAndOnlyWithTheSameConditions) {
   EXPECT_EQ(standalone({"--replay", saved, "--conditions", "copy"}).status, 0);
   EXPECT_THAT(standalone({"--replay", saved, "--conditions", "a"}).err,
               HasSubstr("the settings ask for " + selection->conditions.hash));
+}
+
+TEST_F(SavedEvents, KeepTheirRegionsAndTheirPresetsWeights) {
+  fs::copy(source_path("config/classifiers/clean.toml"), folder / "weights.toml");
+  write_file(folder / "scored.toml", "reconstruction.classifier.weights = \"weights.toml\"\n");
+  settings.reconstruction = read_settings(folder / "scored.toml").reconstruction;
+  selection = Catalogue(backends, settings).find(0, {8, 3});
+  const std::array regions = {Region{0, 1, 2, 1}, Region{1, -2, 1, 1, -7, 7}};
+  event.regions = regions;
+  ResultTables live(folder / "live");
+  const Result result = reconstruct(event, *selection);
+  EXPECT_GT(std::ranges::max(result.tracks, {}, &Track::score).score, 0.5);
+  live.add(1, result);
+  live.close();
+  const std::string saved = save(1).at(0);
+  fs::remove(folder / "weights.toml");
+  ASSERT_EQ(standalone({"--replay", saved, "--output", "replay"}).status, 0);
+  EXPECT_TRUE(read_tables(folder / "replay") == read_tables(folder / "live"));
 }
 
 TEST_F(SavedEvents, ReplayTheirRefusal) {

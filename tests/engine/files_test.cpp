@@ -216,7 +216,7 @@ TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
                    .vertex = 0,
                    .hit_count = 3,
                    .fitted = true},
-                  {.hits = {1, 2, 4, 5}, .hit_count = 4, .quality = Quality::kDuplicate}};
+                  {.hits = {1, 2, 4, 5}, .hit_count = 4, .quality = Quality::kDuplicate, .grade = Grade::kEdup}};
   Result second;
   second.status = Status::kTooBusy;
 
@@ -226,10 +226,10 @@ TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
   tables.close();
 
   EXPECT_THAT(read_file(folder / "new/events.csv"),
-              testing::EndsWith("errors\n1,1,2,3,4,5,6,ok,7\n2,0,0,0,0,0,0,too_busy,0\n"));
+              testing::EndsWith("bunch_crossing\n1,1,2,3,4,5,6,ok,7,0\n2,0,0,0,0,0,0,too_busy,0,0\n"));
   EXPECT_THAT(read_file(folder / "new/tracks.csv"),
-              testing::EndsWith("vertex\n1,1 2 3,good,-1,2,0,0.5,0.25,3,1.5,0,0,0,0,0,0\n"
-                                "1,1 2 4 5,duplicate,,,,,,,,,,,,,-1\n"));
+              testing::EndsWith("layers\n1,1 2 3,good,-1,2,0,0.5,0.25,3,1.5,0,0,0,0,0,0,high_purity,-1,-1,0\n"
+                                "1,1 2 4 5,duplicate,,,,,,,,,,,,,-1,edup,-1,-1,0\n"));
 }
 
 TEST(ResultTables, SayThatTheyAreIncompleteUntilTheyAreClosed) {
@@ -242,8 +242,9 @@ TEST(ResultTables, SayThatTheyAreIncompleteUntilTheyAreClosed) {
   abandoned.add(4, {});
   abandoned.close();
   EXPECT_THAT(read_file(note), testing::EndsWith("\nCause: a test\n"));
-  EXPECT_THAT(read_file(folder / "events.csv"),
-              testing::EndsWith("errors\n1,0,0,0,0,0,0,failed,0\n2,0,0,0,0,0,0,ok,0\n3,0,0,0,0,0,0,failed,0\n"));
+  EXPECT_THAT(
+      read_file(folder / "events.csv"),
+      testing::EndsWith("bunch_crossing\n1,0,0,0,0,0,0,failed,0,0\n2,0,0,0,0,0,0,ok,0,0\n3,0,0,0,0,0,0,failed,0,0\n"));
 
   ResultTables(folder.path()).close();
   EXPECT_FALSE(exists(note));

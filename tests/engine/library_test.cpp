@@ -176,5 +176,13 @@ TEST_F(Library, NeitherCapsNorNeedsTheThreadsOfItsHost) {
   }
 }
 
+TEST_F(Library, NamesTheFedsThatARegionNeeds) {
+  const Reconstructor reconstructor = open("cpu");
+  EXPECT_EQ(reconstructor.feds_for({}), nominal().readout->feds);
+  EXPECT_THAT(reconstructor.feds_for(std::array{Region{0, 1, 0.4F, 0.4F}}).size(),
+              testing::AllOf(testing::Gt(4), testing::Lt(70)));
+  EXPECT_THAT([&] { reconstructor.feds_for(std::array{Region{0, 1, 0, 0}}); }, fails_with("half-widths"));
+}
+
 }  // namespace
 }  // namespace pixeltrack::test

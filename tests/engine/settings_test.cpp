@@ -31,7 +31,8 @@ TEST(SettingsFile, EachKeyHasAFieldOfItsOwnAndIsReadBack) {
   std::set<const void*> fields;
   settings.reconstruction.layers = {{3}};
   for (const SettingKey& key : all_setting_keys(settings)) {
-    if (key.name == "reconstruction.detector") continue;  // another name would put the pairs in another order
+    if (key.name == "reconstruction.detector") continue;            // another name would put the pairs in another order
+    if (key.name == "reconstruction.classifier.weights") continue;  // it must name a file; see `ClassifierFile`
     std::visit(
         [&]<class T>(T* value) {
           EXPECT_TRUE(fields.insert(value).second) << key.name;
@@ -144,7 +145,7 @@ TEST(SettingsFile, MistakesInListsGetTheirLineAndCause) {
 
 TEST(SettingsFile, TheShippedPresetsServeAsSettingsToo) {
   const Settings all = read_settings(source_path("config/all-presets.toml"));
-  ASSERT_EQ(all.presets.size(), 2);
+  ASSERT_EQ(all.presets.size(), 5);
   EXPECT_TRUE(all.presets[0].reconstruction.quadruplets);
   EXPECT_FALSE(all.presets[1].reconstruction.ideal_conditions);
   for (const Preset& preset : all.presets) {

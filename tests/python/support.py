@@ -38,6 +38,12 @@ def simulate(folder, *flags):
     return folder
 
 
+def preset_text(name):
+    """A preset that we ship, as text that can be saved in any folder."""
+    config = SOURCE / "config"
+    return (config / f"{name}.toml").read_text().replace('weights = "', f'weights = "{config}/')
+
+
 def reconstruct(data, folder, *flags, settings=""):
     """Runs pixeltrack-standalone in `folder`, which gets its tables."""
     folder.mkdir(exist_ok=True)

@@ -11,7 +11,7 @@ from kserve_support import NO_FRAGMENTS, infer, inputs, metric, raw_events, refu
 from support import PATIENCE, SOURCE, Server, run
 from tritonclient.grpc import InferenceServerClient, model_config_pb2, service_pb2, service_pb2_grpc
 
-MODELS = ["pixeltrack", "quadruplets", "real-conditions"]
+MODELS = ["pixeltrack", "quadruplets", "real-conditions", "clean", "run3", "heavy-ion"]
 ALL_PRESETS = ("--config", SOURCE / "config" / "all-presets.toml")
 
 
@@ -162,10 +162,10 @@ def test_statistics_and_metrics_count_the_events_of_both_protocols(sample, event
         refusal(infer, triton, raw_events(sample)[0], model="quadruplets", timeout=1)
         refusal(infer, triton, NO_FRAGMENTS, model="sextuplets")
 
-        assert metric(server, "nv_inference_exec_count") == dict(zip(labels, [4, 2, 0], strict=True))
+        assert metric(server, "nv_inference_exec_count") == dict(zip(labels, [4, 2, 0, 0, 0, 0], strict=True))
         models = triton.get_inference_statistics().model_stats
         counts = [(m.name, m.inference_count, m.execution_count, m.inference_stats.fail.count) for m in models]
-        assert counts == [("pixeltrack", 4, 4, 1), ("quadruplets", 1, 1, 1), ("real-conditions", 0, 0, 0)]
+        assert counts == [("pixeltrack", 4, 4, 1), ("quadruplets", 1, 1, 1), *((name, 0, 0, 0) for name in MODELS[2:])]
         assert list(triton.get_inference_statistics("quadruplets", "1").model_stats) == [models[1]]
         assert start - 1 < models[0].last_inference / 1000 < time.time() + 1 and models[2].last_inference == 0
         times = models[0].inference_stats

@@ -3,10 +3,12 @@
 Each limit lies about three statistical errors from what these events give. docs/physics.md has the figures of more.
 """
 
+import gzip
 import math
+import re
 
 import pytest
-from support import SOURCE, reconstruct, report, simulate
+from support import SOURCE, preset_text, reconstruct, reference_data, report, simulate
 
 
 def at_least(floor):
@@ -68,6 +70,41 @@ def test_the_default_settings(breaches):
 
 def test_quadruplets(breaches):
     assert breaches((SOURCE / "config" / "quadruplets.toml").read_text(), QUADRUPLET_LIMITS) == {}
+
+
+def test_clean_has_few_fakes_and_honest_errors(breaches):
+    pulls = [f"pull_width_{name}" for name in ("pt", "phi", "cot_theta", "tip", "zip")] + ["vertex_pull_width_z"]
+    limits = LIMITS | {"efficiency": at_least(93), "fake_rate": at_most(2.5), "vertex_split_rate": at_most(9)}
+    assert breaches(preset_text("clean"), limits | dict.fromkeys(pulls, (0.85, 1.2))) == {}
+
+
+def test_the_presets_of_run_3(breaches):
+    assert breaches(preset_text("run3"), {"efficiency": at_least(94), "fake_rate": (27, 35)}) == {}
+    assert breaches(preset_text("heavy-ion"), {"efficiency": (62, 72), "fake_rate": at_most(0.2)}) == {}
+
+
+def test_morphing_mends_broken_clusters(tmp_path):
+    flags = ("--events", 2, "--muons", 300, "--muon-pt", 5, 50, "--muon-eta", 1.9, 2.4, "--broken-clusters", 0.8)
+    muons = simulate(tmp_path / "muons", *flags)
+
+    def badly_measured(settings):
+        results = reconstruct(muons, tmp_path / "results", settings=settings)
+        return report(tmp_path, results, "--truth", muons)["results"]["figures"]["pull_tail_zip"]["value"]
+
+    unmended = re.sub("0b[01]+", "0", preset_text("run3"))
+    assert badly_measured(preset_text("run3")) < 1 < 5 < badly_measured(unmended)
+
+
+def test_clean_on_a_simulation_that_it_was_not_trained_on(tmp_path):
+    data = tmp_path / "pythia"
+    data.mkdir()
+    for file in (*reference_data("pythia").iterdir(), *reference_data("cms").glob("*.bin")):
+        if not (target := data / file.name.removesuffix(".gz")).exists():
+            target.write_bytes(gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes())
+    results = reconstruct(data, tmp_path / "results", settings=preset_text("clean"))
+    figures = report(tmp_path, results, "--truth", data)["results"]["figures"]
+    assert figures["efficiency"]["value"] > 92.7
+    assert figures["fake_rate"]["value"] < 5
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,9 @@ class Fitter {
   Fitter(std::span<const Hit> hits, const std::vector<double>& material, const Conditions& conditions,
          const ReconstructionSettings& settings)
       : hits_(hits), conditions_(conditions), settings_(settings), n_(hits.size()), s_(n_), path_(n_), kinks_(n_) {
-    const Vector2d b = xy(n_ / 2) - xy(0);
+    const auto off_centre = [&](int i) { return (xy(i) - (xy(0) + xy(n_ - 1)) / 2).norm(); };
+    const bool earlier = settings.fit.central_reference && n_ > 3 && off_centre(n_ / 2) >= off_centre(n_ / 2 - 1);
+    const Vector2d b = xy(earlier ? n_ / 2 - 1 : n_ / 2) - xy(0);
     const Vector2d c = xy(n_ - 1) - xy(0);
     centre_ = xy(0) + left_of(c.squaredNorm() * b - b.squaredNorm() * c) / (2 * cross(b, c));
     radius_ = rho(0).norm();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <set>
 #include <tuple>
 
 #include "tests/reference/reference.h"
@@ -47,21 +48,58 @@ Coordinate measure(const Cluster& cluster, bool is_x, const Conditions& conditio
           border ? -size : size};
 }
 
+using Place = std::tuple<int, int, int>;  ///< module, column and row
+
+std::set<Place> find_bridges(std::span<const Pixel> pixels, const ClusterSettings& settings) {
+  std::set<Place> covered;
+  for (const Pixel& pixel : pixels) {
+    const int places = pixel.module < 96 ? settings.layer0_morphing : pixel.module < 320 ? settings.layer1_morphing : 0;
+    if ((places & 1 << pixel.module % 8) == 0) continue;
+    for (int around = 0; around < 9; ++around) {
+      const int column = pixel.column + around / 3 - 1;
+      const int row = pixel.row + around % 3 - 1;
+      if (column >= 0 && column < 416 && row >= 0 && row < 160) covered.emplace(pixel.module, column, row);
+    }
+  }
+  std::set<Place> bridges;
+  for (const auto& [module, column, row] : covered) {
+    if (covered.contains({module, column - 1, row}) && covered.contains({module, column + 1, row}) &&
+        (row == 0 || covered.contains({module, column, row - 1})) &&
+        (row == 159 || covered.contains({module, column, row + 1})))
+      bridges.emplace(module, column, row);
+  }
+  return bridges;
+}
+
 }  // namespace
 
-std::vector<Cluster> find_clusters(std::span<const Pixel> pixels) {
-  std::map<std::tuple<int, int, int>, Pixel> unclaimed;
+std::vector<Cluster> find_clusters(std::span<const Pixel> pixels, const ClusterSettings& settings) {
+  // A bridge is flooded as a pixel without charge, and then taken out.
+  std::map<Place, Pixel> unclaimed;
+  for (const auto& [module, column, row] : find_bridges(pixels, settings)) {
+    unclaimed[{module, column, row}] = {static_cast<std::uint16_t>(module), static_cast<std::uint16_t>(column),
+                                        static_cast<std::uint8_t>(row)};
+  }
   for (const Pixel& pixel : pixels) unclaimed[{pixel.module, pixel.column, pixel.row}] = pixel;
+  const auto is_pixel = [](const auto& entry) { return entry.second.charge > 0; };
   std::vector<Cluster> clusters;
   while (!unclaimed.empty()) {
-    Cluster cluster = {unclaimed.extract(unclaimed.begin()).mapped()};
+    Cluster cluster = {unclaimed.extract(std::ranges::find_if(unclaimed, is_pixel)).mapped()};
     for (std::size_t next = 0; next < cluster.size(); ++next) {
       const Pixel from = cluster[next];
       for (int around = 0; around < 9; ++around) {
         const auto found = unclaimed.extract({from.module, from.column + around / 3 - 1, from.row + around % 3 - 1});
         if (found) cluster.push_back(found.mapped());
       }
+      const int gap_filled = settings.layer0_gap_filling & ~settings.layer0_morphing;
+      if (from.module >= 96 || (gap_filled & 1 << from.module % 8) == 0) continue;
+      for (int across = 0; across < 6; ++across) {
+        const auto found =
+            unclaimed.extract({from.module, from.column + (across < 3 ? -2 : 2), from.row + across % 3 - 1});
+        if (found) cluster.push_back(found.mapped());
+      }
     }
+    std::erase_if(cluster, [](const Pixel& pixel) { return pixel.charge == 0; });
     clusters.push_back(cluster);
   }
   return clusters;
@@ -69,8 +107,19 @@ std::vector<Cluster> find_clusters(std::span<const Pixel> pixels) {
 
 Hit make_hit(const Cluster& cluster, const Conditions& conditions, const ClusterSettings& settings) {
   const ModuleGeometry& module = conditions.readout->modules[cluster.front().module];
-  const Coordinate u = measure(cluster, true, conditions, settings.border_sigma_x);
-  const Coordinate v = measure(cluster, false, conditions, settings.border_sigma_y);
+  Coordinate u = measure(cluster, true, conditions, settings.border_sigma_x);
+  Coordinate v = measure(cluster, false, conditions, settings.border_sigma_y);
+  if (settings.raises_errors) {
+    const Pixel& first = cluster.front();
+    const MinSigmas& least = first.module < 96     ? settings.layer0_sigmas
+                             : first.module < 1184 ? settings.barrel_sigmas
+                                                   : settings.disk_sigmas;
+    const bool one_row = std::ranges::all_of(cluster, [&](const Pixel& pixel) { return pixel.row == first.row; });
+    const bool one_column =
+        std::ranges::all_of(cluster, [&](const Pixel& pixel) { return pixel.column == first.column; });
+    u.sigma = std::max<double>(u.sigma, one_row ? least.single_x : least.x);
+    v.sigma = std::max<double>(v.sigma, one_column ? least.single_y : least.y);
+  }
   const auto global = [&](int i) {
     return module.centre[i] + u.position * module.x.direction[i] + v.position * module.y.direction[i];
   };

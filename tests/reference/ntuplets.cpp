@@ -1,6 +1,7 @@
 // Steps 5 to 7 and 9 of docs/method.md by brute force: from hits to n-tuplets, and from fitted tracks to their
 // qualities.
 #include <algorithm>
+#include <set>
 
 #include "engine/physics/link_cuts.h"
 #include "tests/reference/reference.h"
@@ -45,7 +46,8 @@ class Search {
     for (const Doublet& doublet : doublets_) {
       if (doublet.starts && !doublet.dead) follow(doublet, {doublet.inner});
     }
-    if (settings_.selection.cleaning == Cleaning::kPairwise) mark_contained();
+    if (settings_.selection.cleaning != Cleaning::kRanked) mark_contained();
+    add_extra_hits();
     return found_;
   }
 
@@ -94,8 +96,15 @@ class Search {
         if (settings_.links.fishbone_within_layer && points_[doublet.inner].layer != points_[other.inner].layer)
           continue;
         const Bone<float> rival = make_bone(points_[other.inner].at, points_[other.outer].at);
-        doublet.dead |= are_parallel(bone, rival, settings_.links) &&
-                        std::pair(bone.length2, doublet.inner) > std::pair(rival.length2, other.inner);
+        if (!are_parallel(bone, rival, settings_.links)) continue;
+        const bool is_longer = std::pair(bone.length2, doublet.inner) > std::pair(rival.length2, other.inner);
+        if (!settings_.links.fishbone_merges || points_[doublet.inner].layer != points_[other.inner].layer) {
+          doublet.dead |= is_longer;
+        } else if (is_longer) {
+          offers_[{doublet.inner, doublet.outer}].emplace(-std::abs(rival.z - bone.z), other.inner);
+        } else {
+          doublet.dead = true;
+        }
       }
       found_.killed += doublet.dead ? 1 : 0;
     }
@@ -143,12 +152,28 @@ class Search {
     }
   }
 
+  void add_extra_hits() {
+    std::map<HitNumbers, bool> extended;
+    for (const auto& [path, contained] : found_.is_contained) {
+      HitNumbers hits = {path[0]};
+      for (std::size_t i = 1; i < path.size(); ++i) {
+        const auto offered = offers_.find({path[i - 1], path[i]});
+        if (offered != offers_.end() && hits.size() < i + 2) hits.push_back(offered->second.begin()->second);
+        hits.push_back(path[i]);
+      }
+      extended[hits] = contained;
+    }
+    found_.is_contained = extended;
+  }
+
   const Detector& detector_;
   const ReconstructionSettings& settings_;
   std::vector<SpacePoint<float>> points_;
   std::array<std::vector<std::uint32_t>, kMaxLayers> in_layer_;
   std::vector<Doublet> doublets_;
   std::vector<std::vector<int>> ending_at_;
+  /// By a doublet's two hits: the hits that it is offered, each after minus its distance in z.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::set<std::pair<float, std::uint32_t>>> offers_;
   Ntuplets found_;
 };
 

@@ -20,7 +20,7 @@ using HitNumbers = std::vector<std::uint32_t>;
 HitNumbers hits_of(const Track& track, const Result& result);
 
 /// By flood fill; all of them, in the order of their first pixels.
-std::vector<Cluster> find_clusters(std::span<const Pixel> pixels);
+std::vector<Cluster> find_clusters(std::span<const Pixel> pixels, const ClusterSettings& settings = {});
 
 /// In double precision, with none of the engine's formulas.
 Hit make_hit(const Cluster& cluster, const Conditions& conditions, const ClusterSettings& settings);
@@ -44,7 +44,8 @@ struct Ntuplets {
   // Of the doublets that end at crowded hits.
   std::int64_t killed_in_crowds = 0;
   std::int64_t pairs_in_crowds = 0;
-  std::map<HitNumbers, bool> is_contained;  ///< for each n-tuplet: whether it shares a doublet with a longer one
+  std::map<HitNumbers, bool>
+      is_contained;  ///< for each n-tuplet with its extra hits: whether it shares a doublet with a longer one
 };
 
 /// Tries all pairs of hits, and all pairs of doublets, with the engine's cuts on single numbers.
@@ -69,6 +70,17 @@ bool passes_cuts(const Track& track, const Result& result, const Detector& detec
 std::vector<Quality> select_tracks(const Result& result, const Detector& detector,
                                    const ReconstructionSettings& settings);
 
+struct GradedTracks {
+  std::vector<Grade> grades;
+  std::int64_t track_pairs = 0;
+};
+
+/// Graded cleaning, by trying all pairs of tracks that share a hit.
+GradedTracks grade_tracks(const Result& result, const Detector& detector, const ReconstructionSettings& settings);
+
+/// The classifier, in double precision. The result must have its hits.
+double score_of(const Track& track, const Result& result, const Detector& detector, const Network& network);
+
 struct RankedTracks {
   std::map<HitNumbers, std::size_t> kept;  ///< for all the hits of each track that is kept, its row in the result
   std::int64_t pick_up_candidates = 0;
@@ -80,9 +92,10 @@ RankedTracks clean_by_rank(const Result& result, const Detector& detector, const
 struct VertexWithTracks {
   Vertex vertex;
   std::vector<int> tracks;
+  double lowest_z = 0;  ///< of those, which decides between vertices of equal `pt2`
 };
 
-/// In double precision, by `pt2`.
+/// In double precision, by `pt2`. A track's hits are counted by its `layers`, where it has those.
 std::vector<VertexWithTracks> find_vertices(std::span<const Track> tracks, const VertexSettings& settings);
 
 }  // namespace pixeltrack::reference

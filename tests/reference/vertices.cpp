@@ -1,5 +1,6 @@
 // Step 10 of docs/method.md in double precision: from tracks to vertices, by trying all pairs of tracks.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <iterator>
 #include <tuple>
@@ -18,13 +19,17 @@ class VertexFinder {
   std::vector<VertexWithTracks> run() const {
     std::vector<VertexWithTracks> vertices;
     for (const auto& [root, members] : find_clusters()) {
-      for (const Members& part : split(fit(members, settings_.first_fit_chi2))) {
-        const VertexWithTracks vertex = fit(part, settings_.final_fit_chi2);
-        if (!vertex.tracks.empty()) vertices.push_back(vertex);
+      const VertexWithTracks whole = fit(members, settings_.first_fit_chi2);
+      if (!settings_.refits) {
+        vertices.push_back(whole);
+        continue;
       }
+      for (const Members& part : split(whole)) vertices.push_back(fit(part, settings_.final_fit_chi2));
     }
-    std::sort(vertices.begin(), vertices.end(),
-              [](const auto& a, const auto& b) { return a.vertex.pt2 > b.vertex.pt2; });
+    std::erase_if(vertices, [&](const auto& vertex) { return std::ssize(vertex.tracks) < settings_.min_tracks; });
+    std::sort(vertices.begin(), vertices.end(), [](const auto& a, const auto& b) {
+      return std::pair(-a.vertex.pt2, a.lowest_z) < std::pair(-b.vertex.pt2, b.lowest_z);
+    });
     return vertices;
   }
 
@@ -54,8 +59,8 @@ class VertexFinder {
     Members used;
     for (std::size_t i = 0; i < tracks_.size(); ++i) {
       const Track& t = tracks_[i];
-      if (t.quality == Quality::kGood && t.hit_count >= settings_.min_hits && t.pt() >= settings_.min_pt)
-        used.push_back(i);
+      const int hits = t.layers != 0 ? std::popcount(t.layers) : t.hit_count;
+      if (t.quality == Quality::kGood && hits >= settings_.min_hits && t.pt() >= settings_.min_pt) used.push_back(i);
     }
     std::vector<int> density(tracks_.size());
     for (const int a : used) {
@@ -117,18 +122,25 @@ class VertexFinder {
     Members staying;
     double chi2 = 0;
     double pt2 = 0;
+    double lowest_z = INFINITY;
     for (const int track : members) {
       const double own = std::pow(position - z(track), 2) / variance(track);
       if (own > limit) continue;
       staying.push_back(track);
       chi2 += own;
-      pt2 += std::pow(tracks_[track].pt(), 2);
+      lowest_z = std::min(lowest_z, z(track));
+      const Track& t = tracks_[track];
+      if (t.pt() < settings_.rank_min_pt || (settings_.rank_max_chi2 < kNoLimit && t.chi2 > settings_.rank_max_chi2))
+        continue;
+      pt2 += std::pow(settings_.rank_max_pt < kNoLimit ? std::min(t.pt(), settings_.rank_max_pt) : t.pt(), 2);
     }
     const int ndof = static_cast<int>(staying.size()) - 1;
-    if (ndof > 0 && chi2 > 0) weight *= ndof / chi2;
+    if (settings_.merge_allowance == 0 && ndof > 0 && chi2 > 0) weight *= ndof / chi2;
+    if (chi2 > ndof) weight /= 1 + settings_.merge_allowance * (chi2 - ndof);
     return {{static_cast<float>(position), static_cast<float>(weight), static_cast<float>(chi2), ndof,
              static_cast<float>(pt2)},
-            staying};
+            staying,
+            lowest_z};
   }
 
   std::vector<Members> split(const VertexWithTracks& whole) const {

@@ -40,10 +40,10 @@ std::optional<std::string> read_by_codec(const std::string& bytes, std::size_t p
 std::optional<std::string> read_by_protobuf(const std::string& bytes) {
   try {
     v1::ReconstructRequest request;
-    std::vector<Fragment> fragments;
+    EventParts parts;
     if (!request.ParseFromString(bytes)) return std::nullopt;
     return canonical({request.id(), request.run(), request.lumisection(), request.event()},
-                     decode_request(request, fragments));
+                     decode_request(request, parts));
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -21,7 +21,9 @@ struct TypeNames {
 
 template <class Wire>
 TypeNames type_names() {
-  if (std::is_same_v<Wire, float> || std::is_same_v<Wire, columns::Covariance>) return {"float", "float32"};
+  if (std::is_same_v<Wire, float> || std::is_same_v<Wire, columns::Covariance> ||
+      std::is_same_v<Wire, columns::PositionCovariance>)
+    return {"float", "float32"};
   if (std::is_same_v<Wire, bool>) return {"bool", "bool_"};
   if (std::is_same_v<Wire, std::uint32_t>) return {"fixed32", "uint32"};
   if (std::is_same_v<Wire, std::int32_t>) return {"sfixed32", "int32"};
@@ -65,7 +67,8 @@ Spellings members_of_struct(const std::string& header, const std::string& name) 
 Spellings fields_of_dataclass(const std::string& file, const std::string& name) {
   Spellings fields;
   for (const std::string& line : indented_lines("client/python/pixeltrack/" + file, "class " + name)) {
-    if (testing::Value(line, testing::MatchesRegex("    [a-z_0-9]+: .*"))) fields.push_back(line.substr(4));
+    if (testing::Value(line, testing::MatchesRegex("    [a-z_0-9]+: .*")))
+      fields.push_back(line.substr(4, line.find(" = ") - 4));
   }
   return fields;
 }
@@ -108,6 +111,8 @@ TEST(Columns, EachTableIsSpeltAlikeInCppProtobufAndPython) {
   expect_spelt_alike<Vertex>(columns::kVertices, "Vertex");
   expect_spelt_alike<Hit>(columns::kHits, "Hit");
   expect_spelt_alike<Pixel>(columns::kPixels, "Pixel");
+  expect_spelt_alike<TrackHit>(columns::kTrackHits, "TrackHit");
+  expect_spelt_alike<VertexPosition>(columns::kVertexPositions, "VertexPosition");
 }
 
 TEST(Columns, TheCountsAreSpeltAlikeInCppProtobufAndPython) {

@@ -32,7 +32,9 @@ Result random_result(std::uint64_t seed, std::uint32_t rows) {
   const auto row_or_none = [&] { return static_cast<std::int32_t>(random() % (rows + 1)) - 1; };
   Result result;
   Counts& counts = result.counts;
-  fill(counts.modules, counts.words, counts.ntuplets, counts.tracks, counts.errors);
+  fill(counts.modules, counts.words, counts.ntuplets, counts.tracks, counts.errors, counts.bunch_crossing,
+       result.field);
+  fill(result.beam_spot.x, result.beam_spot.sigma_z, result.beam_spot.dy_dz, result.layer_hits.emplace_back());
   counts.hits = counts.vertices = rows;
   for (std::uint32_t row = 0; row < rows; ++row) {
     Fault& fault = result.faults.emplace_back(Fault{.type = static_cast<FaultType>(random() % kFaultTypes)});
@@ -44,11 +46,19 @@ Result random_result(std::uint64_t seed, std::uint32_t rows) {
          hit.z, hit.charge);
     Pixel& pixel = result.pixels.emplace_back(Pixel{.hit = row_or_none()});
     fill(pixel.module, pixel.column, pixel.row, pixel.adc, pixel.charge);
+    TrackHit& on_track = result.track_hits.emplace_back();
+    fill(on_track.hit, on_track.detector_id, on_track.module, on_track.layer, on_track.x_local, on_track.var_y,
+         on_track.z);
+    VertexPosition& position = result.vertex_positions.emplace_back();
+    fill(position.x, position.y, position.z, position.covariance[5], position.chi2, position.ndof);
+    const auto grade = static_cast<Grade>(random() % kGradeNames.size());
     Track& track = result.tracks.emplace_back(Track{.vertex = row_or_none(),
                                                     .hit_count = static_cast<std::uint8_t>(3 + random() % 3),
-                                                    .quality = static_cast<Quality>(random() % 3),
-                                                    .fitted = random() % 2 == 0});
-    fill(track.phi, track.tip, track.q_over_pt, track.cot_theta, track.zip, track.chi2);
+                                                    .quality = quality_of(grade),
+                                                    .fitted = random() % 2 == 0,
+                                                    .grade = grade,
+                                                    .nearest_vertex = row_or_none()});
+    fill(track.phi, track.tip, track.q_over_pt, track.cot_theta, track.zip, track.chi2, track.score, track.layers);
     for (float& entry : track.covariance) fill(entry);
     for (int i = 0; i < track.hit_count; ++i) track.hits[i] = random() % rows;
   }
@@ -105,8 +115,8 @@ TEST(Messages, LongTracksComeBackWithAllTheirHits) {
 TEST(Messages, AServerThatDoesNotKnowLongTracksNeedNotConfirmThem) {
   v1::ReconstructRequest request;
   encode_request({}, {.fragments = {}, .products = {.long_tracks = true}}, request);
-  std::vector<Fragment> fragments;
-  EXPECT_TRUE(decode_request(request, fragments).products.long_tracks);
+  EventParts parts;
+  EXPECT_TRUE(decode_request(request, parts).products.long_tracks);
   v1::ReconstructReply reply;
   reply.set_status(v1::STATUS_OK);
   EXPECT_EQ(why_unconfirmed(what_is_asked(request), reply), std::nullopt);
@@ -167,40 +177,42 @@ TEST(Messages, EventsComeBackUnchangedThroughAReusedRequest) {
   raw.add(7, {});
   raw.add(1200, std::as_bytes(std::span("again")));
   v1::ReconstructRequest request;
-  std::vector<Fragment> fragments;
+  EventParts parts;
 
   encode_request({.id = 1, .run = 2, .lumisection = 3, .event = 1ULL << 40},
                  {raw.fragments(), BeamSpot{0.1F, 0, -3}, {.hits = true, .rejected_tracks = true}}, request);
   const v1::ReconstructRequest received = through_the_wire(request);
-  Event event = decode_request(received, fragments);
+  Event event = decode_request(received, parts);
 
   EXPECT_EQ(std::tuple(received.id(), received.run(), received.lumisection(), received.event()),
             std::tuple(1U, 2U, 3U, 1ULL << 40));
-  EXPECT_THAT(event.beam_spot, testing::Optional(testing::FieldsAre(0.1F, 0.F, -3.F)));
-  EXPECT_THAT(event.products, testing::FieldsAre(true, false, true, false));
+  EXPECT_EQ(event.beam_spot, (BeamSpot{0.1F, 0, -3}));
+  EXPECT_THAT(event.products,
+              testing::FieldsAre(true, false, true, false, Grade::kHighPurity, false, false, false, false));
   EXPECT_TRUE(std::ranges::equal(event.fragments, raw.fragments(), [](const Fragment& a, const Fragment& b) {
     return a.fed == b.fed && std::ranges::equal(a.bytes, b.bytes);
   }));
 
   encode_request({}, {.fragments = {}, .products = {.pixels = true}}, request);
-  event = decode_request(request, fragments);
+  event = decode_request(request, parts);
   EXPECT_TRUE(event.fragments.empty());
   EXPECT_FALSE(event.beam_spot);
-  EXPECT_THAT(event.products, testing::FieldsAre(false, true, false, false));
+  EXPECT_THAT(event.products,
+              testing::FieldsAre(false, true, false, false, Grade::kHighPurity, false, false, false, false));
 }
 
 TEST(Messages, ABeamSpotAtTheOriginIsNotTakenForNone) {
   v1::ReconstructRequest request;
   encode_request({}, {.fragments = {}, .beam_spot = BeamSpot()}, request);
-  std::vector<Fragment> fragments;
-  EXPECT_TRUE(decode_request(through_the_wire(request), fragments).beam_spot);
+  EventParts parts;
+  EXPECT_TRUE(decode_request(through_the_wire(request), parts).beam_spot);
 }
 
 TEST(Messages, ARequestWhoseColumnsDisagreeIsRefused) {
   v1::ReconstructRequest request;
   v1::Fragments& table = *request.mutable_fragments();
-  std::vector<Fragment> fragments;
-  const auto decode = [&] { decode_request(request, fragments); };
+  EventParts parts;
+  const auto decode = [&] { decode_request(request, parts); };
   table.set_data("12345678");
   table.add_fed(1200);
   EXPECT_THAT(decode, ThrowsMessage<Error>(HasSubstr("Fragments.size has 0 entries")));
@@ -217,7 +229,7 @@ TEST(Messages, AReplyWithAnyColumnCutShortIsRefused) {
   v1::ReconstructReply intact;
   encode_reply(1, random_result(1, 4), intact);
   int cut = 0;
-  for (const char* table_name : {"faults", "tracks", "vertices", "hits", "pixels"}) {
+  for (const char* table_name : {"faults", "tracks", "vertices", "hits", "pixels", "track_hits", "vertex_positions"}) {
     const auto* field = v1::ReconstructReply::descriptor()->FindFieldByName(table_name);
     for (int i = 0; i < field->message_type()->field_count(); ++i, ++cut) {
       v1::ReconstructReply reply = intact;
@@ -227,7 +239,7 @@ TEST(Messages, AReplyWithAnyColumnCutShortIsRefused) {
       EXPECT_THROW(decode_reply(reply, result), Error) << field->message_type()->field(i)->full_name();
     }
   }
-  EXPECT_GE(cut, 38);
+  EXPECT_GE(cut, 59);
 }
 
 TEST(Messages, AReplyWithAnImpossibleValueIsRefused) {

@@ -6,6 +6,8 @@
 #include "backends/registry.h"
 #include "data/nominal_detector.h"
 #include "engine/model/results.h"
+#include "engine/settings/settings_file.h"
+#include "tests/support/files.h"
 
 namespace pixeltrack::test {
 namespace {
@@ -44,6 +46,10 @@ Settings cpu_settings() {
   return settings;
 }
 
+ReconstructionSettings shipped_preset(const std::string& name) {
+  return read_settings(source_path("config/" + name + ".toml")).reconstruction;
+}
+
 Engine::Engine(const Conditions& conditions, const Settings& settings)
     : backend_(make_backend(conditions, settings)), worker_(backend_->make_worker()) {}
 
@@ -60,13 +66,24 @@ std::vector<Result> Engine::batch(std::span<const Event> events) const {
   return results;
 }
 
+Result empty_result(const Conditions& conditions) {
+  Result result;
+  result.beam_spot = conditions.beam_spot;
+  result.field = MethodSettings().field;
+  result.layer_hits.resize(conditions.detector.layer_count());
+  return result;
+}
+
 testing::AssertionResult identical(const Result& a, const Result& b) {
   std::string notes;
   if (a.status != b.status || a.message != b.message) {
     notes = std::string(name(a.status)) + " (" + a.message + ") against " + std::string(name(b.status)) + " (" +
             b.message + "); ";
   }
-  if (a.counts != b.counts) notes += "the counts differ; ";
+  if (a.counts != b.counts || a.layer_hits != b.layer_hits) notes += "the counts differ; ";
+  if (a.beam_spot != b.beam_spot || a.field != b.field) notes += "the frames differ; ";
+  note_difference("hits on tracks", a.track_hits, b.track_hits, notes);
+  note_difference("positions of vertices", a.vertex_positions, b.vertex_positions, notes);
   note_difference("faults", a.faults, b.faults, notes);
   note_difference("hits of long tracks", a.long_hits, b.long_hits, notes);
   note_difference("pixels", a.pixels, b.pixels, notes);

@@ -19,6 +19,9 @@ namespace pixeltrack::test {
 
 inline constexpr Products kEverything = {.hits = true, .pixels = true, .rejected_tracks = true, .long_tracks = true};
 
+/// One of the presets in config/, such as "run3".
+ReconstructionSettings shipped_preset(const std::string& name);
+
 const Conditions& nominal();
 
 /// An event in the nominal detector.
@@ -36,6 +39,7 @@ class Engine {
   Result operator()(const HitInput& hits, Products products = kEverything) const {
     return batch(std::array{Event{.fragments = {}, .products = products, .hits = hits}}).front();
   }
+  Result operator()(const Event& event) const { return batch({&event, 1}).front(); }
   /// All in one call.
   std::vector<Result> batch(std::span<const Event> events) const;
   Worker& worker() const { return *worker_; }
@@ -44,6 +48,9 @@ class Engine {
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Worker> worker_;
 };
+
+/// What an event without hits gives, with the default field.
+Result empty_result(const Conditions& conditions = nominal());
 
 /// Says where two results first differ. Floats must have the same bits.
 testing::AssertionResult identical(const Result& a, const Result& b);

@@ -57,6 +57,10 @@ struct FoundClusters {
   const std::uint64_t* charges = nullptr;  ///< null unless some cluster's sums have saturated
 };
 
+/// Morphing. It merges the trees of `find_parents` that bridges connect, and keeps parents before their children.
+void join_over_bridges(Arena& scratch, const ReadoutGroup& group, Pixels pixels, const ClusterSettings& settings,
+                       Array<int> parent);
+
 /// Fills `found.kept` anew from the pixels, for a group in which a cluster's sums have saturated.
 void keep_large_clusters(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
                          const ClusterSettings& settings, FoundClusters& found);

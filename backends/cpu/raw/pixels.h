@@ -71,6 +71,17 @@ struct LocatedWords {
   int count = 0;
 };
 
+/// Merges the trees of two pixels in a union-find. The earlier root stays one, so parents come before their children.
+PIXELTRACK_HD void merge_trees(Array<int> parent, int pixel, int other_pixel) {
+  const auto root_of = [parent](int from) PIXELTRACK_LAMBDA {
+    while (parent[from] != from) from = parent[from] = parent[parent[from]];
+    return from;
+  };
+  const int a = root_of(pixel);
+  const int b = root_of(other_pixel);
+  parent[a > b ? a : b] = a > b ? b : a;
+}
+
 /// Counts the faults of words that gave no pixel.
 void account_for_dropped_words(const Context& context, const ReadoutGroup& group, Pixels dropped, FaultCounts& faults);
 

@@ -58,7 +58,6 @@ ReadoutTables::ReadoutTables(const Readout& readout)
     : gain_scale(readout.gain_scale),
       sensor_sizes(readout.sensors),
       cabling(padded_cabling(readout)),
-      feds(make_fed_set(readout.feds)),
       groups(find_groups(readout)) {
   std::vector<int> place_in_group(kModules);
   for (const ReadoutGroup& group : groups) {

@@ -58,7 +58,6 @@ struct ReadoutTables {
   GainScale gain_scale;
   SensorSizes sensor_sizes;
   std::vector<CablingSlot> cabling;
-  FedSet feds;
   std::vector<ReadoutGroup> groups;
   Arena memory;              ///< holds the arrays below, since it has huge pages
   Array<ChipEntries> chips;  ///< by FED index

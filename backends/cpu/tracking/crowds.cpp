@@ -15,11 +15,7 @@ struct GraphRibs {
   int first_hit;
 
   int outer_hit(int doublet) const { return graph.outer_hit[doublet] - first_hit; }
-  Rib rib(int doublet) const {
-    const StoredHit<float>& inner = hits.stored[graph.inner_hit[doublet]];
-    return {make_bone(inner.at, hits.stored[graph.outer_hit[doublet]].at), inner.layer_and_module,
-            hits.number[graph.inner_hit[doublet]]};
-  }
+  Rib rib(int doublet) const { return rib_of(doublet, hits, graph); }
 };
 
 /// `doublets` are all those that end at some crowded hits, in order of those hits. Their comparisons add to `pairs`.
@@ -38,7 +34,7 @@ void kill_among(const Context& context, const Hits& hits, const Graph& graph, Ar
                                        .by_cell = new_span<Rib>(scratch, count)};
   const Limits& limits = context.tables.limits;
   kernels::kill_in_crowds(LoneTeam(context.checkpoints), ribs, arrays, count, outer_hits, context.tables.settings.links,
-                          limits.fishbone_pairs, pairs, as_span(graph.dead));
+                          limits.fishbone_pairs, pairs, as_span(graph.dead), as_span(graph.extra_hit));
   check_limit(Limit::kFishbonePairs, pairs, limits);
 }
 

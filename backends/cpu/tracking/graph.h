@@ -24,7 +24,18 @@ struct Graph {
   Array<bool> dead;
   /// The inner doublet of link i at 2 i, and its outer doublet at 2 i + 1.
   Array<std::int32_t> linked;
+  Array<std::int32_t> extra_hit = {};  ///< by doublet, as a number in the result; only if the fishbone merges hits
 };
+
+/// A doublet, as the fishbone reads it.
+inline Rib rib_of(int doublet, const Hits& hits, const Graph& graph) {
+  const StoredHit<float>& inner = hits.stored[graph.inner_hit[doublet]];
+  return {make_bone(inner.at, hits.stored[graph.outer_hit[doublet]].at), inner.layer_and_module,
+          hits.number[graph.inner_hit[doublet]]};
+}
+
+/// The fishbone of a preset that merges hits. It sets `graph.dead` and `graph.extra_hit`. Throws `TooBusy`.
+void merge_fishbones(const Context& context, const Hits& hits, Graph& graph);
 
 /// The fishbone at crowded hits. Throws `TooBusy`.
 void kill_in_crowds(const Context& context, const Hits& hits, const Graph& graph);
@@ -60,5 +71,7 @@ struct Ntuplets {
 Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& graph, bool list_contained);
 /// The same for a preset that is not `walks_to_five_hits`. It always lists the n-tuplets that are not fitted.
 Ntuplets find_long_ntuplets(const Context& context, const Hits& hits, const Graph& graph);
+/// The n-tuplets of `find_long_ntuplets` with their extra hits, and grouped by their new lengths.
+Ntuplets add_extra_hits(const Context& context, const Hits& hits, const Graph& graph, const Ntuplets& ntuplets);
 
 }  // namespace pixeltrack::cpu

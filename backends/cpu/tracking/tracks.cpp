@@ -121,7 +121,8 @@ MadeInPlace(Make) -> MadeInPlace<Make>;
 }  // namespace
 
 Array<int> reject_duplicates(const Context& context, const Hits& hits, const Graph& graph, const Ntuplets& ntuplets,
-                             const Fits& fits) {
+                             Fits& fits) {
+  if (context.tables.settings.grades_tracks()) return clean_by_grade(context, hits, graph, ntuplets, fits);
   if (context.tables.settings.ranks_tracks()) return clean_by_rank(context, hits, ntuplets, fits);
   Arena& scratch = context.scratch;
   const Arena::Scope scope(scratch);
@@ -156,20 +157,22 @@ Array<int> reject_duplicates(const Context& context, const Hits& hits, const Gra
   return winners;
 }
 
-void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
-                   Array<int> winners, bool with_rejected, Result& result) {
+Array<int> report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, const Fits& fits,
+                         Array<int> winners, const Products& wanted, Result& result) {
+  const bool with_rejected = wanted.rejected_tracks;
   Arena& scratch = context.scratch;
   const Arena::Scope scope(scratch);
   result.counts.tracks = winners.size;
   Array<int> chosen = winners;
-  Array<Quality> quality;
+  Array<Grade> grade;
   if (with_rejected) {
     chosen = scratch.array<int>(ntuplets.count);
     std::iota(chosen.begin(), chosen.end(), 0);
-    quality = scratch.filled<Quality>(ntuplets.count, static_cast<int>(Quality::kDuplicate));
-    std::fill_n(quality.data, ntuplets.to_fit, Quality::kBad);
-    for (const int i : fits.good) quality[i] = Quality::kDuplicate;
-    for (const int i : winners) quality[i] = Quality::kGood;
+    grade = scratch.filled<Grade>(ntuplets.count, static_cast<int>(Grade::kEdup));
+    std::fill_n(grade.data, ntuplets.to_fit, Grade::kBad);
+    for (const int i : fits.good) grade[i] = Grade::kDup;
+    for (const int i : winners) grade[i] = Grade::kHighPurity;
+    std::copy(fits.grade.begin(), fits.grade.end(), grade.begin());
   }
 
   // A counting sort by the first hit, into about two ranges per track, leaves little to compare.
@@ -203,17 +206,21 @@ void report_tracks(const Context& context, const Hits& hits, const Ntuplets& ntu
   }
 
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
+  Array<int> in_order = {context.arena.array<int>(sorted.size).data};
   for (const Entry& entry : sorted) {
-    const int i = entry.index;
+    const int i = in_order[in_order.size++] = entry.index;
     context.checkpoints.pass(1);
     const bool fitted = i < ntuplets.to_fit;
     const Path path = ntuplets.path(i);
     result.tracks.emplace_back(MadeInPlace{[&] {
-      return make_track(path, number_of, with_rejected ? quality[i] : Quality::kGood, fitted ? &fits.fit[i] : nullptr,
+      return make_track(path, number_of, with_rejected ? grade[i] : Grade::kHighPurity, fitted ? &fits.fit[i] : nullptr,
                         ntuplets.fitted_hits(i, context.tables.settings.fit));
     }});
     if (path.hit_count > Track::kMaxHits) add_long_hits(path, number_of, result);
+    if (wanted.track_details)
+      result.tracks.back().layers = layer_mask(path, [&](int hit) { return hits.stored[hit].point().layer; });
   }
+  return in_order;
 }
 
 }  // namespace pixeltrack::cpu

@@ -23,11 +23,11 @@ std::uint32_t sort_key(float z) {
 
 /// The tracks that may join a vertex, in the order of `comes_before`. It uses a stable radix sort, since each
 /// comparison of z in another sort would be a branch that cannot be predicted.
-Array<VertexTrack> sort_by_z(Arena& arena, const std::vector<Track>& tracks, const VertexSettings& settings) {
+Array<VertexTrack> sort_by_z(Arena& arena, const std::vector<Track>& tracks, const MethodSettings& settings) {
   Array<VertexTrack> chosen = arena.array<VertexTrack>(static_cast<int>(tracks.size()));
   int count = 0;
   for (int i = 0; i < chosen.size; ++i) {
-    if (can_join_vertex(tracks[i], settings)) chosen[count++] = make_vertex_track(tracks[i], i);
+    if (can_join_vertex(tracks[i], settings)) chosen[count++] = make_vertex_track(tracks[i], i, settings.vertices);
   }
   chosen.size = count;
   Array<VertexTrack> spare = arena.array<VertexTrack>(count);
@@ -105,7 +105,7 @@ void find_vertices(const Context& context, const VertexLoops& loops, Result& res
   Arena& scratch = context.scratch;
   const Arena::Scope scope(scratch);
   const VertexSettings& settings = context.tables.settings.vertices;
-  const Array<VertexTrack> tracks = sort_by_z(scratch, result.tracks, settings);
+  const Array<VertexTrack> tracks = sort_by_z(scratch, result.tracks, context.tables.settings);
   const Array<int> root = find_roots(context, loops, tracks);
 
   Array<int> next = scratch.zeros<int>(tracks.size);

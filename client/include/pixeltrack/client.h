@@ -9,9 +9,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "pixeltrack/error.h"
 #include "pixeltrack/event.h"
+#include "pixeltrack/helix.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack {
@@ -82,6 +84,22 @@ class PIXELTRACK_API Client {
     Clock::time_point finished;   ///< when its reply arrived, or the client gave up
   };
 
+  /// What one server says of itself. A server of release 0.1 leaves the last three lists empty.
+  struct Info {
+    std::string server;  ///< its address
+    std::string version;
+    std::string backend;
+    std::string device;
+    std::uint32_t threads = 0;
+    std::uint32_t max_events_per_stream = 0;
+    std::uint64_t max_request_bytes = 0;
+    std::string settings;              ///< every setting in force, as a TOML settings file
+    std::vector<std::string> presets;  ///< the first is the default
+    std::vector<std::string> inputs;   ///< "raw" and "hits"
+    std::vector<std::string> options;  ///< the optional fields of a request that it applies, such as "regions"
+    std::vector<std::string> detectors;
+  };
+
   /// Callbacks run one at a time, on a thread of the client. A callback may move from its reply, and may call `submit`,
   /// which then does not wait for the window. It must not throw or destroy the client.
   using Callback = std::function<void(Reply&)>;
@@ -96,6 +114,13 @@ class PIXELTRACK_API Client {
   /// For programs that should not start without a server. Waits until one answers, or throws `Error` as soon as each
   /// has failed to.
   void wait_for_server();
+
+  /// Asks every server, and gives the answers of those that do answer. Throws `Error` if none does.
+  std::vector<Info> info() const;
+
+  /// The FEDs that the request's regions need with its preset, run and beam spot, in ascending order. Its other
+  /// fragments need not be sent. It asks the servers, so keep the answer while those stay the same. Throws `Error`.
+  std::vector<std::uint32_t> feds_for(const Request& request) const;
 
   /// Copies the event, waits for room in the window, and returns. `done` is then called exactly once. Throws `Error`,
   /// and never calls `done`, if `done` is empty or the time budget is not a number.

@@ -8,13 +8,15 @@ from importlib.metadata import version as _version
 
 from ._client import Client, ServerInfo, Tls
 from ._errors import CallError, Error, EventError
-from ._event import Event, HitInput
+from ._event import BeamSpot, Event, HitInput, Region
+from ._helix import ImpactParameters, TrackStates, impact_parameters, states_at_radius, states_at_z
 from ._raw_file import read_raw
-from ._result import Counts, Faults, Hits, Pixels, Result, Tracks, Vertices
+from ._result import Counts, Faults, Hits, Pixels, Result, TrackHits, Tracks, VertexPositions, Vertices
 from ._root_file import write_root
 
 __version__ = _version("pixeltrack")
 __all__ = [
+    "BeamSpot",
     "CallError",
     "Client",
     "Counts",
@@ -24,12 +26,20 @@ __all__ = [
     "Faults",
     "HitInput",
     "Hits",
+    "ImpactParameters",
     "Pixels",
+    "Region",
     "Result",
     "ServerInfo",
     "Tls",
+    "TrackHits",
+    "TrackStates",
     "Tracks",
+    "VertexPositions",
     "Vertices",
+    "impact_parameters",
     "read_raw",
+    "states_at_radius",
+    "states_at_z",
     "write_root",
 ]

@@ -14,7 +14,16 @@ import grpc
 
 from ._errors import CallError, Error, EventError, StrPath, file_errors
 from ._event import Event
-from ._messages import MESSAGES, SERVICE, decode_reply, encode_request, options_of
+from ._messages import (
+    MESSAGES,
+    SERVICE,
+    decode_reply,
+    describe_event,
+    encode_request,
+    grade_number,
+    options_of,
+    read_column,
+)
 from ._result import Result
 from ._stream import Stream, call_error
 
@@ -91,6 +100,12 @@ class Client:
         values.update({name: tuple(values[name]) for name in ("presets", "inputs", "options", "detectors")})
         return ServerInfo(**values)
 
+    def feds_for(self, event: Event, *, preset: str | None = None) -> list[int]:
+        """The FEDs that the event's regions need with its run and beam spot. Its other fragments need not be sent."""
+        request = MESSAGES["GetFedsRequest"](preset=preset)
+        describe_event(event, request)
+        return list(map(int, read_column(self._call("GetFeds", request), "feds")))
+
     def reconstruct(
         self,
         event: Event,
@@ -101,15 +116,32 @@ class Client:
         pixels: bool = False,
         rejected_tracks: bool = False,
         long_tracks: bool = False,
+        least_grade: str = "high_purity",
+        track_details: bool = False,
+        track_hits: bool = False,
+        vertex_positions: bool = False,
+        stop_after_hits: bool = False,
     ) -> Result:
         """Reconstructs one event, or raises `EventError` or `CallError`.
 
         `preset` is one of `info().presets`. An event that waits in the server for more than `time_budget` seconds
         expires. `hits`, `pixels` and `rejected_tracks` ask for more than the good tracks and the vertices. A preset
         whose tracks can have more than five hits needs `long_tracks`, and `Tracks.hits` is then as wide as the longest.
+        `least_grade` adds the tracks of that grade and above. `track_details` fills `Tracks.nearest_vertex` and
+        `Tracks.layers`, and `track_hits` and `vertex_positions` fill those tables. `stop_after_hits` only counts hits.
         """
         options = _request_options(
-            preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks, long_tracks=long_tracks
+            preset,
+            time_budget,
+            hits=hits,
+            pixels=pixels,
+            rejected_tracks=rejected_tracks,
+            long_tracks=long_tracks,
+            least_grade=grade_number(least_grade),
+            track_details=track_details,
+            track_hits=track_hits,
+            vertex_positions=vertex_positions,
+            stop_after_hits=stop_after_hits,
         )
         request = encode_request(event, 1, options)
         outcome = decode_reply(event, options_of(request), self._call("Reconstruct", request))
@@ -127,6 +159,11 @@ class Client:
         pixels: bool = False,
         rejected_tracks: bool = False,
         long_tracks: bool = False,
+        least_grade: str = "high_purity",
+        track_details: bool = False,
+        track_hits: bool = False,
+        vertex_positions: bool = False,
+        stop_after_hits: bool = False,
         in_flight: int | None = None,
     ) -> Generator[Result | EventError, None, None]:
         """Yields a `Result` or an `EventError` for each event that it takes from `events`, in their order.
@@ -136,7 +173,17 @@ class Client:
         The other arguments are those of `reconstruct`.
         """
         options = _request_options(
-            preset, time_budget, hits=hits, pixels=pixels, rejected_tracks=rejected_tracks, long_tracks=long_tracks
+            preset,
+            time_budget,
+            hits=hits,
+            pixels=pixels,
+            rejected_tracks=rejected_tracks,
+            long_tracks=long_tracks,
+            least_grade=grade_number(least_grade),
+            track_details=track_details,
+            track_hits=track_hits,
+            vertex_positions=vertex_positions,
+            stop_after_hits=stop_after_hits,
         )
         max_batch_bytes = 0
         if in_flight is None:
@@ -171,7 +218,7 @@ def _method(name: str, request: str, reply: str) -> tuple[str, Any, Any]:
     return f"/{SERVICE}/{name}", MESSAGES[request].SerializeToString, MESSAGES[reply].FromString
 
 
-def _request_options(preset: str | None, time_budget: float | None, **products: bool) -> dict[str, Any]:
+def _request_options(preset: str | None, time_budget: float | None, **products: int) -> dict[str, Any]:
     # Rounded up, since 0 is no limit.
     microseconds = 0 if time_budget is None else math.ceil(1e6 * _checked_seconds("time_budget", time_budget))
     return {"preset": preset, "time_budget_us": microseconds, "products": products}

@@ -1,14 +1,40 @@
 """What goes into the reconstruction."""
 
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 # The columns of `HitInput`, and their types on the wire.
 HIT_COLUMNS = {"module": "<u4", "x": "<f4", "y": "<f4", "z": "<f4", "var_x": "<f4", "var_y": "<f4", "size_y": "<i4"}
+
+
+class BeamSpot(NamedTuple):
+    """Where the collisions are, in the detector's frame. Only x, y and z change a result; the rest is 0 if unknown."""
+
+    x: float = 0
+    y: float = 0
+    z: float = 0
+    sigma_x: float = 0
+    sigma_y: float = 0
+    sigma_z: float = 0
+    dx_dz: float = 0
+    dy_dz: float = 0
+
+
+class Region(NamedTuple):
+    """The tracks within `delta_eta` of `eta` and `delta_phi` of `phi` at the beam, with zip from `min_z` to `max_z`."""
+
+    eta: float
+    phi: float
+    delta_eta: float
+    delta_phi: float
+    min_z: float = -math.inf
+    max_z: float = math.inf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,10 +84,12 @@ class Event:
     run: int = 1
     lumisection: int = 1
     number: int = 1
-    beam_spot: tuple[float, float, float] | None = None
+    beam_spot: BeamSpot | tuple[float, float, float] | None = None
     """x, y and z in the detector's frame. It replaces the beam spot of the server's conditions."""
     hits: HitInput | None = field(default=None, repr=False)
     """In place of fragments."""
+    regions: Sequence[Region] = ()
+    """Unless this is empty, only the modules that matter to these regions are read, and only their tracks returned."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fragments", tuple(self.fragments))  # an iterator would be used up by the check
@@ -71,5 +99,9 @@ class Event:
                 raise ValueError(f"the {name} is {value}, but must be from 0 to {2**bits - 1}.")
         if not isinstance(self.hits, HitInput | None):
             raise ValueError("the hits must be a HitInput; for those of an earlier result, use result.hits.as_input().")
-        if self.beam_spot is not None and len(self.beam_spot) != 3:
-            raise ValueError(f"the beam spot is {self.beam_spot}, but must be x, y and z.")
+        if self.beam_spot is not None and len(self.beam_spot) not in (3, len(BeamSpot._fields)):
+            raise ValueError(f"the beam spot is {self.beam_spot}, but must be x, y and z, or a BeamSpot.")
+        try:
+            object.__setattr__(self, "regions", tuple(Region(*map(float, region)) for region in self.regions))
+        except (TypeError, ValueError):
+            raise ValueError(f"the regions are {self.regions}, but must be a list of Region.") from None

@@ -10,8 +10,20 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from numpy.typing import NDArray
 
 from ._errors import EventError
-from ._event import HIT_COLUMNS, Event
-from ._result import MAX_TRACK_HITS, Counts, Faults, Hits, Pixels, Result, Table, Tracks, Vertices
+from ._event import HIT_COLUMNS, BeamSpot, Event
+from ._result import (
+    MAX_TRACK_HITS,
+    Counts,
+    Faults,
+    Hits,
+    Pixels,
+    Result,
+    Table,
+    TrackHits,
+    Tracks,
+    VertexPositions,
+    Vertices,
+)
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _NUMPY_TYPES = {
@@ -32,7 +44,17 @@ _FIRST_OPTIONS = (
     "time_budget_us",
     "preset",
 )
-_LATER_OPTIONS = ("hits.from_beam_spot",)
+_LATER_OPTIONS = (
+    "hits.from_beam_spot",
+    "regions",
+    "products.least_grade",
+    "products.track_details",
+    "products.track_hits",
+    "products.vertex_positions",
+    "products.stop_after_hits",
+)
+# What a column that a reply leaves out holds, unless that is 0.
+_DEFAULTS = {"score": -1, "nearest_vertex": -1}
 
 
 def _load_api() -> tuple[Any, dict[tuple[str, str], str]]:
@@ -68,7 +90,7 @@ def _enum_names(enum: str) -> NDArray[np.str_]:
     return np.array([values[number].name.removeprefix(prefix).lower() for number in range(len(values))])
 
 
-ENUM_COLUMNS = {"quality": _enum_names("Quality"), "type": _enum_names("FaultType")}
+ENUM_COLUMNS = {"quality": _enum_names("Quality"), "grade": _enum_names("Grade"), "type": _enum_names("FaultType")}
 _STATUSES = _enum_names("Status")
 
 
@@ -77,16 +99,37 @@ def _named(numbers: Any, names: NDArray[np.str_]) -> NDArray[np.str_]:
     return names[np.where(numbers < len(names), numbers, 0)]
 
 
+def grade_number(name: str) -> int:
+    """The best grade is the default, and stays unsaid, so that a server which knows no grades need not confirm it."""
+    grades = ENUM_COLUMNS["grade"].tolist()
+    if name not in grades[1:]:
+        raise ValueError(f"least_grade is {name!r}, but must be one of {', '.join(grades[1:])}.")
+    return 0 if name == grades[-1] else int(grades.index(name))
+
+
+def describe_event(event: Event, request: Any) -> None:
+    """Sets the fields that a ReconstructRequest and a GetFedsRequest have in common."""
+    request.run, request.lumisection = event.run, event.lumisection
+    if event.beam_spot is not None:
+        request.beam_spot.SetInParent()  # the origin is a beam spot too
+        for name, value in zip(BeamSpot._fields, event.beam_spot, strict=False):
+            setattr(request.beam_spot, name, float(value))
+    for eta, phi, delta_eta, delta_phi, min_z, max_z in event.regions:
+        request.regions.add(eta=eta, phi=phi, delta_eta=delta_eta, delta_phi=delta_phi, z={"min": min_z, "max": max_z})
+
+
+def read_column(message: Any, name: str) -> NDArray[Any]:
+    return np.frombuffer(bytearray().join(getattr(message, name)), _COLUMN_TYPES[message.DESCRIPTOR.name, name])
+
+
 def encode_request(event: Event, request_id: int, options: dict[str, Any]) -> Any:
     """`options` are the fields that do not come from the event."""
     request = MESSAGES["ReconstructRequest"](id=request_id, **options)
-    request.run, request.lumisection, request.event = event.run, event.lumisection, event.number
+    request.event = event.number
+    describe_event(event, request)
     request.fragments.fed.append(np.array([fed for fed, _ in event.fragments], "<u4").tobytes())
     request.fragments.size.append(np.array([memoryview(data).nbytes for _, data in event.fragments], "<u4").tobytes())
     request.fragments.data = b"".join(data for _, data in event.fragments)
-    if event.beam_spot is not None:
-        request.beam_spot.SetInParent()  # the origin is a beam spot too
-        request.beam_spot.x, request.beam_spot.y, request.beam_spot.z = map(float, event.beam_spot)
     if event.hits is not None:
         for name in HIT_COLUMNS:
             getattr(request.hits, name).append(getattr(event.hits, name).tobytes())
@@ -115,14 +158,14 @@ def _unconfirmed(event: Event, options: list[str], reply: Any, status: str) -> s
 
 
 def _columns(table: type[Table], message: Any) -> dict[str, NDArray[Any]]:
-    """A column that an older server does not send is filled with zeros."""
+    """A column that the reply leaves out is filled with its default."""
     columns = {}
     rows = 0
     for name in (field.name for field in fields(table)):
-        column = np.frombuffer(bytearray().join(getattr(message, name)), _COLUMN_TYPES[table.__name__, name])
+        column = read_column(message, name)
         rows = rows or len(column)
         if len(column) == 0:
-            column = np.zeros(rows, column.dtype)
+            column = np.full(rows, _DEFAULTS.get(name, 0), column.dtype)
         columns[name] = _named(column, ENUM_COLUMNS[name]) if name in ENUM_COLUMNS else column
     return columns
 
@@ -131,16 +174,28 @@ def _table(table: type[_T], message: Any) -> _T:
     return table(**_columns(table, message))
 
 
+def _matrices(upper_triangles: NDArray[Any], size: int) -> NDArray[np.float32]:
+    row, column = np.triu_indices(size)
+    matrices = np.empty((len(upper_triangles) // len(row), size, size), np.float32)
+    matrices[:, row, column] = matrices[:, column, row] = upper_triangles.reshape(-1, len(row))
+    return matrices
+
+
+def _vertex_positions(message: Any) -> VertexPositions:
+    columns = _columns(VertexPositions, message)
+    return VertexPositions(**columns | {"covariance": _matrices(columns["covariance"], 3)})
+
+
 def _tracks(message: Any) -> Tracks:
     columns = _columns(Tracks, message)
     count = len(columns["phi"])
-    covariance = np.empty((count, 5, 5), np.float32)
-    row, column = np.triu_indices(5)
-    covariance[:, row, column] = covariance[:, column, row] = columns["covariance"].reshape(count, len(row))
+    if not message.grade:
+        rejected = np.where(columns["quality"] == "bad", "bad", np.where(columns["fitted"], "dup", "edup"))
+        columns["grade"] = np.where(columns["quality"] == "good", "high_purity", rejected)
     width = int(columns["hit_count"].max(initial=MAX_TRACK_HITS))
     hits = np.full((count, width), -1, np.int32)
     hits[np.arange(width) < columns["hit_count"][:, None]] = columns["hits"]
-    return Tracks(**columns | {"covariance": covariance, "hits": hits})
+    return Tracks(**columns | {"covariance": _matrices(columns["covariance"], 5), "hits": hits})
 
 
 def decode_result(event: Event, reply: Any) -> Result:
@@ -156,6 +211,11 @@ def decode_result(event: Event, reply: Any) -> Result:
         vertices=_table(Vertices, reply.vertices),
         hits=_table(Hits, reply.hits),
         pixels=_table(Pixels, reply.pixels),
+        beam_spot=BeamSpot(*(getattr(reply.beam_spot, name) for name in BeamSpot._fields)),
+        field=reply.field,
+        layer_hits=read_column(reply, "layer_hits"),
+        track_hits=_table(TrackHits, reply.track_hits),
+        vertex_positions=_vertex_positions(reply.vertex_positions),
     )
 
 

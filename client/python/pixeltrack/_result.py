@@ -1,13 +1,19 @@
 """What comes out of the reconstruction. Row i of a table is entry i of each of its columns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._event import HIT_COLUMNS, HitInput
+from ._event import HIT_COLUMNS, BeamSpot, HitInput
 
 MAX_TRACK_HITS = 5  # unless `long_tracks` was asked for
+
+
+def _empty(dtype: type) -> Any:
+    """The default of a column that release 0.1 lacks, so that a program of that time can still make the table."""
+    return field(default_factory=lambda: np.empty(0, dtype))
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Counts:
     vertices: int
     errors: int
     """The sum of `Faults.count`."""
+    bunch_crossing: int = 0
+    """Of the LHC's orbit, as the lowest FED that was unpacked gives it. 0 if there is no such FED."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +74,14 @@ class Tracks(Table):
     hit_count: NDArray[np.uint32]
     hits: NDArray[np.int32]
     """Rows of `Hits` from the inside out, and -1 beyond `hit_count`: five for each track, or what the longest has."""
+    grade: NDArray[np.str_] = _empty(np.str_)
+    """From the worst to the best: "bad", "edup", "dup", "loose", "strict", "tight" or "high_purity"."""
+    score: NDArray[np.float32] = _empty(np.float32)
+    """From 0 to 1: how likely the preset's classifier finds it that one particle made the track. Otherwise -1."""
+    nearest_vertex: NDArray[np.int32] = _empty(np.int32)
+    """With `track_details`: `vertex`, or else the nearest vertex that suits the track's zip. Otherwise -1."""
+    layers: NDArray[np.uint64] = _empty(np.uint64)
+    """With `track_details`, bit i is set if the track has a hit on layer i."""
 
     @property
     def pt(self) -> NDArray[np.float32]:
@@ -93,7 +109,39 @@ class Vertices(Table):
     chi2: NDArray[np.float32]
     ndof: NDArray[np.int32]
     pt2: NDArray[np.float32]
-    """The sum of the tracks' squared transverse momenta."""
+    """The sum of the tracks' squared transverse momenta, within the preset's limits for ranking."""
+
+
+@dataclass(frozen=True, eq=False)
+class VertexPositions(Table):
+    """For each row of `Vertices`: the vertex fitted in three dimensions to its tracks alone, without the beam line."""
+
+    x: NDArray[np.float32] = _empty(np.float32)
+    y: NDArray[np.float32] = _empty(np.float32)
+    z: NDArray[np.float32] = _empty(np.float32)
+    covariance: NDArray[np.float32] = _empty(np.float32)
+    """A 3 x 3 matrix for each vertex."""
+    chi2: NDArray[np.float32] = _empty(np.float32)
+    ndof: NDArray[np.int32] = _empty(np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class TrackHits(Table):
+    """The hits on the result's tracks, sorted by number. The last seven columns are as in `Hits`."""
+
+    hit: NDArray[np.uint32] = _empty(np.uint32)
+    """As `Tracks.hits` names it."""
+    detector_id: NDArray[np.uint32] = _empty(np.uint32)
+    """CMS's name for the module; 0 in a detector that has none."""
+    module: NDArray[np.uint32] = _empty(np.uint32)
+    layer: NDArray[np.uint32] = _empty(np.uint32)
+    x_local: NDArray[np.float32] = _empty(np.float32)
+    y_local: NDArray[np.float32] = _empty(np.float32)
+    var_x: NDArray[np.float32] = _empty(np.float32)
+    var_y: NDArray[np.float32] = _empty(np.float32)
+    x: NDArray[np.float32] = _empty(np.float32)
+    y: NDArray[np.float32] = _empty(np.float32)
+    z: NDArray[np.float32] = _empty(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +183,7 @@ class Pixels(Table):
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A reconstructed event. `hits` and `pixels` are empty unless they were asked for."""
+    """A reconstructed event. `hits`, `pixels` and the last two tables are empty unless they were asked for."""
 
     run: int
     lumisection: int
@@ -149,3 +197,11 @@ class Result:
     vertices: Vertices
     hits: Hits
     pixels: Pixels
+    beam_spot: BeamSpot = BeamSpot()
+    """The one that all positions are measured from. A server of release 0.1 gives neither it nor the next two."""
+    field: float = 0
+    """In GeV/cm, so that pT is this times a track's radius."""
+    layer_hits: NDArray[np.uint32] = _empty(np.uint32)
+    """How many of the hits each layer has."""
+    track_hits: TrackHits = TrackHits()
+    vertex_positions: VertexPositions = VertexPositions()

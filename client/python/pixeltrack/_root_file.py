@@ -14,7 +14,15 @@ from ._result import Result, Table
 
 _BASKET_BYTES = 32 << 20  # how much is held before it is written
 _BASKET_EVENTS = 1000
-_TABLES = {"track": "tracks", "vertex": "vertices", "hit": "hits", "pixel": "pixels", "fault": "faults"}
+_TABLES = {
+    "track": "tracks",
+    "vertex": "vertices",
+    "hit": "hits",
+    "pixel": "pixels",
+    "fault": "faults",
+    "trackhit": "track_hits",
+    "vertexposition": "vertex_positions",
+}
 
 _Entry = dict[str, Any]  # an event's values by branch: a number, a string, a list of numbers, or a table
 
@@ -70,6 +78,8 @@ def _entry(result: Result | EventError) -> _Entry:
         "status": status,
     }
     entry |= {f"count_{name}": np.uint32(count) for name, count in asdict(result.counts).items()}
+    entry |= {f"beam_spot_{name}": np.float32(value) for name, value in result.beam_spot._asdict().items()}
+    entry |= {"field": np.float32(result.field), "layer_hits": result.layer_hits}
     for prefix, table in _TABLES.items():
         columns = _columns(getattr(result, table))
         if table == "tracks":

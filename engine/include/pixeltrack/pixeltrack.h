@@ -8,9 +8,11 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "pixeltrack/error.h"
 #include "pixeltrack/event.h"
+#include "pixeltrack/helix.h"
 #include "pixeltrack/raw_file.h"
 #include "pixeltrack/result.h"
 
@@ -51,6 +53,11 @@ class PIXELTRACK_API Reconstructor {
   void reconstruct_all(std::span<const Event> events, std::span<Result> results,
                        std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max(),
                        const std::stop_token& stop = {}) const;
+
+  /// The FEDs that an event with these regions needs, in ascending order. Its other fragments would not be read. Throws
+  /// `Error` if a region or the beam spot is unusable.
+  std::vector<std::uint32_t> feds_for(std::span<const Region> regions,
+                                      const std::optional<BeamSpot>& beam_spot = std::nullopt) const;
 
  private:
   struct State;

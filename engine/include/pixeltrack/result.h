@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "pixeltrack/event.h"
+
 namespace pixeltrack {
 
 /// Later releases may add values to this and the other enumerations.
@@ -50,6 +52,8 @@ struct Counts {
   std::uint32_t tracks = 0;    ///< good ones
   std::uint32_t vertices = 0;
   std::uint32_t errors = 0;  ///< the sum over all faults
+  /// Of the LHC's orbit, as the lowest FED that was unpacked gives it. It is 0 if there is no such FED.
+  std::uint32_t bunch_crossing = 0;
 
   bool operator==(const Counts&) const = default;
 };
@@ -101,10 +105,18 @@ struct Track {
   std::uint8_t hit_count = 0;                     ///< of `hits`; `Result::hits_of` gives all hits of a longer track
   Quality quality = Quality::kGood;
   bool fitted = false;  ///< false for a rejected n-tuplet without a finite fit; helix and chi2 are then 0
+  Grade grade = Grade::kHighPurity;
 
   // Where `Result::long_hits` has the hits of a track with more than five. Both are 0 for any other track.
   std::uint32_t long_hits_begin = 0;
   std::uint32_t long_hits_end = 0;
+
+  /// From 0 to 1: how likely the preset's classifier finds it that one particle made the track. It is -1 if the preset
+  /// has no classifier, or had rejected the track before.
+  float score = -1;
+  // These two are filled only with `Products::track_details`.
+  std::int32_t nearest_vertex = -1;  ///< `vertex`, or else the nearest vertex that suits its zip; -1 for none
+  std::uint64_t layers = 0;          ///< bit i is set if it has a hit on layer i
 
   /// Where the covariance of parameters `row` <= `column` stands.
   static constexpr int covariance_index(int row, int column) { return row * (9 - row) / 2 + column; }
@@ -121,9 +133,38 @@ struct Vertex {
   float weight = 0;  ///< 1 / variance of z
   float chi2 = 0;
   std::int32_t ndof = 0;
-  float pt2 = 0;  ///< sum of its tracks' squared pT
+  float pt2 = 0;  ///< sum of its tracks' squared pT, within the preset's limits for ranking
 
   bool operator==(const Vertex&) const = default;
+};
+
+/// A vertex, fitted in three dimensions to its tracks alone, without the beam line.
+struct VertexPosition {
+  float x = 0;
+  float y = 0;
+  float z = 0;
+  std::array<float, 6> covariance = {};  ///< upper triangle, row by row
+  float chi2 = 0;
+  std::int32_t ndof = 0;  ///< twice the tracks that were used, less 3
+
+  bool operator==(const VertexPosition&) const = default;
+};
+
+/// A hit on one of a result's tracks. Its last seven fields are those of its `Hit`.
+struct TrackHit {
+  std::uint32_t hit = 0;          ///< its number, as tracks name it
+  std::uint32_t detector_id = 0;  ///< CMS's name for the module; 0 in a detector that has none
+  std::uint16_t module = 0;
+  std::uint16_t layer = 0;
+  float x_local = 0;
+  float y_local = 0;
+  float var_x = 0;
+  float var_y = 0;
+  float x = 0;
+  float y = 0;
+  float z = 0;
+
+  bool operator==(const TrackHit&) const = default;
 };
 
 /// Use one result again and again, and it stops allocating. Unless the status is `kOk`, only the message is filled.
@@ -137,6 +178,11 @@ struct Result {
   std::vector<Hit> hits;                 ///< on request; by module, then by the column and row of their first pixel
   std::vector<Pixel> pixels;             ///< on request; by module, column and row
   std::vector<std::uint32_t> long_hits;  ///< all hits of the tracks that have more than five; read them by `hits_of`
+  BeamSpot beam_spot = {};               ///< the one that all positions are measured from
+  float field = 0;  ///< GeV/cm, so that pT is this times a track's radius; 0 from a server of release 0.1
+  std::vector<std::uint32_t> layer_hits = {};         ///< how many of the hits each layer has
+  std::vector<TrackHit> track_hits = {};              ///< on request; by number
+  std::vector<VertexPosition> vertex_positions = {};  ///< on request; one for each of `vertices`
 
   /// All hits of one of this result's tracks, from the inside out. The view lasts as long as the track and the result.
   std::span<const std::uint32_t> hits_of(const Track& track) const {

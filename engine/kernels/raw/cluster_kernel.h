@@ -9,6 +9,7 @@
 
 #include "engine/kernels/forest.h"
 #include "engine/kernels/raw/pixel_kernels.h"
+#include "engine/phase1/morphing.h"
 
 namespace pixeltrack::kernels {
 
@@ -32,9 +33,12 @@ class TileClustering {
         near_extents_{memory + 5 * room, 2 * room} {}
 
   /// The two counters are in the team's scratch memory.
+  template <bool Morphs>
   PIXELTRACK_HD void run(const Team auto& team, const ClusterSettings settings, std::int32_t& shared_clusters,
                          std::int32_t& shared_first) const {
     index_pixels(team);
+    find_parents(team);
+    if constexpr (Morphs) join_over_bridges(team, settings);
     join_neighbours(team);
     team.for_each(1, [&](int) PIXELTRACK_LAMBDA { shared_clusters = 0; });
     keep_clusters(team, settings, shared_clusters);
@@ -94,8 +98,7 @@ class TileClustering {
     return pixel != kMissing && charge_[pixel] > 0 ? pixel : kMissing;
   }
 
-  /// Afterwards each cluster is a tree whose root is its first pixel. An unusable pixel is a tree of its own.
-  PIXELTRACK_HD void join_neighbours(const Team auto& team) const {
+  PIXELTRACK_HD void find_parents(const Team auto& team) const {
     // Four neighbours come before a pixel. The one straight beside it touches the other three, and the two in the row
     // below touch each other. So a pixel needs one parent, and at most one union (Wu, Otoo and Suzuki, 2009).
     team.for_each(count_, [&](int i) PIXELTRACK_LAMBDA {
@@ -115,11 +118,43 @@ class TileClustering {
       parent_[i] = parent != kMissing ? parent : other != kMissing ? other : i;
       other_[i] = parent != kMissing ? other : kMissing;
     });
+  }
+
+  PIXELTRACK_HD void join(const Atomics auto& atomics, int a, int b) const {
+    join_trees(atomics, parent_, a, b, [&](int pixel) PIXELTRACK_LAMBDA { return address_[pixel]; });
+  }
+
+  PIXELTRACK_HD void join_over_bridges(const Team auto& team, const ClusterSettings& settings) const {
+    team.for_each(count_, [&](int i) PIXELTRACK_LAMBDA {
+      const std::int32_t address = address_[i];
+      const int module = PixelPlace::module(address);
+      const Mending mending = mending_of(module, settings);
+      if (charge_[i] <= 0 || mending == Mending::kNone) return;
+      Patch pixels;
+      PIXELTRACK_UNROLL
+      for (int c = 0; c < Patch::kSide; ++c) pixels.columns[c] = 0;
+      // Each round shifts in one column, so that the loop need not be unrolled to keep the patch in registers.
+      for (int c = -Patch::kReach; c <= Patch::kReach; ++c) {
+        std::int32_t rows = 0;
+        for (int r = Patch::kReach; r >= -Patch::kReach; --r)
+          rows = rows << 1 | (usable_pixel_at(address + c * PixelPlace::kNextColumn + r) != kMissing ? 1 : 0);
+        PIXELTRACK_UNROLL
+        for (int k = 1; k < Patch::kSide; ++k) pixels.columns[k - 1] = pixels.columns[k];
+        pixels.columns.back() = rows;
+      }
+      for_each_bridged_pixel(mending, pixels, PixelPlace::row(address), PixelPlace::column(address),
+                             [&](int row, int column) PIXELTRACK_LAMBDA {
+                               join(team.atomics, i, usable_pixel_at(PixelPlace::make(module, column, row)));
+                             });
+    });
+  }
+
+  /// Afterwards each cluster is a tree whose root is its first pixel. An unusable pixel is a tree of its own.
+  PIXELTRACK_HD void join_neighbours(const Team auto& team) const {
     team.for_each(count_, [&](int i) PIXELTRACK_LAMBDA {
       low_bytes_[i] = 0;
       high_bytes_[i] = 0;
-      if (other_[i] == kMissing) return;
-      join_trees(team.atomics, parent_, i, other_[i], [&](int pixel) PIXELTRACK_LAMBDA { return address_[pixel]; });
+      if (other_[i] != kMissing) join(team.atomics, i, other_[i]);
     });
   }
 
@@ -214,8 +249,11 @@ class TileClustering {
   Span<std::int32_t> near_extents_;  ///< by cluster, in place of those sums if there is room
 };
 
+/// Morphing has a kernel of its own, so that it takes no registers from the presets without it.
+template <bool Morphs>
 struct FindClusters : ForEachWord {
   static constexpr const char* kName = "find_clusters";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.clusters.morphs() == Morphs; }
   static constexpr int kChunk = kTilePixels;
   /// A tile with more pixels than this works in device memory.
   static constexpr int kRoom = 2 * kTilePixels;
@@ -236,10 +274,10 @@ struct FindClusters : ForEachWord {
     // With a call for each kind of memory, the compiler knows which kind each access is to.
     if (count > kRoom) {
       TileClustering(event, tile, begin, count, &event.pixels.tile_memory[kTileWordsPerPixel * begin], count)
-          .run(team, settings, shared.clusters, shared.first_cluster);
+          .run<Morphs>(team, settings, shared.clusters, shared.first_cluster);
     } else if (count > 0) {
       TileClustering(event, tile, begin, count, shared.memory.data(), kRoom)
-          .run(team, settings, shared.clusters, shared.first_cluster);
+          .run<Morphs>(team, settings, shared.clusters, shared.first_cluster);
     }
   }
 };

@@ -29,14 +29,15 @@ PIXELTRACK_HD int most_fishbone_cells(const LinkSettings& settings) {
   return max(truncate(0.99F / angle), 1);
 }
 
-/// Sets `dead` for the first `count` of `arrays.doublets`, which are all those that end at crowded hits.
+/// Sets `dead` for the first `count` of `arrays.doublets`, which are all those that end at crowded hits. If the
+/// fishbone merges hits, it sets their `extra_hit` too.
 ///
 /// `graph` has `outer_hit` and `rib`, which take a doublet. The comparisons to be made are first added to `pairs`.
 /// If that then exceeds `most_pairs`, every one of these doublets dies without them.
 template <class Graph>
 PIXELTRACK_HD void kill_in_crowds(const Team auto& team, const Graph& graph, const CrowdArrays& arrays, int count,
                                   int hits, const LinkSettings& settings, std::int64_t most_pairs, std::int64_t& pairs,
-                                  const Span<bool>& dead) {
+                                  const Span<bool>& dead, const Span<std::int32_t>& extra_hit) {
   const Span<std::int32_t> first_cell = arrays.first_cell;
   const Span<std::int32_t> cell_start = arrays.cell_start;
   // A hit gets no more cells than it has doublets, which bounds the memory.
@@ -82,6 +83,10 @@ PIXELTRACK_HD void kill_in_crowds(const Team auto& team, const Graph& graph, con
     bool dies = too_many;
     for (int j = rivals.begin; j < rivals.end && !dies; ++j) dies = own.is_killed_by(arrays.by_cell[j], settings);
     dead[arrays.doublets[i]] = dies;
+    if (!settings.fishbone_merges) return;
+    ExtraHit extra;
+    for (int j = rivals.begin; j < rivals.end && !dies; ++j) extra.consider(own, arrays.by_cell[j], settings);
+    extra_hit[arrays.doublets[i]] = extra.hit;
   });
 }
 

@@ -69,6 +69,24 @@ struct KillFishbones : ForEachLinkEnd {
   }
 };
 
+/// The chains of crowded hits are empty by now, so their doublets too are left to `KillInCrowds`.
+struct FindExtraHits : ForEachLinkEnd {
+  static constexpr const char* kName = "find_extra_hits";
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.links.fishbone_merges; }
+
+  static PIXELTRACK_HD void run(const Atomics auto& /*atomics*/, const Batch& batch, const EventView& event,
+                                int doublet) {
+    const Ribs ribs = {event.graph, event.hits.points};
+    if (ribs.graph.doublet_of_end[doublet] != doublet) return;
+    const Rib own = ribs.rib(doublet);
+    const Chains& rivals = ribs.graph.doublets_ending_at;
+    ExtraHit extra;
+    for (int rival = rivals.begin(ribs.outer_hit(doublet)); rival != Chains::kEnd; rival = rivals.next[rival])
+      extra.consider(own, ribs.rib(rival), batch.constants->settings.links);
+    ribs.graph.extra_hit[doublet] = extra.hit;
+  }
+};
+
 struct KillInCrowds : ForEachEvent {
   static constexpr const char* kName = "kill_in_crowds";
 
@@ -77,7 +95,8 @@ struct KillInCrowds : ForEachEvent {
     Tally& tally = *event.tally;
     if (tally.crowded_doublets == 0) return;
     kill_in_crowds(team, Ribs{event.graph, event.hits.points}, event.crowds, tally.crowded_doublets, event.hit_count(),
-                   constants.settings.links, constants.limits.fishbone_pairs, tally.fishbone_pairs, event.graph.dead);
+                   constants.settings.links, constants.limits.fishbone_pairs, tally.fishbone_pairs, event.graph.dead,
+                   event.graph.extra_hit);
   }
 };
 

@@ -42,6 +42,11 @@ struct BinHits : ForEachEvent {
     const CutTables& cuts = batch.constants->cuts;
     const Span<std::int32_t> bin_start = event.hits.bin_start;
     team.scan(bin_start.data, bin_start.size);
+    team.for_each(cuts.layer_count, [&](int layer) PIXELTRACK_LAMBDA {
+      event.tally->layer_hits[layer] =
+          bin_start[AzimuthBins::first_key(layer + 1)] - bin_start[AzimuthBins::first_key(layer)];
+    });
+    if (event.stops_after_hits) return;
     team.for_each(cuts.layer_count * kSectors, [&](int i) PIXELTRACK_LAMBDA {
       const SearchSize size = measure_search(bin_start.data, i / kSectors, i % kSectors, cuts);
       team.atomics.add(event.tally->hit_triples, size.hit_triples);
@@ -62,7 +67,8 @@ struct SortHits : ForEachHit {
     static_assert(kHitNumberBits < 24, "`SortedHit::hit` has no more");
     const SortedHit hit = {in_rz(point), i, point.layer, static_cast<std::int16_t>(point.iphi),
                            static_cast<std::int16_t>(point.shape_size)};
-    const bool is_searched = layer.is_middle && event.tally->hit_triples <= constants.limits.hit_triples &&
+    const bool is_searched = layer.is_middle && !event.stops_after_hits &&
+                             event.tally->hit_triples <= constants.limits.hit_triples &&
                              event.tally->link_steps <= constants.limits.link_steps;
     const int searches = is_searched ? SearchGrid(constants, event, hit).size() : 0;
     const int place = hits.bin_start[AzimuthBins::key(point.layer, point.iphi)] + hits.place_in_bin[i];

@@ -9,20 +9,37 @@
 
 namespace pixeltrack::kernels {
 
-/// Lists the n-tuplets that share no doublet with a longer one, so that every thread of a fit has work.
+/// Lists the n-tuplets that share no doublet with a longer one, so that every thread of a fit has work. It also gives
+/// each n-tuplet its extra hits.
 struct ChooseFits : ForEachNtuplet {
   static constexpr const char* kName = "choose_fits";
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& batch, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
+    const MethodSettings& settings = batch.constants->settings;
     const Path path = tracks.path(i);
     const bool contained = is_contained(path, event.graph.most_hits);
-    const int fitted_hits = min(path.hit_count, batch.constants->settings.fit.max_hits);
+    const int hit_count = settings.links.fishbone_merges ? add_extra_hits(atomics, event, i) : path.hit_count;
+    const int fitted_hits = min(hit_count, settings.fit.max_hits);
     tracks.fitted_hits[i] = contained ? 0 : fitted_hits;
     tracks.quality[i] = Quality::kDuplicate;
     if (contained) return;
     const int list = fitted_hits - kFewestFitHits;
     tracks.to_fit[list][atomics.add(event.tally->fits[list], 1)] = i;
+  }
+
+  /// Writes the n-tuplet to the pool again if it has extra hits. Returns how many hits it then has.
+  static PIXELTRACK_HD int add_extra_hits(const Atomics auto& atomics, const EventView& event, int i) {
+    const Path path = event.tracks.path(i);
+    const auto extra_hit_of = [&](int doublet) PIXELTRACK_LAMBDA { return event.graph.extra_hit[doublet]; };
+    int count = 0;
+    for_each_step_with_extra_hits(path, extra_hit_of, [&](Step /*step*/) PIXELTRACK_LAMBDA { ++count; });
+    if (count == path.hit_count) return count;
+    auto next = static_cast<int>(atomics.add(event.tally->steps, std::int64_t{count}));
+    event.tracks.ntuplets[i] = {next, count};
+    for_each_step_with_extra_hits(path, extra_hit_of,
+                                  [&](Step step) PIXELTRACK_LAMBDA { event.tracks.steps.put(next++, step); });
+    return count;
   }
 };
 
@@ -103,7 +120,7 @@ PIXELTRACK_HD void claim(const Atomics auto& atomics, const TrackArrays& tracks,
 /// The first round against duplicates: each doublet goes to the best of the good tracks that have it.
 struct ClaimDoublets : ForEachNtuplet {
   static constexpr const char* kName = "claim_doublets";
-  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return !settings.ranks_tracks(); }
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.cleans_pairwise(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
@@ -116,7 +133,7 @@ struct ClaimDoublets : ForEachNtuplet {
 /// The second round, among the tracks that have won all their doublets.
 struct ClaimHits : ForEachNtuplet {
   static constexpr const char* kName = "claim_hits";
-  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return !settings.ranks_tracks(); }
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.cleans_pairwise(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
@@ -139,7 +156,7 @@ struct ClaimHits : ForEachNtuplet {
 /// Lists the tracks that lose at none of their hits.
 struct KeepTracks : ForEachNtuplet {
   static constexpr const char* kName = "keep_tracks";
-  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return !settings.ranks_tracks(); }
+  static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.cleans_pairwise(); }
 
   static PIXELTRACK_HD void run(const Atomics auto& atomics, const Batch& /*batch*/, const EventView& event, int i) {
     const TrackArrays& tracks = event.tracks;
@@ -176,6 +193,14 @@ struct NumberTracks : ForEachEvent {
   }
 };
 
+/// `place` is the track's in the event's output.
+PIXELTRACK_HD void list_for_vertices(const Atomics auto& atomics, const EventView& event, const Track& track, int place,
+                                     const MethodSettings& settings) {
+  if (!can_join_vertex(track, settings)) return;
+  event.vertices.tracks[atomics.add(event.tally->vertex_tracks, 1)] =
+      make_vertex_track(track, place, settings.vertices);
+}
+
 /// Its items are the good tracks in order, and then, if rejected ones are wanted, all n-tuplets.
 struct WriteTracks {
   static constexpr const char* kName = "write_tracks";
@@ -194,8 +219,12 @@ struct WriteTracks {
     const int place = good ? item : tally.good_tracks + atomics.add(tally.rejected_tracks, 1);
     const Path path = tracks.path(i);
     const int fitted_hits = tracks.fitted_hits[i];
-    Track track =
-        make_track(path, OwnNumber(), tracks.quality[i], fitted_hits > 0 ? &tracks.fits[i] : nullptr, fitted_hits);
+    Grade grade = Grade::kHighPurity;
+    if (!good)
+      grade = settings.grades_tracks() ? event.grading.grades[i] : grade_of(tracks.quality[i], fitted_hits > 0);
+    Track track = make_track(path, OwnNumber(), grade, fitted_hits > 0 ? &tracks.fits[i] : nullptr, fitted_hits);
+    if (event.wants_layers)
+      track.layers = layer_mask(path, [&](int hit) PIXELTRACK_LAMBDA { return event.hits.points[hit].layer; });
     if (path.hit_count > Track::kMaxHits) {
       const int first = atomics.add(batch.output_sizes->long_hits, path.hit_count);
       for (int h = 0; h < path.hit_count; ++h) batch.long_hits[first + h] = path.hit(h);
@@ -203,9 +232,7 @@ struct WriteTracks {
       track.long_hits_end = first + path.hit_count;
     }
     batch.tracks.put(tally.first_track + place, track);
-    if (can_join_vertex(track, settings.vertices)) {
-      event.vertices.tracks[atomics.add(tally.vertex_tracks, 1)] = make_vertex_track(track, place);
-    }
+    if (!settings.classifier.has_weights) list_for_vertices(atomics, event, track, place, settings);
   }
 };
 

@@ -140,6 +140,7 @@ FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, P
   Arena& scratch = context.scratch;
   const ClusterSettings& settings = context.tables.settings.clusters;
   const Order order = find_parents(scratch, group, pixels, labels, faults);
+  if (settings.morphs()) join_over_bridges(scratch, group, pixels, settings, labels);
   const int count = number_clusters({labels.data, pixels.size});
   FoundClusters found = {scratch.zeros<Cluster>(count), nullptr, {scratch, count}};
   sum_clusters(pixels, labels.data, found.all.data, context.tables.readout->gains.data, upcoming.gain_lines);

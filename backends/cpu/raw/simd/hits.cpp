@@ -125,42 +125,53 @@ PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGrou
   for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(payload.bytes + i);
 }
 
+int words_of(const ReadoutGroup& group, const Payloads& payloads) {
+  int words = 0;
+  for (const int fed : group.feds) words += static_cast<int>(payloads.of_fed[fed].words);
+  return words;
+}
+
 int most_words_in_a_group(const ReadoutTables& tables, const Payloads& payloads) {
   int most = 0;
-  for (const ReadoutGroup& group : tables.groups) {
-    int words = 0;
-    for (const int fed : group.feds) words += static_cast<int>(payloads.of_fed[fed].words);
-    most = max(most, words);
-  }
+  for (const ReadoutGroup& group : tables.groups) most = max(most, words_of(group, payloads));
   return most;
+}
+
+/// An event with regions leaves most groups empty.
+Array<const ReadoutGroup*> groups_with_words(Arena& arena, const ReadoutTables& tables, const Payloads& payloads) {
+  Array<const ReadoutGroup*> groups = {arena.array<const ReadoutGroup*>(kMaxFeds).data};
+  for (const ReadoutGroup& group : tables.groups) {
+    if (words_of(group, payloads) > 0) groups[groups.size++] = &group;
+  }
+  return groups;
 }
 
 }  // namespace
 
-Hits find_hits(const Context& context, const Event& event, Result& result) {
+Hits find_hits(const Context& context, Assignment& assignment, Result& result) {
+  const Event& event = assignment.event();
   const Tables& tables = context.tables;
   const ReadoutTables& readout = *tables.readout;
   Arena& scratch = context.scratch;
   FaultCounts faults = {};
-  const Payloads payloads = find_payloads(event.fragments, readout.feds, faults);
-  check_limit(Limit::kWords, payloads.words, tables.limits);
+  const Payloads payloads = assignment.take_payloads(faults);
   const int words = static_cast<int>(payloads.words);
   context.checkpoints.pass(words + 1);
-  const BeamSpot beam_spot = event.beam_spot.value_or(tables.beam_spot);
+  const BeamSpot beam_spot = assignment.beam_spot();
 
   const Arena::Scope scope(scratch);
   HitNumbers numbers(scratch);
   UnsortedHits unsorted(scratch, words + kMaxLanes);
   // Memory is asked for a group's words two groups ahead, and for its gains one group ahead.
   LocatedWords located(scratch, most_words_in_a_group(readout, payloads));
-  const std::size_t groups = readout.groups.size();
-  if (groups > 0) locate(context, readout.groups[0], payloads, located);
-  for (std::size_t g = 0; g < groups; ++g) {
-    const ReadoutGroup& group = readout.groups[g];
+  const Array<const ReadoutGroup*> groups = groups_with_words(scratch, readout, payloads);
+  if (groups.size > 0) locate(context, *groups[0], payloads, located);
+  for (int g = 0; g < groups.size; ++g) {
+    const ReadoutGroup& group = *groups[g];
     const Arena::Scope group_scope(scratch);
     Pixels pixels = unpack(context, group, payloads, located, faults);
-    if (g + 1 < groups) locate(context, readout.groups[g + 1], payloads, located);
-    if (g + 2 < groups) prefetch_group(readout, readout.groups[g + 2], payloads);
+    if (g + 1 < groups.size) locate(context, *groups[g + 1], payloads, located);
+    if (g + 2 < groups.size) prefetch_group(readout, *groups[g + 2], payloads);
     context.stopwatch.lap("unpack");
     const Array<int> labels = scratch.array<int>(pixels.size);
     const FoundClusters clusters = find_clusters(context, group, pixels, labels, located, faults);

@@ -7,9 +7,9 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
 /// Pairs of pixels whose trees are yet to be merged.
-class Bridges {
+class Merges {
  public:
-  Bridges(Arena& arena, int most) : from_(arena.array<int>(most).data), to_(arena.array<int>(most).data) {}
+  Merges(Arena& arena, int most) : from_(arena.array<int>(most).data), to_(arena.array<int>(most).data) {}
 
   PIXELTRACK_HD void add(unsigned lanes, Ints from, Ints to) {
     const Compressor compress(lanes);
@@ -19,15 +19,7 @@ class Bridges {
   }
 
   PIXELTRACK_HD void merge(Array<int> parent) const {
-    const auto root_of = [parent](int pixel) PIXELTRACK_LAMBDA {
-      while (parent[pixel] != pixel) pixel = parent[pixel] = parent[parent[pixel]];
-      return pixel;
-    };
-    for (int i = 0; i < count_; ++i) {
-      const int a = root_of(from_[i]);
-      const int b = root_of(to_[i]);
-      parent[max(a, b)] = min(a, b);
-    }
+    for (int i = 0; i < count_; ++i) merge_trees(parent, from_[i], to_[i]);
   }
 
  private:
@@ -65,7 +57,7 @@ struct Key {
     store(before = own, keys + i);
   }
 
-  Bridges bridges(scratch, pixels.size);
+  Merges merges(scratch, pixels.size);
   for (int i = 0; i < pixels.size; i += kLanes) {
     const unsigned in_use = first_lanes(pixels.size - i);
     const Ints own = load(keys + i);
@@ -95,10 +87,10 @@ struct Key {
     const Masks follows = own == previous + (Key::kRow + 1);
     const Ints in_own_column = select(follows, here - 1, here);
     store(select(within(from_above, 3), in_column_before, in_own_column), &parent[i]);
-    const Masks is_bridge = within(from_above, 1) && !within(from_level, 1) && (follows || within(from_level, 2));
-    bridges.add(lane_bits(is_bridge) & in_use, here, select(follows, here, in_column_before) - 1);
+    const Masks needs_merge = within(from_above, 1) && !within(from_level, 1) && (follows || within(from_level, 2));
+    merges.add(lane_bits(needs_merge) & in_use, here, select(follows, here, in_column_before) - 1);
   }
-  bridges.merge(parent);
+  merges.merge(parent);
   return true;
 }
 
@@ -166,7 +158,7 @@ struct Neighbours {
 bool join_by_column(Arena& scratch, const Pixels& pixels, int modules, Array<int> parent) {
   const Arena::Scope scope(scratch);
   const Neighbours marks = sweep(scratch, pixels, modules);
-  Bridges bridges(scratch, pixels.size);
+  Merges merges(scratch, pixels.size);
   unsigned repeats = 0;
   for (int i = 0; i < pixels.size; i += kLanes) {
     const Ints here = lane_numbers() + i;
@@ -179,12 +171,12 @@ bool join_by_column(Arena& scratch, const Pixels& pixels, int modules, Array<int
     store(select(nearest > out_of_touch, Mark::index(nearest, here), here), &parent[i]);
     const Ints other = min(below, above);
     const unsigned in_use = first_lanes(pixels.size - i);
-    bridges.add(lane_bits(other > out_of_touch) & ~lane_bits(level > out_of_touch) & in_use, here,
-                Mark::index(other, here));
+    merges.add(lane_bits(other > out_of_touch) & ~lane_bits(level > out_of_touch) & in_use, here,
+               Mark::index(other, here));
     repeats |= ~lane_bits(level < own_column) & in_use;
   }
   if (repeats != 0) return false;
-  bridges.merge(parent);
+  merges.merge(parent);
   return true;
 }
 

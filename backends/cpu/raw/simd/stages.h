@@ -3,7 +3,7 @@
 
 // These come before pack.h switches the instruction set on.
 #include "engine/phase1/readout.h"
-#include "engine/runtime/payloads.h"
+#include "engine/runtime/assignment.h"
 
 #include "backends/cpu/tracking/simd/stages.h"
 
@@ -29,6 +29,6 @@ FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, P
 
 /// From fragments to hits. Fills in the result's counts and faults so far, and its hits and pixels if they are wanted.
 /// Throws `TooBusy`.
-Hits find_hits(const Context& context, const Event& event, Result& result);
+Hits find_hits(const Context& context, Assignment& assignment, Result& result);
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -123,7 +123,6 @@ void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph
   }
   twins.kill();
   if (has_crowds) kill_in_crowds(context, hits, graph);
-  if (settings.kill_shortcuts) kill_shortcuts(context, hits, graph);
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -31,7 +31,7 @@ PIXELTRACK_HD Path path_in_lane(const Ntuplets& ntuplets, int first, int lane, i
   return N == 3 ? ntuplets.triplet(ntuplet) : ntuplets.path(ntuplet);
 }
 
-/// The `material_at` each fitted hit, by lane.
+/// The `material_at` each fitted hit, by lane. It stands apart, so that presets without it do not carry its code.
 template <int N>
 [[gnu::noinline]] std::array<std::array<float, kLanes>, N> find_material(const Tables& tables, const Hits& hits,
                                                                          const Ntuplets& ntuplets, int first, int end) {
@@ -116,6 +116,11 @@ template <FitMethod Method, int N>
     PIXELTRACK_UNROLL
     for (int i = 0; i < 3; ++i)
       fit_hits[i] = gather_fit_hit<3 * sizeof(Step) / sizeof(std::int32_t)>(tables, hits, &steps[i].hit);
+    if (tables.settings.fit.layer_material > 0) {
+      const auto material = find_material<3>(tables, hits, ntuplets, first, first + kLanes);
+      PIXELTRACK_UNROLL
+      for (int i = 0; i < 3; ++i) fit_hits[i].material = load(material[i].data());
+    }
     const auto [fit, is_tame] = BrokenLineFitter<Floats, 3>(fit_hits, tables.settings).screen();
     const unsigned good = lane_bits(is_good<kMethod>(fit, 3, tables.settings.selection));
     if ((good & ~lane_bits(is_tame)) != 0) [[unlikely]] {
@@ -158,8 +163,8 @@ Fits fit_ntuplets(const Context& context, const Hits& hits, const Ntuplets& ntup
   if (tables.settings.fit.method == FitMethod::kRiemann) {
     fit_all<FitMethod::kRiemann>(context, hits, ntuplets, fits);
   } else {
-    fits.triplets_are_screened = !with_rejected && fits.rank.data == nullptr &&
-                                 tables.settings.fit.layer_material == 0 && !tables.settings.field_varies();
+    fits.triplets_are_screened = !with_rejected && fits.rank.data == nullptr && tables.settings.cleans_pairwise() &&
+                                 !tables.settings.field_varies();
     fit_all<FitMethod::kBrokenLine>(context, hits, ntuplets, fits);
   }
   return fits;

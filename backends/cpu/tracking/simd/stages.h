@@ -22,6 +22,10 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links);
 /// Sets `graph.dead`. Throws `TooBusy`.
 void kill_fishbones(const Context& context, const Hits& hits, const Graph& graph);
 
+/// Scores the result's good triplets, or its other good tracks. `in_order` is what `report_tracks` has returned.
+void score_tracks(const Context& context, const Hits& hits, const Ntuplets& ntuplets, Array<int> in_order,
+                  bool triplets, Result& result);
+
 // These two are the members of `VertexLoops`.
 void count_neighbours(const Context& context, Array<VertexTrack> tracks, std::int32_t* density);
 void find_denser_tracks(const Context& context, Array<VertexTrack> tracks, const std::int32_t* densities, int* parent);

@@ -15,10 +15,11 @@ from .detector import Detector
 _LONGEST_TRACK = 128  # 32 layers, with three more hits picked up on each
 _MAX_ETA = 80  # not far beyond, cot theta overflows
 _EVENTS = Layout("modules words hits ntuplets tracks vertices errors", texts={"status": ""})
-_HITS = Layout("module charge size_x size_y", "x_local y_local var_x var_y x y z", numbered_by="hit")
+_HITS = Layout("module charge size_x size_y", "x_local y_local var_x var_y x y z", optional="iphi", numbered_by="hit")
 _TRACKS = Layout(
     "charge vertex",
     "pt eta phi tip zip chi2 var_phi var_tip var_qpt var_cot var_zip",
+    optional="score",
     texts={"hits": "", "quality": "good duplicate bad"},
     numbers_only_if=("quality", "good"),
 )

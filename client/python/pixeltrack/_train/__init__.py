@@ -1,0 +1,1 @@
+"""pixeltrack-train, which trains the classifier of a preset."""

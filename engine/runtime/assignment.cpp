@@ -1,0 +1,167 @@
+#include "engine/runtime/assignment.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/model/columns.h"
+#include "engine/phase1/addresses.h"
+#include "engine/runtime/hit_input.h"
+#include "engine/runtime/limits.h"
+#include "engine/runtime/vertex_products.h"
+
+namespace pixeltrack {
+
+HostTables::HostTables(const Conditions& conditions, const Detector& own_detector, const MethodSettings& preset,
+                       const Limits& on_event)
+    : detector(own_detector),
+      settings(preset),
+      limits(on_event),
+      beam_spot(conditions.beam_spot),
+      has_readout(conditions.readout.has_value()),
+      region_map(conditions, preset) {
+  for (int layer = 0; layer < detector.layer_count(); ++layer)
+    layer_of_module.resize(detector.end_module(layer), layer);
+  if (!conditions.readout) return;
+  feds = make_fed_set(conditions.readout->feds);
+  for (const ModuleGeometry& module : conditions.readout->modules) detector_ids.push_back(module.detector_id);
+}
+
+void Assignment::begin(const HostTables& tables, const Event& event) {
+  tables_ = &tables;
+  given_ = &event;
+  check_products(event.products, tables.settings);
+  check_input(event, tables.detector, tables.has_readout, tables.limits);
+  regions_ = Regions(event.regions, tables.settings);
+  beam_spot_ = event.beam_spot.value_or(tables.beam_spot);
+  bunch_crossing_ = 0;
+
+  narrowed_ = event;
+  Products& wanted = narrowed_.products;
+  wanted.hits = (wanted.hits || wanted.track_hits) && !has_input_hits();
+  wanted.rejected_tracks |= wanted.least_grade < Grade::kHighPurity;
+  wanted.track_details |= tables.settings.links.fishbone_merges;  // see `can_join_vertex`
+  if (event.hits && !regions_.empty()) choose_hits(*event.hits);
+}
+
+void Assignment::choose_hits(const HitInput& hits) {
+  given_row_.clear();
+  for (std::uint32_t row = 0; row < hits.module.size(); ++row) {
+    const InputHit hit = row_of(hits, row, beam_spot_);
+    if (regions_.reach(hit.x, hit.y, hit.z, tables_->settings)) given_row_.push_back(row);
+  }
+  hits_.clear();
+  hits_.from_beam_spot = hits.from_beam_spot;
+  columns::for_each(columns::kHitInput, [&](const auto& column) {
+    if (column.value(hits).empty()) return;
+    for (const std::uint32_t row : given_row_) column.value(hits_).push_back(column.value(hits)[row]);
+  });
+  narrowed_.hits = hits_.view();
+}
+
+Payloads Assignment::take_payloads(FaultCounts& faults) {
+  const NeededLinks needed =
+      regions_.empty() ? NeededLinks{tables_->feds} : tables_->region_map.links_for(regions_, beam_spot_);
+  Payloads payloads = find_payloads(given_->fragments, needed.feds, faults);
+  check_limit(Limit::kWords, payloads.words, tables_->limits);
+  bunch_crossing_ = payloads.bunch_crossing;
+  if (!regions_.empty()) keep_words(needed, payloads);
+  return payloads;
+}
+
+void Assignment::keep_words(const NeededLinks& needed, Payloads& payloads) {
+  words_.resize(std::max<std::size_t>(words_.size(), payloads.words));
+  std::uint32_t* next = words_.data();
+  for (int fed = 0; fed < kMaxFeds; ++fed) {
+    const Payload payload = payloads.of_fed[fed];
+    const std::uint64_t links = needed.of_fed[fed];
+    const std::uint32_t* const first = next;
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < payload.words; ++i) {
+      std::int32_t word = 0;
+      std::memcpy(&word, payload.bytes + i * sizeof(word), sizeof(word));
+      *next = word;
+      next += links >> word_fields(word).link & 1;
+    }
+    payloads.of_fed[fed] = {reinterpret_cast<const std::byte*>(first), static_cast<std::size_t>(next - first)};
+  }
+  payloads.words = next - words_.data();
+}
+
+bool Assignment::needs_tracks() const {
+  const Products& wanted = given_->products;
+  return narrowed_.products.track_details || wanted.track_hits || wanted.vertex_positions || !regions_.empty() ||
+         tables_->settings.classifier.has_weights;
+}
+
+void Assignment::finish(Result& result) const {
+  const Products& wanted = given_->products;
+  result.beam_spot = beam_spot_;
+  result.field = tables_->settings.field;
+  result.counts.bunch_crossing = bunch_crossing_;
+  if (has_input_hits()) report_hits(result);
+  // A vertex's position comes from all its tracks, also from those that lie outside the regions.
+  if (wanted.vertex_positions) fit_vertex_positions(result);
+  drop_unwanted_tracks(result);
+  if (wanted.track_details) {
+    find_nearest_vertices(tables_->settings.vertices, result);
+  } else if (narrowed_.products.track_details) {
+    for (Track& track : result.tracks) track.layers = 0;
+  }
+  if (wanted.track_hits) list_track_hits(result);
+  if (!wanted.hits) result.hits.clear();
+}
+
+/// Hits that were the input are all reported, under the numbers of their rows.
+void Assignment::report_hits(Result& result) const {
+  const HitInput hits = given_->hits.value_or(HitInput());
+  const Products& wanted = given_->products;
+  report_input_hits(hits, wanted.hits || wanted.track_hits, tables_->detector, beam_spot_, result);
+  if (regions_.empty()) return;
+  std::ranges::fill(result.layer_hits, 0);
+  for (const std::uint32_t module : hits.module) ++result.layer_hits[tables_->layer_of_module[module]];
+  for (Track& track : result.tracks) {
+    for (int i = 0; i < track.hit_count; ++i) track.hits[i] = given_row_[track.hits[i]];
+  }
+  for (std::uint32_t& hit : result.long_hits) hit = given_row_[hit];
+}
+
+void Assignment::drop_unwanted_tracks(Result& result) const {
+  const Products& wanted = given_->products;
+  const bool has_more = wanted.rejected_tracks != narrowed_.products.rejected_tracks;
+  if (!has_more && regions_.empty() && !tables_->settings.classifier.has_weights) return;
+  result.counts.tracks = 0;
+  // The hits of long tracks lie in the order of the tracks, so they move up as the tracks do.
+  std::size_t kept = 0;
+  std::uint32_t long_hits = 0;
+  for (Track track : result.tracks) {
+    const bool is_good = track.quality == Quality::kGood;
+    const bool is_inside = regions_.empty() || regions_.hold(track);
+    result.counts.tracks += is_good && is_inside ? 1 : 0;
+    result.counts.ntuplets -= is_good && !is_inside ? 1 : 0;
+    if (!(is_inside && track.grade >= wanted.least_grade) && (is_good || !wanted.rejected_tracks)) continue;
+    if (track.long_hits_end > 0) {
+      const std::uint32_t first = std::exchange(track.long_hits_begin, long_hits);
+      for (std::uint32_t i = first; i < track.long_hits_end; ++i) result.long_hits[long_hits++] = result.long_hits[i];
+      track.long_hits_end = long_hits;
+    }
+    result.tracks[kept++] = track;
+  }
+  result.tracks.resize(kept);
+  result.long_hits.resize(long_hits);
+}
+
+void Assignment::list_track_hits(Result& result) const {
+  std::vector<bool> is_on_track(result.hits.size());
+  for (const Track& track : result.tracks) {
+    for (const std::uint32_t hit : result.hits_of(track)) is_on_track[hit] = true;
+  }
+  for (std::uint32_t number = 0; number < result.hits.size(); ++number) {
+    if (!is_on_track[number]) continue;
+    const Hit& hit = result.hits[number];
+    result.track_hits.push_back({number, tables_->has_readout ? tables_->detector_ids[hit.module] : 0, hit.module,
+                                 tables_->layer_of_module[hit.module], hit.x_local, hit.y_local, hit.var_x, hit.var_y,
+                                 hit.x, hit.y, hit.z});
+  }
+}
+
+}  // namespace pixeltrack
