@@ -107,6 +107,7 @@ std::string format_network(const Network& network) {
   text += "]\nsecond_layer = [\n";
   for (int k = 0; k < Network::kSecondUnits; ++k) {
     std::vector<float> weights;
+    weights.reserve(network.first.size());
     for (const Network::FirstUnit& unit : network.first) weights.push_back(unit.onward[k]);
     text += row(network.second_biases[k], weights);
   }
