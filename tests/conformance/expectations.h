@@ -11,7 +11,8 @@ std::size_t expect_ntuplets_of_all_pairs(const Result& result, const Reconstruct
                                          const Detector& detector = nominal().detector);
 
 /// The result must have its pixels and hits.
-void expect_hits_from_flood_fill(const Result& result, const ClusterSettings& settings = {});
+void expect_hits_from_flood_fill(const Result& result,
+                                 const ClusterSettings& settings = {.layer0_threshold = 2000, .threshold = 4000});
 
 void expect_fit_near(const Track& track, const reference::Fit& expected);
 

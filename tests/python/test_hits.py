@@ -68,7 +68,7 @@ def test_a_column_that_would_change_on_its_way_is_refused(change):
 def test_the_server_lists_what_it_takes(client):
     info = client.info()
     assert (info.inputs, info.detectors) == (("raw", "hits"), ("cms-phase1",))
-    assert sorted(info.options) == sorted((*_FIRST_OPTIONS, *_LATER_OPTIONS, "products.long_tracks"))
+    assert info.options == (*_FIRST_OPTIONS, _LATER_OPTIONS[0], "products.long_tracks", *_LATER_OPTIONS[1:])
 
 
 def test_a_reply_that_does_not_confirm_the_request_is_no_result():
