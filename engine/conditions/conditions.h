@@ -46,8 +46,4 @@ constexpr bool is_usable(const BeamSpot& spot) {
   return near(spot.x) && near(spot.y) && near(spot.z) && has_usable_shape(spot);
 }
 
-inline constexpr const char* kUnusableBeamSpot =
-    "the beam spot must be finite, and within 100 cm of the origin on each axis; its widths must be from 0 to 100 cm, "
-    "and its slopes from -1 to 1";
-
 }  // namespace pixeltrack

@@ -39,7 +39,7 @@ struct ClusterSettings {
   std::int32_t threshold = 4000;
   float border_sigma_x = 0.0050F;
   float border_sigma_y = 0.0085F;
-  bool raises_errors = false;  ///< to the next three, where the conditions give smaller ones
+  bool raises_errors = false;  ///< true: no hit's error is smaller than the next three members allow
   MinSigmas layer0_sigmas = {9e-4F, 24e-4F, 20e-4F, 35e-4F};
   MinSigmas barrel_sigmas = {7e-4F, 21e-4F, 11e-4F, 32e-4F};
   MinSigmas disk_sigmas = {7e-4F, 12e-4F, 9e-4F, 15e-4F};
@@ -232,7 +232,7 @@ struct SelectionSettings {
 };
 
 struct ClassifierSettings {
-  bool has_weights = false;  ///< no setting: it says that `ReconstructionSettings::network` has been read
+  bool has_weights = false;  ///< not set by users, but once `ReconstructionSettings::network` has been read
   float min_score = 0.5F;
 };
 

@@ -16,6 +16,7 @@ inline constexpr int kMaxStreams = 64;
 inline constexpr int kMaxBatchSize = 1024;
 inline constexpr int kMaxTeamSize = 256;
 
+/// The kernels whose team sizes can be set, in the order of `RuntimeSettings::team_sizes`.
 inline constexpr std::array kKernelNames = {
     "decode_words",    "plan_tiles",      "group_pixels",   "find_clusters",  "number_hits",     "make_hits",
     "list_pixels",     "load_hits",       "bin_hits",       "sort_hits",      "number_searches", "find_links",

@@ -40,7 +40,7 @@ PIXELTRACK_HD TrackFacts<float> facts_of(const Track& track, Path path, PointOf 
                                          const std::int32_t* bin_start) {
   constexpr int kBinsOfSector = AzimuthBins::kCount / 32;
   const SpacePoint<float> second = point_of(path.hit(1));
-  const int sector = AzimuthBins::key(second.layer, second.iphi) & -kBinsOfSector;
+  const int sector = AzimuthBins::key(second.layer, second.iphi) & -kBinsOfSector;  // its first bin
   return {track.chi2,
           track.q_over_pt,
           track.cot_theta,

@@ -26,7 +26,7 @@ PIXELTRACK_HD Mask<Real> points_to_luminous_region(RZ<Real> inner, RZ<Real> oute
 /// True if the circle through the origin and both hits has at least `min_radius`.
 template <class Real>
 PIXELTRACK_HD Mask<Real> is_stiff_enough(Real inner_r, Real outer_r, IntOf<Real> delta_iphi, float min_radius) {
-  const Real delta_phi = to_real(delta_iphi) * (kPi / 32768);
+  const Real delta_phi = to_real(delta_iphi) * kRadiansPerIphi;
   return square(delta_phi) * (4.F * min_radius * min_radius - inner_r * outer_r) <= square(outer_r - inner_r);
 }
 

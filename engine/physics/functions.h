@@ -9,6 +9,7 @@
 namespace pixeltrack {
 
 inline constexpr float kPi = std::numbers::pi_v<float>;
+inline constexpr float kRadiansPerIphi = kPi / 32768;  ///< an integer azimuth has 65536 steps in a turn
 
 /// The natural logarithm of `x` > 0. It is -88 rather than infinite at 0.
 template <class Real>

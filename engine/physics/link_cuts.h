@@ -93,6 +93,7 @@ struct alignas(8) Rib {
 
   // These are for two doublets that end at one hit.
 
+  /// Of two twins the longer dies. If they merge, the shorter dies instead.
   PIXELTRACK_HD bool is_killed_by(const Rib& rival, const LinkSettings& settings) const {
     return is_twin_of(rival, settings) && is_longer_than(rival) != merges_with(rival, settings);
   }
@@ -108,6 +109,7 @@ struct alignas(8) Rib {
   PIXELTRACK_HD bool is_longer_than(const Rib& rival) const {
     return dies_in_fishbone(bone.length2, hit, rival.bone.length2, rival.hit);
   }
+  /// Twins merge only if their inner hits are on one layer, which the upper 16 bits hold.
   PIXELTRACK_HD bool merges_with(const Rib& rival, const LinkSettings& settings) const {
     return settings.fishbone_merges && (layer_and_module ^ rival.layer_and_module) < 1 << 16;
   }

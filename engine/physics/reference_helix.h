@@ -39,7 +39,7 @@ struct ReferenceHelix {
   std::array<Real, N - 1> kink_variance;  ///< of the scattering angle, at each hit but the last
 
   PIXELTRACK_HD ReferenceHelix(const std::array<FitHit<Real>, N>& hits, const MethodSettings& settings)
-      : takes_earlier_middle(Real(0.F) > 0.F) {
+      : takes_earlier_middle(Real(0.F) > 0.F) {  // false, for one track or for a SIMD pack of them
     XY<Real> middle = hits[N / 2].xy;
     if (N > 3 && settings.fit.central_reference) {
       const XY<Real> midpoint = Real(0.5F) * (hits[0].xy + hits[N - 1].xy);

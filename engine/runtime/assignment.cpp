@@ -127,8 +127,9 @@ void Assignment::report_hits(Result& result) const {
 
 void Assignment::drop_unwanted_tracks(Result& result) const {
   const Products& wanted = given_->products;
-  const bool has_more = wanted.rejected_tracks != narrowed_.products.rejected_tracks;
-  if (!has_more && regions_.empty() && !tables_->settings.classifier.has_weights) return;
+  // To serve a least grade, the back end has reported all rejected tracks.
+  const bool has_lower_grades = wanted.rejected_tracks != narrowed_.products.rejected_tracks;
+  if (!has_lower_grades && regions_.empty() && !tables_->settings.classifier.has_weights) return;
   result.counts.tracks = 0;
   // The hits of long tracks lie in the order of the tracks, so they move up as the tracks do.
   std::size_t kept = 0;
@@ -137,8 +138,10 @@ void Assignment::drop_unwanted_tracks(Result& result) const {
     const bool is_good = track.quality == Quality::kGood;
     const bool is_inside = regions_.empty() || regions_.hold(track);
     result.counts.tracks += is_good && is_inside ? 1 : 0;
+    // A good track outside the regions is never returned, so it does not count among the n-tuplets either.
     result.counts.ntuplets -= is_good && !is_inside ? 1 : 0;
-    if (!(is_inside && track.grade >= wanted.least_grade) && (is_good || !wanted.rejected_tracks)) continue;
+    const bool is_wanted = (is_inside && track.grade >= wanted.least_grade) || (!is_good && wanted.rejected_tracks);
+    if (!is_wanted) continue;
     if (track.long_hits_end > 0) {
       const std::uint32_t first = std::exchange(track.long_hits_begin, long_hits);
       for (std::uint32_t i = first; i < track.long_hits_end; ++i) result.long_hits[long_hits++] = result.long_hits[i];

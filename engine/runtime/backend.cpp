@@ -7,6 +7,7 @@
 #include <new>
 
 #include "engine/model/results.h"
+#include "engine/runtime/hit_input.h"
 #include "engine/runtime/tracking_tables.h"
 #include "pixeltrack/error.h"
 
@@ -53,7 +54,7 @@ void refuse_for_lack_of_conditions(std::span<const Work> batch) {
 void Worker::reconstruct(std::span<const Work> batch) {
   while (!batch.empty()) {
     if (has_unusable_beam_spot(batch.front())) {
-      refuse(*batch.front().result, Status::kInvalid, kUnusableBeamSpot);
+      refuse(*batch.front().result, Status::kInvalid, rule_for_beam_spots());
       batch = batch.subspan(1);
       continue;
     }

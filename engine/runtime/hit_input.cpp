@@ -5,6 +5,7 @@
 #include <bitset>
 #include <cmath>
 
+#include "engine/conditions/conditions.h"
 #include "engine/runtime/limits.h"
 
 namespace pixeltrack {
@@ -66,6 +67,13 @@ Hit as_reported(const InputHit& hit, const Module& module, const BeamSpot& beam_
 }
 
 }  // namespace
+
+std::string rule_for_beam_spots() {
+  return fmt::format(
+      "the beam spot must be finite, and within {0} cm of the origin on each axis; "
+      "its widths must be from 0 to {0} cm, and its slopes from -1 to 1",
+      kMaxBeamOffset);
+}
 
 void check_input(const Event& event, const Detector& detector, bool has_readout, const Limits& limits) {
   if (!event.fragments.empty()) {

@@ -1,6 +1,8 @@
 // The host's part of the front end for hits, which is the same on every back end: checking them, and reporting them.
 #pragma once
 
+#include <string>
+
 #include "engine/model/detector.h"
 #include "engine/model/reconstruction_settings.h"
 #include "engine/physics/space_point.h"
@@ -15,6 +17,9 @@ class InvalidEvent : public Error {
  public:
   using Error::Error;
 };
+
+/// The message for an event whose beam spot fails `is_usable`.
+std::string rule_for_beam_spots();
 
 /// Throws `InvalidEvent` unless the event's input is of a kind that the detector takes, and its hits are usable. Throws
 /// `TooBusy` if the hits are too many.

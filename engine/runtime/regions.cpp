@@ -14,7 +14,6 @@
 namespace pixeltrack {
 namespace {
 
-constexpr float kRadiansPerIphi = kPi / 32768;
 constexpr float kMaxEta = 20;
 /// In cm, for the errors of a fit and the scattering after it.
 constexpr float kSlackInZ = 0.3F;
@@ -152,7 +151,7 @@ NeededLinks RegionMap::links_for(const Regions& regions, const BeamSpot& beam_sp
 
 std::vector<std::uint32_t> RegionMap::feds_for(std::span<const Region> regions,
                                                const std::optional<BeamSpot>& beam_spot) const {
-  if (beam_spot && !is_usable(*beam_spot)) throw InvalidEvent(kUnusableBeamSpot);
+  if (beam_spot && !is_usable(*beam_spot)) throw InvalidEvent(rule_for_beam_spots());
   const FedSet feds = regions.empty() ? feds_ : links_for({regions, settings_}, beam_spot.value_or(beam_spot_)).feds;
   std::vector<std::uint32_t> ids;
   for (std::uint32_t fed = 0; fed < kMaxFeds; ++fed) {

@@ -1,4 +1,4 @@
-// The file with a classifier's weights (docs/formats.md).
+// The file with a classifier's weights (docs/classifier.md).
 #pragma once
 
 #include <filesystem>

@@ -52,7 +52,7 @@ class Grader {
     }
   }
 
-  /// This is a counting sort.
+  /// Lists the tracks at each doublet or hit by a counting sort. Returns false if they make too many comparisons.
   PIXELTRACK_HD bool make_lists(const Team auto& team, Round round) const {
     const Span<std::int32_t> end = arrays_.list_end;
     const int keys = round == Round::kSharedDoublets ? tracks_.doublets : tracks_.hits;

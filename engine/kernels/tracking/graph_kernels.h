@@ -69,7 +69,8 @@ struct KillFishbones : ForEachLinkEnd {
   }
 };
 
-/// The chains of crowded hits are empty by now, so their doublets too are left to `KillInCrowds`.
+/// Gives each doublet its `ExtraHit`, from the doublets that end at the same hit. The chain of a crowded hit is empty
+/// by now, so `KillInCrowds` does this for the doublets that end there.
 struct FindExtraHits : ForEachLinkEnd {
   static constexpr const char* kName = "find_extra_hits";
   static PIXELTRACK_HD bool is_needed(const MethodSettings& settings) { return settings.links.fishbone_merges; }
