@@ -11,13 +11,14 @@ inline constexpr int kMaxNumaNode = 1023;
 
 enum class LogFormat : std::uint8_t { kText, kJson };
 
-/// Which of the optional tensors KServe's models list.
+/// Which of the optional tensors KServe's models list, and which models the server lists.
 struct KserveSettings {
   bool list_event_id = true;
   bool list_beam_spot = true;
   bool list_hits = false;
   bool list_pixels = false;
   bool list_rejected_tracks = false;
+  bool list_sonic_models = false;
 };
 
 /// config/default.toml explains each.
@@ -53,6 +54,8 @@ struct ServerSettings {      // NOLINT(clang-analyzer-optin.performance.Padding)
   float slow_event_seconds = 1;
   float stall_seconds = 60;
   float keepalive_seconds = 20;
+  float max_connection_seconds = 0;  ///< 0 for no limit
+  float linger_seconds = 0;
   float drain_seconds = 10;
 
   KserveSettings kserve = {};

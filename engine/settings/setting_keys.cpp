@@ -231,13 +231,16 @@ void add_server_keys(KeyList& keys, ServerSettings& server) {
                       {"slow_event_seconds", &server.slow_event_seconds, 0, 86400},
                       {"stall_seconds", &server.stall_seconds, 0.1, 86400},
                       {"keepalive_seconds", &server.keepalive_seconds, 0.1, 86400},
+                      {"max_connection_seconds", &server.max_connection_seconds, 0, 86400},
+                      {"linger_seconds", &server.linger_seconds, 0, 3600},
                       {"drain_seconds", &server.drain_seconds, 0, 3600}});
   KserveSettings& kserve = server.kserve;
   keys.add("server.kserve", {{"list_event_id", &kserve.list_event_id},
                              {"list_beam_spot", &kserve.list_beam_spot},
                              {"list_hits", &kserve.list_hits},
                              {"list_pixels", &kserve.list_pixels},
-                             {"list_rejected_tracks", &kserve.list_rejected_tracks}});
+                             {"list_rejected_tracks", &kserve.list_rejected_tracks},
+                             {"list_sonic_models", &kserve.list_sonic_models}});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "engine/system/binary_file.h"
 
@@ -14,5 +15,7 @@ std::string read_text_file(const std::filesystem::path& path, const ReadObserver
 
 /// The file's one word, without the white space around it. Throws `Error`, which never quotes the file.
 std::string read_token(const std::filesystem::path& path);
+/// The tokens that a server accepts: one, or during a rotation two, each on a line of its own.
+std::vector<std::string> read_tokens(const std::filesystem::path& path);
 
 }  // namespace pixeltrack
