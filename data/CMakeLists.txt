@@ -12,6 +12,8 @@ target_link_libraries(pixeltrack_simulation PRIVATE Eigen3::Eigen)
 target_compile_options(pixeltrack_simulation PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_compile_options(pixeltrack_simulation PRIVATE ${PIXELTRACK_LIGHTER_CHECKS})
 
-pixeltrack_program(sim
-  SOURCES data_sets.cpp main.cpp
-  USES pixeltrack_simulation pixeltrack_backends pixeltrack_program TBB::tbb)
+pixeltrack_library(data_sets SOURCES data_sets.cpp USES pixeltrack_simulation pixeltrack_backends TBB::tbb)
+
+if(PIXELTRACK_PROGRAMS)
+  pixeltrack_program(sim SOURCES main.cpp USES pixeltrack_data_sets pixeltrack_program)
+endif()

@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "backends/registry.h"
-#include "data/hit_simulator.h"
 #include "data/nominal_detector.h"
 #include "data/simulator.h"
 #include "data/truth_tables.h"
@@ -21,22 +20,9 @@ namespace {
 
 using conditions_layout::kDetectorFile;
 
-Conditions load_conditions(const Options& options) {
-  if (options.conditions.empty()) return nominal_conditions();
-  std::error_code missing;
-  if (std::filesystem::equivalent(options.conditions, options.output, missing)) {
-    throw Error(
-        fmt::format("{}: this is the folder of --conditions, whose files would be overwritten. "
-                    "Give another for --output.",
-                    options.output));
-  }
-  Conditions conditions = read_conditions(options.conditions);
-  if (!conditions.readout) {
-    throw Error(fmt::format(
-        "{}: these conditions have no readout, so no raw data can be simulated for them. --detector simulates hits.",
-        options.conditions));
-  }
-  return conditions;
+std::filesystem::path detector_file(const Options& options) {
+  const std::filesystem::path named = options.detector;
+  return std::filesystem::is_directory(named) ? named / kDetectorFile : named;
 }
 
 /// Simulates events 1 to `events` on all cores, and hands them to `take` one at a time.
@@ -66,15 +52,15 @@ Counts reconstruct(Worker& worker, const RawEvent& raw, std::uint64_t number) {
   return result.counts;
 }
 
-void print_averages(const std::vector<Counts>& counts) {
+std::string describe_mean(const std::vector<Counts>& counts) {
   const auto mean = [&](std::uint32_t Counts::*count) {
     double sum = 0;
     for (const Counts& event : counts) sum += event.*count;
     return sum / static_cast<double>(counts.size());
   };
-  fmt::print("Per event: {:.0f} words, {:.0f} hits, {:.0f} n-tuplets, {:.0f} tracks, {:.1f} vertices\n",
-             mean(&Counts::words), mean(&Counts::hits), mean(&Counts::ntuplets), mean(&Counts::tracks),
-             mean(&Counts::vertices));
+  return fmt::format("{:.0f} words, {:.0f} hits, {:.0f} n-tuplets, {:.0f} tracks, {:.1f} vertices",
+                     mean(&Counts::words), mean(&Counts::hits), mean(&Counts::ntuplets), mean(&Counts::tracks),
+                     mean(&Counts::vertices));
 }
 
 /// A folder of conditions holds Phase-1's files or a detector.toml. Neither kind replaces the other, since the files of
@@ -83,15 +69,6 @@ void refuse_other_kind(const std::filesystem::path& folder, bool holds_other_kin
   if (!holds_other_kind) return;
   throw Error(
       fmt::format("{}: it holds the conditions of another kind of detector. Give another --output.", folder.string()));
-}
-
-HitSimulator load_hit_simulator(const std::filesystem::path& file, const SimulationSettings& settings) {
-  const DetectorDescription description = read_detector_file(file);
-  try {
-    return {description, settings};
-  } catch (const Error& error) {
-    throw Error(fmt::format("cannot simulate {}: {}", file.string(), error.what()));
-  }
 }
 
 std::string hit_rows(std::uint64_t event, const OwnedHits& hits) {
@@ -103,9 +80,7 @@ std::string hit_rows(std::uint64_t event, const OwnedHits& hits) {
   return text;
 }
 
-}  // namespace
-
-void write_raw_data_set(const Options& options) {
+std::string write_raw_data_set(const Options& options) {
   const std::filesystem::path folder = options.output;
   const Conditions conditions = load_conditions(options);
   refuse_other_kind(folder, holds_detector_file(folder));
@@ -126,19 +101,18 @@ void write_raw_data_set(const Options& options) {
     write_event(raw, event.raw.fragments());
     truth.add(number, event.truth);
     counts.push_back(reconstruct(*worker, event.raw, number));
+    options.on_event();
   });
   raw.close();
   truth.close();
   write_expected_counts(folder, counts);
-  fmt::print("Wrote {} events to {}\n", counts.size(), options.output);
-  print_averages(counts);
+  return describe_mean(counts);
 }
 
-void write_hit_data_set(const Options& options) {
+std::string write_hit_data_set(const Options& options) {
   const std::filesystem::path folder = options.output;
-  std::filesystem::path file = options.detector;
-  if (std::filesystem::is_directory(file)) file /= kDetectorFile;
-  const HitSimulator simulator = load_hit_simulator(file, options.simulation);
+  const std::filesystem::path file = detector_file(options);
+  const HitSimulator simulator = load_hit_simulator(options);
   refuse_other_kind(folder, holds_phase1_files(folder));
 
   std::error_code no_copy_yet;
@@ -157,11 +131,45 @@ void write_hit_data_set(const Options& options) {
     hits.write_text(hit_rows(++events, event.hits));
     truth.add(events, event.truth);
     hit_count += event.hits.module.size();
+    options.on_event();
   });
   hits.close();
   truth.close();
-  fmt::print("Wrote {} events to {}\nPer event: {:.0f} hits\n", events, options.output,
-             static_cast<double>(hit_count) / static_cast<double>(events));
+  return fmt::format("{:.0f} hits", static_cast<double>(hit_count) / static_cast<double>(events));
+}
+
+}  // namespace
+
+Conditions load_conditions(const Options& options) {
+  if (options.conditions.empty()) return nominal_conditions();
+  std::error_code missing;
+  if (std::filesystem::equivalent(options.conditions, options.output, missing)) {
+    throw Error(
+        fmt::format("{}: this is the folder of --conditions, whose files would be overwritten. "
+                    "Give another for --output.",
+                    options.output));
+  }
+  Conditions conditions = read_conditions(options.conditions);
+  if (!conditions.readout) {
+    throw Error(fmt::format(
+        "{}: these conditions have no readout, so no raw data can be simulated for them. --detector simulates hits.",
+        options.conditions));
+  }
+  return conditions;
+}
+
+HitSimulator load_hit_simulator(const Options& options) {
+  const std::filesystem::path file = detector_file(options);
+  const DetectorDescription description = read_detector_file(file);
+  try {
+    return {description, options.simulation};
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot simulate {}: {}", file.string(), error.what()));
+  }
+}
+
+std::string write_data_set(const Options& options) {
+  return options.detector.empty() ? write_raw_data_set(options) : write_hit_data_set(options);
 }
 
 }  // namespace pixeltrack::sim

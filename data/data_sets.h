@@ -1,10 +1,13 @@
-// pixeltrack-sim, after its flags are parsed. Both functions throw `Error`.
+// Writes simulated data sets, for pixeltrack-sim and for Python. The functions throw `Error`.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
+#include "data/hit_simulator.h"
 #include "data/simulation_settings.h"
+#include "engine/conditions/conditions.h"
 
 namespace pixeltrack::sim {
 
@@ -14,12 +17,18 @@ struct Options {
   std::string detector;
   std::uint64_t events = 100;
   SimulationSettings simulation;
+  /// Is called after each event has been written, on any thread. If it throws, the work ends with that exception.
+  std::function<void()> on_event = [] {};
 };
 
-/// Writes Phase-1's conditions, raw.bin, the count files and the truth.
-void write_raw_data_set(const Options& options);
+/// Those of `options.conditions`, or else the nominal ones.
+Conditions load_conditions(const Options& options);
 
-/// Writes a copy of `options.detector`, hits.csv and the truth.
-void write_hit_data_set(const Options& options);
+/// For `options.detector`, which is a detector.toml or its folder.
+HitSimulator load_hit_simulator(const Options& options);
+
+/// Writes Phase-1's conditions, raw.bin, the count files and the truth. With `options.detector`, it writes a copy of
+/// that description, hits.csv and the truth. Returns the sizes of the mean event, in words for people.
+std::string write_data_set(const Options& options);
 
 }  // namespace pixeltrack::sim

@@ -133,7 +133,7 @@ int run(int argc, char** argv) {
       ->type_name("MODEL")
       ->check(CLI::IsMember({"detector", "fit"}));
   return run_program(app, argc, argv, [&] {
-    options.detector.empty() ? write_raw_data_set(options) : write_hit_data_set(options);
+    fmt::print("Wrote {} events to {}\nPer event: {}\n", options.events, options.output, write_data_set(options));
     return 0;
   });
 }
