@@ -80,7 +80,7 @@ class Server:
         threading.Thread(target=self._read_log, daemon=True).start()
         self.log = ""
         try:
-            while not (found := re.search(r"listening on (127\.0\.0\.1:\d+|unix:\S+)", self.log)):
+            while not (found := re.search(r"listening on (127\.0\.0\.\d+:\d+|unix:\S+)", self.log)):
                 line = self._lines.get(timeout=PATIENCE)
                 assert line, f"the server has ended:\n{self.log}"
                 self.log += line

@@ -6,6 +6,7 @@ import math
 import pickle
 import re
 import sys
+from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -138,10 +139,32 @@ def test_every_event_is_accounted_for_when_the_server_dies(sample):
             taken.append(number)
             yield Event([], number=number)
 
-    with Server(sample) as server, Client(server.address) as client, pytest.raises(CallError, match="unavailable"):
+    with (
+        Server(sample) as server,
+        Client(server.address, outage_timeout=0.2) as client,
+        pytest.raises(CallError, match="unavailable"),
+    ):
         outcomes.extend(client.stream(source(), in_flight=4))
     assert [o.number if isinstance(o, Result) else o.event.number for o in outcomes] == taken
     assert isinstance(outcomes[15], Result) and outcomes[-1].status == "lost"
+
+
+def test_no_event_is_lost_when_one_of_two_servers_dies_and_the_other_drains_and_is_replaced(client, sample, events):
+    def source():
+        for number, event in enumerate(events * 20):
+            if number == 20:
+                first.kill()
+            if number == 50:
+                second.process.terminate()
+                second.process.wait(PATIENCE)
+                stack.enter_context(Server(sample, "--listen", second.address))
+            yield event
+
+    with ExitStack() as stack:
+        first, second = (stack.enter_context(Server(sample)) for _ in range(2))
+        farm = stack.enter_context(Client(f"{first.address},{second.address}", timeout=PATIENCE))
+        counts = [result.counts for result in farm.stream(source(), in_flight=8)]
+    assert counts == [client.reconstruct(event).counts for event in events] * 20
 
 
 def test_a_unix_socket_gives_what_tcp_does(client, sample, events):
@@ -204,6 +227,10 @@ def test_wrong_arguments_are_named(server, client, keys):
         (lambda: Client(server.address, timeout=math.inf), ValueError, "timeout is inf"),
         (lambda: client.reconstruct(Event([]), time_budget=0), ValueError, "time_budget is 0"),
         (lambda: list(client.stream([], in_flight=0)), ValueError, "in_flight is 0"),
+        (lambda: client.stream([], hit=True), TypeError, "no keyword argument 'hit', only: preset, time_budget, hits"),
+        (lambda: list(client.stream([b"words"])), TypeError, "must be a pixeltrack.Event, .* not bytes"),
+        (lambda: Client(f"{server.address},"), ValueError, "must be HOST:PORT"),
+        (lambda: Client(server.address, streams=0), ValueError, "streams is 0"),
     ):
         with pytest.raises(kind, match=cause):
             attempt()

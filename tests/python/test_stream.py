@@ -80,11 +80,13 @@ def test_a_status_of_a_later_release_is_no_result():
         assert [error.status for error in client.stream(EVENTS, in_flight=9)] == ["unspecified"] * 3
 
 
-@pytest.mark.parametrize(
-    ("more", "cause"),
-    [([], "without answering every event"), ([Reply(id=0)], "id 0, which no event"), ([Reply(id=2)], "id 2, which")],
-)
-def test_missing_stray_and_repeated_replies_are_errors(more, cause):
+def test_the_events_that_a_stream_has_left_unanswered_are_sent_again():
+    with client_of(lambda requests: map(ok, requests[:2])) as client:
+        assert [result.counts.words for result in client.stream(EVENTS, in_flight=9)] == [11, 12, 13]
+
+
+@pytest.mark.parametrize(("more", "cause"), [([Reply(id=0)], "id 0, which no event"), ([Reply(id=2)], "id 2, which")])
+def test_stray_and_repeated_replies_are_errors(more, cause):
     outcomes = []
     with client_of(lambda requests: iter([ok(requests[1]), *more])) as client, pytest.raises(CallError, match=cause):
         outcomes.extend(client.stream(EVENTS, in_flight=9))

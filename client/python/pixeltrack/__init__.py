@@ -10,6 +10,7 @@ from ._client import Client, ServerInfo, Tls
 from ._errors import CallError, Error, EventError
 from ._event import BeamSpot, Event, HitInput, Region
 from ._helix import ImpactParameters, TrackStates, impact_parameters, states_at_radius, states_at_z
+from ._options import Options
 from ._raw_file import read_raw
 from ._result import Counts, Faults, Hits, Pixels, Result, TrackHits, Tracks, VertexPositions, Vertices
 from ._root_file import write_root
@@ -27,6 +28,7 @@ __all__ = [
     "HitInput",
     "Hits",
     "ImpactParameters",
+    "Options",
     "Pixels",
     "Region",
     "Result",
