@@ -14,7 +14,9 @@
 #include "engine/model/results.h"
 #include "engine/runtime/regions.h"
 #include "engine/runtime/scheduler.h"
+#include "engine/settings/preset_hash.h"
 #include "engine/settings/settings_file.h"
+#include "engine/system/hasher.h"
 #include "pixeltrack/pixeltrack.h"
 
 namespace pixeltrack {
@@ -133,6 +135,9 @@ struct Reconstructor::State {
     }
   }
 
+  std::string conditions_hash;
+  std::string preset_hash;
+
  private:
   /// It is made at first use, so that a program which brings single events to cpu gets no threads from the library.
   Scheduler& scheduler() {
@@ -163,7 +168,11 @@ struct Reconstructor::State {
 Reconstructor::Reconstructor(const Options& options) {
   Settings settings = read_settings(options.config);
   if (!options.backend.empty()) settings.runtime.backend = options.backend;
-  state_ = std::make_unique<State>(options, read_conditions(options.data), settings);
+  choose_preset(settings, options.preset);
+  Hasher hasher;
+  state_ = std::make_unique<State>(options, read_conditions(options.data, hasher.observer()), settings);
+  state_->conditions_hash = hasher.finish();
+  state_->preset_hash = pixeltrack::preset_hash(settings.reconstruction);
 }
 
 Reconstructor::Reconstructor(Reconstructor&&) noexcept = default;
@@ -182,6 +191,14 @@ void Reconstructor::reconstruct_until(const Event& event, Result& result, Clock:
 std::vector<std::uint32_t> Reconstructor::feds_for(std::span<const Region> regions,
                                                    const std::optional<BeamSpot>& beam_spot) const {
   return state_->region_map().feds_for(regions, beam_spot);
+}
+
+const std::string& Reconstructor::conditions_hash() const {
+  return state_->conditions_hash;
+}
+
+const std::string& Reconstructor::preset_hash() const {
+  return state_->preset_hash;
 }
 
 void Reconstructor::reconstruct_all(std::span<const Event> events, std::span<Result> results,

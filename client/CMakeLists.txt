@@ -5,7 +5,8 @@ add_compile_options(${PIXELTRACK_NOT_FUZZED})
 
 # The library. The program has it linked in, and so runs from wherever it is copied to.
 pixeltrack_library(sender
-  SOURCES access.cpp client.cpp ending.cpp farm.cpp inquiry.cpp sender.cpp shared_memory.cpp stream.cpp targets.cpp
+  SOURCES access.cpp agreement.cpp client.cpp ending.cpp farm.cpp inquiry.cpp sender.cpp shared_memory.cpp stream.cpp
+          targets.cpp
   USES pixeltrack_api pixeltrack_formats OpenSSL::Crypto)
 target_include_directories(pixeltrack_sender PUBLIC include)
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "client/agreement.h"
 #include "client/inquiry.h"
 #include "client/progress_bar.h"
 #include "client/targets.h"
@@ -68,6 +69,9 @@ void print_figures(const ReplaySummary& summary) {
   for (const auto& [set, events] : summary.by_conditions) {
     fmt::print("Conditions {} ({}): {} events\n", set.first, set.second, events);
   }
+  for (const auto& [preset, events] : summary.by_preset) {
+    fmt::print("Preset {} ({}): {} events\n", preset.first, preset.second, events);
+  }
   if (summary.by_server.size() > 1) {
     for (const auto& [server, events] : summary.by_server) fmt::print("Server {}: {} events\n", server, events);
   }
@@ -96,6 +100,7 @@ Json to_json(const ReplaySummary& summary, bool validation, const std::vector<st
                {"latency_ms", nullptr},
                {"servers", summary.by_server},
                {"conditions", Json::array()},
+               {"presets", Json::array()},
                {"errors", failures}};
   for (const Status status : kStatuses) {
     json["events"][std::string(name(status))] = summary.by_status.contains(status) ? summary.by_status.at(status) : 0;
@@ -109,7 +114,14 @@ Json to_json(const ReplaySummary& summary, bool validation, const std::vector<st
   for (const auto& [set, events] : summary.by_conditions) {
     json["conditions"].push_back({{"name", set.first}, {"hash", set.second}, {"events", events}});
   }
+  for (const auto& [preset, events] : summary.by_preset) {
+    json["presets"].push_back({{"name", preset.first}, {"hash", preset.second}, {"events", events}});
+  }
   return json;
+}
+
+std::map<std::string, std::string> sorted_presets(const v1::GetStatusReply& status) {
+  return {status.preset_hashes().begin(), status.preset_hashes().end()};
 }
 
 std::map<std::string, std::uint64_t> sorted_events(const v1::GetStatusReply& status) {
@@ -125,7 +137,10 @@ Json to_json(const Answer<v1::GetStatusReply>& answer) {
                {"open_streams", status.open_streams()},
                {"events_in_flight", status.events_in_flight()},
                {"events", sorted_events(status)},
-               {"conditions", Json::array()}};
+               {"conditions", Json::array()},
+               {"presets", Json::array()}};
+  for (const auto& [preset, hash] : sorted_presets(status))
+    json["presets"].push_back({{"name", preset}, {"hash", hash}});
   for (const v1::ConditionsSet& set : status.conditions()) {
     json["conditions"].push_back({{"name", set.name()}, {"hash", set.hash()}, {"covers", set.covers()}});
   }
@@ -141,6 +156,7 @@ void print_status(const std::string& server, const v1::GetStatusReply& status) {
   for (const v1::ConditionsSet& set : status.conditions()) {
     fmt::print("  conditions {} ({}): {}\n", set.name(), set.hash(), set.covers());
   }
+  for (const auto& [preset, hash] : sorted_presets(status)) fmt::print("  preset {} ({})\n", preset, hash);
 }
 
 void print_info(const v1::GetInfoReply& info) {
@@ -153,6 +169,15 @@ void print_info(const v1::GetInfoReply& info) {
   if (info.inputs().empty()) return;
   fmt::print("inputs: {}\noptions: {}\ndetectors: {}\n", fmt::join(info.inputs(), ", "),
              fmt::join(info.options(), ", "), fmt::join(info.detectors(), ", "));
+}
+
+template <class Reply>
+void warn_of_differences(const std::vector<Answer<Reply>>& answers) {
+  Agreement agreement;
+  const Clock::time_point now = Clock::now();
+  for (const Answer<Reply>& answer : answers) {
+    if (answer.reply) std::ranges::for_each(agreement.note({answer.server, *answer.reply}, now), complain);
+  }
 }
 
 /// Returns whether all have answered.
@@ -190,6 +215,7 @@ int run_info(const Client::Options& servers, bool settings) {
       print_info(*answer.reply);
     }
   }
+  warn_of_differences(answers);
   return complain_of_the_silent(answers) ? 0 : 1;
 }
 
@@ -206,6 +232,7 @@ int run_status(const Client::Options& servers, bool json) {
     }
   }
   if (json) print_json({{"servers", list}});
+  warn_of_differences(answers);
   complain_of_the_silent(answers);
   if (ready == 0) return 1;
   return ready == answers.size() ? 0 : 3;

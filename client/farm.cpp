@@ -100,7 +100,10 @@ Farm::Returns Farm::collect() {
   return returns;
 }
 
-void Farm::note_life(Server& server, const Stream& stream, Clock::time_point now) {
+void Farm::note_life(Server& server, Stream& stream, Clock::time_point now) {
+  if (const v1::GetInfoReply* info = stream.take_info()) {
+    std::ranges::for_each(agreement_.note({server.target.address, *info}, now), std::ref(notify_));
+  }
   if (!stream.open()) return;
   ever_opened_ = true;
   if (!stream.proven()) return;
@@ -131,6 +134,7 @@ void Farm::take_answered(Server& server, Stream& stream, Returns& returns) {
   const bool has_choice = servers_.size() > 1 || options_.streams > 1;
   for (Jobs jobs = stream.take_answered(); !jobs.empty();) {
     Job& job = jobs.front();
+    if (servers_.size() > 1) std::ranges::for_each(agreement_.note(job), std::ref(notify_));
     const bool failed = has_choice && job.reply.status() == v1::STATUS_FAILED;
     if (failed) {
       // A server that fails every event answers fast, so as the least loaded it would draw them all.

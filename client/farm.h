@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "client/agreement.h"
 #include "client/stream.h"
 
 namespace pixeltrack::client {
@@ -71,7 +72,7 @@ class Farm {
 
   void open_streams(Server& server);
   void note_trouble(Server& server, const Ending& ending);
-  void note_life(Server& server, const Stream& stream, Clock::time_point now);
+  void note_life(Server& server, Stream& stream, Clock::time_point now);
   void take_answered(Server& server, Stream& stream, Returns& returns);
   /// Whether every address has been tried, and its last stream ended in a way that `of_kind` accepts.
   bool all_in_trouble(const std::function<bool(Ending::Kind)>& of_kind) const;
@@ -82,6 +83,7 @@ class Farm {
   Poller& poller_;
   Notify notify_;
   std::list<Server> servers_;
+  Agreement agreement_;
   std::optional<std::vector<Problem>> name_problems_;  ///< empty until the names have been resolved
   Clock::time_point last_served_ = Clock::now();
   bool ever_opened_ = false;

@@ -41,6 +41,11 @@ Products products_for_tables(const Client::Options& servers, const ReplayObserve
   return products;
 }
 
+Provenance provenance_of(const Client::Reply& reply) {
+  return {reply.version,     reply.conditions, reply.conditions_hash, reply.preset,
+          reply.preset_hash, reply.wait_time,  reply.work_time};
+}
+
 /// An event's *place* counts the events that were sent, from 1. Its *number* is what users know it by, and differs from
 /// the place only in a file of hits.
 class Replay {
@@ -135,7 +140,8 @@ class Replay {
       summary_.unsent = std::clamp(scheduled, summary_.sent, events_.value_or(UINT64_MAX)) - summary_.sent;
       return false;
     }
-    if (tables_) tables_->set_number(place, next_event_->number);
+    const std::uint64_t number = next_event_->number;
+    if (tables_) tables_->set_name(place, {number, {options_.request.run, options_.request.lumisection}, number});
     awaited_.insert(place);
     last_admitted_ = place;
     return true;
@@ -178,6 +184,7 @@ class Replay {
     if (submission_) submission_->add(place, result);
     if (!reply.server.empty()) ++summary_.by_server[reply.server];
     if (!reply.conditions.empty()) ++summary_.by_conditions[{reply.conditions, reply.conditions_hash}];
+    if (!reply.preset.empty()) ++summary_.by_preset[{reply.preset, reply.preset_hash}];
     summary_.latencies.add(options_.rate ? reply.finished - start_ - due(place) : reply.finished - reply.submitted);
     if (result.status == Status::kOk) {
       ++summary_.ok;
@@ -188,7 +195,7 @@ class Replay {
     } else {
       observer_.trouble(number, fmt::format("no result ({}): {}", name(result.status), result.message));
     }
-    if (tables_) tables_->add(place, result);
+    if (tables_) tables_->add(place, result, provenance_of(reply));
   }
 
   void validate(std::uint64_t place, const Result& result) {

@@ -52,6 +52,7 @@ struct ReplaySummary {
   std::map<Status, std::uint64_t> by_status;
   std::map<std::string, std::uint64_t> by_server;
   std::map<std::pair<std::string, std::string>, std::uint64_t> by_conditions;  ///< name and hash
+  std::map<std::pair<std::string, std::string>, std::uint64_t> by_preset;      ///< likewise
   Client::Seconds time = {};
   Latencies latencies;
   std::vector<std::string> failures;  ///< of the file, the servers or the tables; any of them ends the replay early

@@ -81,6 +81,11 @@ void decode(const Job& job, Client::Reply& reply) {
   }
   reply.conditions = job.reply.conditions();
   reply.conditions_hash = job.reply.conditions_hash();
+  reply.preset = job.reply.preset();
+  reply.preset_hash = job.reply.preset_hash();
+  reply.version = job.reply.version();
+  reply.wait_time = std::chrono::duration<double, std::micro>(job.reply.wait_us());
+  reply.work_time = std::chrono::duration<double, std::micro>(job.reply.work_us());
   reply.server = job.progress.server;
   reply.attempts = job.progress.attempts;
   reply.submitted = job.progress.submitted;

@@ -144,6 +144,10 @@ void Stream::watch(Clock::time_point now) {
   if (!retired_ && calls_->channel->GetState(false) != GRPC_CHANNEL_READY) retire();
 }
 
+const v1::GetInfoReply* Stream::take_info() {
+  return capacity_ == 0 || std::exchange(info_taken_, true) ? nullptr : &calls_->info;
+}
+
 Jobs Stream::take_answered() {
   return std::exchange(answered_, {});
 }

@@ -71,6 +71,8 @@ class Stream {
   /// Looks at the clock and at the connection. Call it every now and then.
   void watch(Clock::time_point now);
 
+  /// What the server has said of itself. It is given once, and is null before and after that.
+  const v1::GetInfoReply* take_info();
   Jobs take_answered();
   /// Null until gRPC is done with the stream.
   const Ending* ending() const { return pending_ == 0 && ending_ ? &*ending_ : nullptr; }
@@ -120,6 +122,7 @@ class Stream {
   bool broken_ = false;
   bool retired_ = false;
   bool proven_ = false;
+  bool info_taken_ = false;
 };
 
 }  // namespace pixeltrack::client

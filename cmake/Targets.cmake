@@ -9,6 +9,14 @@ function(pixeltrack_library name)
   set_target_properties(pixeltrack_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
+# Links pixeltrack_NAME with a library that has no CMake package.
+function(pixeltrack_uses_c_library name library header)
+  find_path(${library}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${library}_LIBRARY ${library} REQUIRED)
+  target_include_directories(pixeltrack_${name} SYSTEM PRIVATE ${${library}_INCLUDE_DIR})
+  target_link_libraries(pixeltrack_${name} PRIVATE ${${library}_LIBRARY})
+endfunction()
+
 # An installed program, bin/pixeltrack-NAME.
 function(pixeltrack_program name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})

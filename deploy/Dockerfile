@@ -27,7 +27,8 @@ FROM debian:12-slim
 # Health checks use sh and curl.
 RUN apt-get update \
  && apt-get install -y --no-install-recommends curl \
-      libcivetweb1 libcsv3 libgrpc++1.51 libhwy1 libprometheus-cpp-core1.0 libspdlog1.10 libtbb12 libtomlplusplus3 \
+      libcivetweb1 libcsv3 libgrpc++1.51 libhwy1 libisal2 libnettle8 libprometheus-cpp-core1.0 libspdlog1.10 \
+      libtbb12 libtomlplusplus3 \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin pixeltrack \
  && install -d -o pixeltrack -g pixeltrack /conditions

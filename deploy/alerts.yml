@@ -128,6 +128,23 @@ groups:
         expr: |
           count by (job, name, hash) (pixeltrack_conditions_info and on (job, instance) pixeltrack_ready == 1)
             < on (job) group_left count by (job) (pixeltrack_ready == 1)
+          or on (job, name, hash)
+          count by (job, name, hash, covers) (pixeltrack_conditions_coverage_info
+                                                and on (job, instance) pixeltrack_ready == 1)
+            < on (job) group_left count by (job) (count by (job, instance) (pixeltrack_conditions_coverage_info)
+                                                    and on (job, instance) pixeltrack_ready == 1)
         for: 10m
         labels: {severity: critical}
-        annotations: {summary: "Only some servers have the set {{ $labels.name }} with the hash {{ $labels.hash }}."}
+        annotations:
+          summary: >-
+            Only some servers have the set {{ $labels.name }} with the hash
+            {{ $labels.hash }}{{ with $labels.covers }}, covering {{ . }}{{ end }}.
+
+      - alert: PixeltrackPresetsDiffer
+        expr: |
+          count by (job, name, hash) (pixeltrack_preset_info and on (job, instance) pixeltrack_ready == 1)
+            < on (job) group_left count by (job) (count by (job, instance) (pixeltrack_preset_info)
+                                                    and on (job, instance) pixeltrack_ready == 1)
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: "Only some servers have the preset {{ $labels.name }} with the hash {{ $labels.hash }}."}

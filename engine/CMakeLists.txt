@@ -6,14 +6,24 @@ find_package(tomlplusplus CONFIG REQUIRED)
 pixeltrack_library(model SOURCES model/results.cpp phase1/readout.cpp)
 
 pixeltrack_library(system
-  SOURCES system/binary_file.cpp system/file_stamps.cpp system/interruption.cpp system/memory_cap.cpp
-          system/text_file.cpp
+  SOURCES system/binary_file.cpp system/file_stamps.cpp system/hasher.cpp system/interruption.cpp
+          system/memory_cap.cpp system/text_file.cpp
   USES pixeltrack_model fmt::fmt)
+pixeltrack_uses_c_library(system nettle nettle/sha2.h)
+
+file(GLOB_RECURSE shipped_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/config/*.toml)
+set(shipped_list ${CMAKE_CURRENT_BINARY_DIR}/generated/shipped_files.inc)
+add_custom_command(OUTPUT ${shipped_list}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/config -DOUTPUT=${shipped_list}
+          -P ${PROJECT_SOURCE_DIR}/cmake/ShippedFiles.cmake
+  DEPENDS ${shipped_files} ${PROJECT_SOURCE_DIR}/cmake/ShippedFiles.cmake VERBATIM)
 
 pixeltrack_library(settings
-  SOURCES settings/classifier_file.cpp settings/event_options.cpp settings/setting_keys.cpp settings/setting_names.cpp
-          settings/settings_file.cpp settings/settings_lists.cpp
+  SOURCES settings/classifier_file.cpp settings/event_options.cpp settings/preset_hash.cpp settings/setting_keys.cpp
+          settings/setting_names.cpp settings/settings_file.cpp settings/settings_lists.cpp settings/shipped_files.cpp
+          ${shipped_list}
   USES pixeltrack_system)
+target_include_directories(pixeltrack_settings SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(pixeltrack_settings PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(formats
@@ -41,20 +51,17 @@ if(PIXELTRACK_PROGRAMS)
   pixeltrack_library(program SOURCES settings/program.cpp USES pixeltrack_formats CLI11::CLI11)
 
   # Only the programs read files of hits, so the public library does without libcsv and zlib.
-  find_path(LIBCSV_INCLUDE_DIR csv.h REQUIRED)
-  find_library(LIBCSV_LIBRARY csv REQUIRED)
+
   find_package(ZLIB REQUIRED)
   pixeltrack_library(hit_files
     SOURCES formats/csv_reader.cpp formats/gzip_file.cpp formats/hit_file.cpp formats/submission_file.cpp
             formats/trackml.cpp
     USES pixeltrack_formats)
-  target_include_directories(pixeltrack_hit_files SYSTEM PRIVATE ${LIBCSV_INCLUDE_DIR})
-  target_link_libraries(pixeltrack_hit_files PRIVATE ${LIBCSV_LIBRARY} ZLIB::ZLIB)
+  pixeltrack_uses_c_library(hit_files csv csv.h)
+  target_link_libraries(pixeltrack_hit_files PRIVATE ZLIB::ZLIB)
 
-  # It hashes conditions with OpenSSL, so the public library does without it.
-  find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   pixeltrack_library(catalogue
     SOURCES catalogue/catalogue.cpp catalogue/check_config.cpp catalogue/event_saver.cpp
     USES pixeltrack_formats pixeltrack_hit_files pixeltrack_runtime)
-  target_link_libraries(pixeltrack_catalogue PRIVATE OpenSSL::Crypto)
+
 endif()

@@ -24,7 +24,7 @@ install_build_packages() {
   install_packages g++ binutils cmake ninja-build ccache pkg-config python3 curl ca-certificates \
     libgrpc++-dev libabsl-dev protobuf-compiler-grpc libprotobuf-dev libtbb-dev libeigen3-dev libspdlog-dev prometheus-cpp-dev \
     zlib1g-dev libcurl4-openssl-dev libcli11-dev libtomlplusplus-dev libhwy-dev libgtest-dev libgmock-dev \
-    libbenchmark-dev libcivetweb-dev libssl-dev nlohmann-json3-dev libcsv-dev
+    libbenchmark-dev libcivetweb-dev libssl-dev nlohmann-json3-dev libcsv-dev nettle-dev libisal-dev
 }
 
 install_test_packages() {

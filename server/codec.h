@@ -1,6 +1,7 @@
 // A codec reads the requests and writes the replies of one protocol, our own or KServe's. It knows nothing of gRPC.
 #pragma once
 
+#include <chrono>
 #include <climits>
 #include <cstddef>
 #include <memory>
@@ -59,6 +60,9 @@ struct Verdict {
   const Result& result;
   const ConditionsSource* conditions;       ///< null if no set was chosen
   std::span<const Track> lent_tracks = {};  ///< unless it is empty, it stands for `result.tracks`
+  const Preset* preset = nullptr;           ///< null if no set was chosen
+  std::chrono::microseconds waited = {};
+  std::chrono::microseconds worked = {};
 };
 
 struct Reply {

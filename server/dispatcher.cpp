@@ -167,7 +167,12 @@ class Dispatcher::EventJob final : public Job {
   }
 
   Reply encode(const NamedSetup* named) {
-    const Verdict verdict = {result, named != nullptr ? &named->conditions : nullptr, lent_tracks};
+    const Verdict verdict = {result,
+                             named != nullptr ? &named->conditions : nullptr,
+                             lent_tracks,
+                             named != nullptr ? &named->preset : nullptr,
+                             std::chrono::ceil<std::chrono::microseconds>(waited),
+                             std::chrono::ceil<std::chrono::microseconds>(worked)};
     try {
       return codec_->encode(request_, verdict);
     } catch (const Error& error) {

@@ -143,7 +143,13 @@ struct Metrics::State : Series {
     const std::lock_guard lock(mutex);
     for (const PresetTotals& preset : presets) sample_preset(preset, now);
     for (const Labels& set : conditions) {
-      now.gauge("pixeltrack_conditions_info", "Always 1; the labels name a set of conditions in force.", set).Set(1);
+      now.gauge("pixeltrack_conditions_coverage_info", "Always 1; the labels say which runs a set covers.", set).Set(1);
+      now.gauge("pixeltrack_conditions_info", "Always 1; the labels name a set of conditions in force.",
+                {{"name", set.at("name")}, {"hash", set.at("hash")}})
+          .Set(1);
+    }
+    for (const Labels& preset : preset_hashes) {
+      now.gauge("pixeltrack_preset_info", "Always 1; the labels name a preset on offer.", preset).Set(1);
     }
     const Scheduler::Queued queued = scheduler != nullptr ? scheduler->queued() : Scheduler::Queued();
     now.gauge("pixeltrack_queued_events", "Events that wait for a worker.").Set(queued.events);
@@ -152,9 +158,10 @@ struct Metrics::State : Series {
   }
 
   const Backends& backends;
-  std::mutex mutex;  ///< guards the next three members
+  std::mutex mutex;  ///< guards the next four members
   const Scheduler* scheduler = nullptr;
   std::vector<Labels> conditions;
+  std::vector<Labels> preset_hashes;
   std::vector<PresetTotals> presets;
 
   struct BackendSeries {
@@ -297,12 +304,16 @@ void Metrics::set_presets(std::span<const Preset> presets) {
   const std::lock_guard lock(state_->mutex);
   state_->presets.clear();
   for (const Preset& preset : presets) state_->presets.push_back({preset.name});
+  state_->preset_hashes.clear();
+  for (const Preset& preset : presets) state_->preset_hashes.push_back({{"name", preset.name}, {"hash", preset.hash}});
 }
 
 void Metrics::set_conditions(std::span<const ConditionsSet> sets) {
   const std::lock_guard lock(state_->mutex);
   state_->conditions.clear();
-  for (const ConditionsSet& set : sets) state_->conditions.push_back({{"name", set.name}, {"hash", set.hash}});
+  for (const ConditionsSet& set : sets) {
+    state_->conditions.push_back({{"name", set.name}, {"hash", set.hash}, {"covers", set.covers}});
+  }
 }
 
 void Metrics::set_held(std::size_t events, std::size_t bytes) {

@@ -91,6 +91,13 @@ class NativeCodec final : public Codec {
       head.set_conditions(verdict.conditions->name);
       head.set_conditions_hash(verdict.conditions->hash);
     }
+    if (verdict.preset != nullptr) {
+      head.set_preset(verdict.preset->name);
+      head.set_preset_hash(verdict.preset->hash);
+      head.set_version(PIXELTRACK_VERSION);
+      head.set_wait_us(verdict.waited.count());
+      head.set_work_us(verdict.worked.count());
+    }
     Reply reply =
         Reply::of_size(head.ByteSizeLong() + table_bytes(verdict.result, verdict.lent_tracks), request.reply_room);
     write_tables(verdict.result, write_fields(head, reply.bytes.data()), verdict.lent_tracks);

@@ -61,7 +61,7 @@ std::vector<Result> results_on_cpu(std::span<const Event> events, Products produ
                          .setup = Catalogue(backends, settings).find(0, options.time)};
   std::vector<Result> results(events.size());
   run_event_loop(scheduler, events, once,
-                 [&](std::uint64_t event, const Result& result) { results[event - 1] = result; });
+                 [&](std::uint64_t event, const Job& job) { results[event - 1] = job.result; });
   return results;
 }
 

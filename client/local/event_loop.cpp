@@ -40,7 +40,7 @@ class EventLoop {
         if (stream.number > 0 && plan_.latencies != nullptr) {
           plan_.latencies->push_back(std::chrono::duration<double>(now - stream.submitted).count());
         }
-        if (stream.number > 0 && !error_) sink_(stream.number, stream.result);
+        if (stream.number > 0 && !error_) sink_(stream.number, stream);
       } catch (...) {
         error_ = std::current_exception();
       }

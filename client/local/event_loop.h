@@ -28,8 +28,8 @@ struct LoopPlan {
   std::vector<double>* latencies = nullptr;  ///< gets the seconds from each submission to its result
 };
 
-/// Gets the event's number, from 1, and its result. Calls come from any thread, but never overlap.
-using ResultSink = std::function<void(std::uint64_t, const Result&)>;
+/// Gets the event's place in the run, from 1, and its finished job. Calls come from any thread, but never overlap.
+using ResultSink = std::function<void(std::uint64_t, const Job&)>;
 
 /// Returns how many events ran. An exception from `sink` stops the loop, and is thrown again here.
 std::uint64_t run_event_loop(Scheduler& scheduler, std::span<const Event> events, const LoopPlan& plan,

@@ -47,7 +47,8 @@ void add_request_flags(CLI::App& app, StandaloneOptions& options) {
                  "A folder of conditions (default: the set that the settings list for --run, else --data)");
   app.add_option("--run", options.time.run, "The events' run, which chooses among the settings' conditions");
   app.add_option("--lumisection", options.time.lumisection, "Their lumisection (default: 1)");
-  app.add_option("--preset", options.preset, "One of the settings' presets");
+  app.add_option("--preset", options.preset, "A shipped preset, such as clean, or one that the settings list")
+      ->type_name("NAME");
   const auto set_beam_spot = [&options](const std::string& text) {
     options.beam_spot = parse_beam_spot(text);
     if (!options.beam_spot) throw CLI::ValidationError("--beam-spot", "must be three numbers, such as 0.01,0.04,-0.1");
@@ -147,6 +148,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
     expect_run_is_known(settings.conditions);
     const Settings narrowed = narrow_settings(settings, options.preset, options.time);
     expect_run_is_known(narrowed.conditions);  // the set that covers every run may be another detector's
+    if (!options.replay.empty()) options.preset = read_saved_event(options.replay).preset;
     if (app.count("--tune") == 0) return run_standalone(options, narrowed);
     if (app.count("--numberOfThreads") == 0) options.threads = 0;
     run_tuning(tuning, options, narrowed, given);

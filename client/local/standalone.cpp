@@ -39,7 +39,7 @@ class EmptyBackend : public Backend {
 class Outputs {
  public:
   Outputs(const StandaloneOptions& options, const Settings& settings, const InputEvents& input)
-      : input_(input), compares_(options.compare_with_cpu) {
+      : options_(options), input_(input), compares_(options.compare_with_cpu) {
     const std::span<const Event> events = input.views();
     if (options.validation) validator_.emplace(options.data, events.size());
     if (!options.output.empty()) {
@@ -70,12 +70,16 @@ class Outputs {
   }
 
   /// `place` counts the events of the run from 1.
-  void add(std::uint64_t place, const Result& result) {
+  void add(std::uint64_t place, const Job& job) {
+    const Result& result = job.result;
     const std::uint64_t event = input_.number_at(place);
     const std::size_t index_in_file = (place - 1) % input_.views().size();
     if (tables_) {
-      tables_->set_number(place, event);
-      tables_->add(place, result);
+      const auto& setup = static_cast<const NamedSetup&>(*job.setup);
+      tables_->set_name(place, {event, options_.time, event});
+      tables_->add(place, result,
+                   {PIXELTRACK_VERSION, setup.conditions.name, setup.conditions.hash, options_.preset,
+                    setup.preset.hash, job.waited, job.worked});
     }
     if (submission_) submission_->add(place, result);
     if (result.status != Status::kOk) {
@@ -112,6 +116,7 @@ class Outputs {
     if (++failures_ <= kMostListed) fmt::print(stderr, "event {} {}\n", event, complaint);
   }
 
+  const StandaloneOptions& options_;
   const InputEvents& input_;
   bool compares_;
   std::vector<Result> on_cpu_;
@@ -187,10 +192,11 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
                    .setup = setup};
   for (const auto& backend : backends) fmt::print("Back end {}\n", describe(*backend));
   fmt::print("Conditions {} with the hash {}\n", setup->conditions.name, setup->conditions.hash);
+  fmt::print("Preset {} with the hash {}\n", options.preset, setup->preset.hash);
   fmt::print("{} threads, {} concurrent events, {} events in memory\n", scheduler.threads(), plan.in_flight,
              events.size());
   std::fflush(stdout);
-  run_event_loop(scheduler, events, plan, [](std::uint64_t, const Result&) {});
+  run_event_loop(scheduler, events, plan, [](std::uint64_t, const Job&) {});
 
   if (options.minutes >= 0) {
     plan.events = UINT64_MAX;
@@ -203,8 +209,8 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
   }
   const auto start = std::chrono::steady_clock::now();
   const double cpu_start = cpu_seconds();
-  const std::uint64_t done = run_event_loop(
-      scheduler, events, plan, [&](std::uint64_t place, const Result& result) { outputs.add(place, result); });
+  const std::uint64_t done =
+      run_event_loop(scheduler, events, plan, [&](std::uint64_t place, const Job& job) { outputs.add(place, job); });
   const double cpu = cpu_seconds() - cpu_start;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 

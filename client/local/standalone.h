@@ -18,8 +18,8 @@ struct StandaloneOptions {
   std::filesystem::path trackml;     ///< likewise a folder of TrackML's events
   std::filesystem::path conditions;  ///< in place of those of the settings or of `data`
   std::filesystem::path replay;
-  std::string preset;
-  RunTime time = {0, 1};
+  std::string preset = kDefaultPreset;  ///< the name that the tables give it
+  RunTime time = {1, 1};
   std::optional<BeamSpot> beam_spot;
   std::vector<Region> regions;
   Products products;  ///< besides those that the outputs need

@@ -27,7 +27,8 @@ void expect_no_failure(const Result& result) {
 }
 
 ResultSink comparing_with(const std::vector<Result>& expected) {
-  return [&expected](std::uint64_t event, const Result& result) {
+  return [&expected](std::uint64_t event, const Job& job) {
+    const Result& result = job.result;
     expect_no_failure(result);
     const std::size_t index = (event - 1) % expected.size();
     if (result != expected[index]) throw WrongOutput(fmt::format("its result of event {} differs", index + 1));
@@ -44,7 +45,8 @@ Trials::Trials(Opener open, std::span<const Event> events, const Settings& refer
     std::vector<Result> results(events.size());
     run_event_loop(scheduler, events,
                    {.events = events.size(), .in_flight = scheduler.capacity(), .products = products},
-                   [&](std::uint64_t event, const Result& result) {
+                   [&](std::uint64_t event, const Job& job) {
+                     const Result& result = job.result;
                      expect_no_failure(result);
                      results[event - 1] = result;
                    });

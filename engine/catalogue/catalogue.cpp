@@ -1,17 +1,18 @@
 #include "engine/catalogue/catalogue.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
-#include <array>
+
 #include <map>
 #include <utility>
 
 #include "engine/formats/conditions_files.h"
 #include "engine/formats/trackml.h"
+#include "engine/settings/preset_hash.h"
 #include "engine/settings/settings_file.h"
 #include "engine/settings/settings_lists.h"
+#include "engine/system/hasher.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -23,43 +24,17 @@ struct HashedConditions {
 };
 
 HashedConditions read_and_hash(const ConditionsSource& source) {
-  const auto check = [](bool succeeded) {
-    if (!succeeded) throw Error("OpenSSL cannot compute a SHA-256.");
-  };
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> sha(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  check(sha && EVP_DigestInit_ex(sha.get(), EVP_sha256(), nullptr) == 1);
-  Conditions conditions = read_any_conditions(source.folder, [&](std::span<const std::byte> bytes) {
-    check(EVP_DigestUpdate(sha.get(), bytes.data(), bytes.size()) == 1);
-  });
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest = {};
-  check(EVP_DigestFinal_ex(sha.get(), digest.data(), nullptr) == 1);
-  const std::string hash = fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + kHashDigits / 2, ""));
+  Hasher hasher;
+  Conditions conditions = read_any_conditions(source.folder, hasher.observer());
+  const std::string hash = hasher.finish();
   if (!source.hash.empty() && hash != source.hash) {
     throw Error(fmt::format("{} has the hash {}, but the settings ask for {}.", source.folder, hash, source.hash));
   }
   return {std::move(conditions), hash};
 }
 
-std::vector<Preset> all_presets(const Settings& settings) {
-  std::vector<Preset> presets = {{kDefaultPreset, "", settings.reconstruction}};
-  presets.insert(presets.end(), settings.presets.begin(), settings.presets.end());
-  return presets;
-}
-
-std::optional<std::size_t> index_of_preset(const std::vector<Preset>& presets, std::string_view name) {
-  for (std::size_t i = 0; i < presets.size(); ++i) {
-    if (name.empty() || presets[i].name == name) return i;
-  }
-  return std::nullopt;
-}
-
 bool reconstruct_alike(const Preset& a, const Preset& b) {
-  const auto as_text = [](const Preset& preset) {
-    Settings settings;
-    settings.reconstruction = preset.reconstruction;
-    return format_settings(settings);
-  };
-  return as_text(a) == as_text(b);
+  return a.hash == b.hash;
 }
 
 /// The indices of the presets that can be used with the detector. Throws `Error` if there is none.
@@ -86,15 +61,20 @@ bool covers(const ConditionsSource& source, RunTime time) {
   return source.first <= time && time <= source.last;
 }
 
+[[noreturn]] void fail_as_overlap(const ConditionsSource& set, const ConditionsSource& other,
+                                  const std::string& detector) {
+  throw Error(fmt::format("{}in `[[conditions]]`, `{}` ({}) overlaps `{}` ({}), and both describe the detector `{}`.",
+                          set.origin.empty() ? "" : set.origin + ": ", set.name, describe_coverage(set), other.name,
+                          describe_coverage(other), detector));
+}
+
 /// An event's preset chooses its detector, and its time chooses among that detector's sets. So only sets of different
 /// detectors may cover the same time. `sets` are in order of time.
 void refuse_overlaps(const std::vector<ConditionsSet>& sets) {
   std::map<std::string, const ConditionsSet*> latest;
   for (const ConditionsSet& set : sets) {
     const ConditionsSet* const before = std::exchange(latest[set.detector], &set);
-    if (before == nullptr || before->last < set.first) continue;
-    throw Error(fmt::format("in `[[conditions]]`, `{}` ({}) overlaps `{}` ({}), and both describe the detector `{}`.",
-                            set.name, set.covers, before->name, before->covers, set.detector));
+    if (before != nullptr && set.first <= before->last) fail_as_overlap(set, *before, set.detector);
   }
 }
 
@@ -109,6 +89,13 @@ std::vector<ConditionsSource> in_order_of_time(std::vector<ConditionsSource> sou
 }
 
 }  // namespace
+
+std::vector<Preset> all_presets(const Settings& settings) {
+  std::vector<Preset> presets = {{kDefaultPreset, "", settings.reconstruction}};
+  presets.insert(presets.end(), settings.presets.begin(), settings.presets.end());
+  for (Preset& preset : presets) preset.hash = preset_hash(preset.reconstruction);
+  return presets;
+}
 
 Conditions read_any_conditions(const std::filesystem::path& folder, const ReadObserver& observer) {
   const bool has_our_files = holds_phase1_files(folder) || holds_detector_file(folder);
@@ -159,7 +146,10 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
 }
 
 std::optional<std::size_t> Catalogue::find_preset(std::string_view name) const {
-  return index_of_preset(presets_, name);
+  for (std::size_t i = 0; i < presets_.size(); ++i) {
+    if (name.empty() || presets_[i].name == name) return i;
+  }
+  return std::nullopt;
 }
 
 std::shared_ptr<const NamedSetup> Catalogue::find(std::size_t preset, RunTime time) const {
@@ -199,28 +189,18 @@ void apply_data_flag(const std::filesystem::path& folder, Settings& settings) {
 }
 
 Settings narrow_settings(Settings settings, std::string_view preset, RunTime time) {
-  const std::vector<Preset> presets = all_presets(settings);
-  const std::optional<std::size_t> index = index_of_preset(presets, preset);
-  if (!index) {
-    std::vector<std::string> names;
-    names.reserve(presets.size());
-    for (const Preset& known : presets) names.push_back(known.name);
-    throw Error(fmt::format("there is no preset `{}`, only: {}.", preset, fmt::join(names, ", ")));
-  }
+  const std::string name(preset.empty() ? kDefaultPreset : preset);
+  choose_preset(settings, name);
+  settings.presets.clear();
   std::vector<ConditionsSource>& sources = settings.conditions;
   std::erase_if(sources, [&](const ConditionsSource& source) { return !covers(source, time); });
   if (sources.empty()) throw Error(no_conditions_message(time) + ".");
-  settings.reconstruction = presets[*index].reconstruction;
-  settings.presets.clear();
   if (sources.size() == 1) return settings;
   std::erase_if(sources, [&](const ConditionsSource& source) {
     return name_of_detector_in(source.folder) != settings.reconstruction.detector;
   });
-  if (sources.empty()) throw Error(no_conditions_message(time, presets[*index]) + ".");
-  if (sources.size() > 1) {
-    throw Error(fmt::format("in `[[conditions]]`, `{}` overlaps `{}`, and both describe the detector `{}`.",
-                            sources[1].name, sources[0].name, settings.reconstruction.detector));
-  }
+  if (sources.empty()) throw Error(no_conditions_message(time, {name, "", settings.reconstruction}) + ".");
+  if (sources.size() > 1) fail_as_overlap(sources[1], sources[0], settings.reconstruction.detector);
   return settings;
 }
 

@@ -19,6 +19,9 @@ namespace pixeltrack {
 /// Like `read_conditions`, but it also reads a folder that has TrackML's detectors.csv in place of our files.
 Conditions read_any_conditions(const std::filesystem::path& folder, const ReadObserver& observer = nullptr);
 
+/// The presets that the settings offer, with their hashes. `kDefaultPreset` is the first.
+std::vector<Preset> all_presets(const Settings& settings);
+
 /// A set that has been read. Its `hash` is never empty: it is the start of the SHA-256 of the bytes that were read.
 struct ConditionsSet : ConditionsSource {
   std::string covers;  ///< the runs and lumisections, for people

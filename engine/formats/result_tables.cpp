@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <fstream>
 #include <span>
 #include <string>
@@ -17,8 +18,6 @@
 // Floats are written with the fewest digits that read back to the same bits.
 namespace pixeltrack {
 namespace {
-
-constexpr std::array kTableNames = {"events.csv", kHitTableName, "tracks.csv", "vertices.csv"};
 
 /// No number and no name of an enumeration's value is longer, with its separator.
 constexpr std::size_t kMostLettersInACell = 32;
@@ -72,12 +71,36 @@ std::string numbered_rows(std::uint64_t event, const Table& table, const std::ve
 
 constexpr const char* kFirstEventColumns = "event,modules,words,hits,ntuplets,tracks,vertices,status,errors";
 
-std::string event_row(std::uint64_t event, const Result& result) {
+std::string event_header() {
+  std::string text = header(kFirstEventColumns, columns::kCounts.added);
+  text.back() = ',';
+  return text + "run,lumisection,number\n";
+}
+
+std::string event_row(const EventName& name, const Result& result) {
   const Counts& c = result.counts;
   std::string text;
-  append(text, event, c.modules, c.words, c.hits, c.ntuplets, c.tracks, c.vertices, result.status, c.errors);
-  finish_row(text, columns::kCounts.added, c);
-  return text;
+  append(text, name.event, c.modules, c.words, c.hits, c.ntuplets, c.tracks, c.vertices, result.status, c.errors);
+  columns::for_each(columns::kCounts.added, [&](const auto& column) { append(text, column.value(c)); });
+  return text + fmt::format("{},{},{}\n", name.time.run, name.time.lumisection, name.number);
+}
+
+constexpr const char* kProvenanceHeader =
+    "event,version,conditions,conditions_hash,preset,preset_hash,wait_us,work_us\n";
+
+/// A server's names have only the characters of `check_name`. Any other could end a cell or start a formula.
+std::string as_cell(std::string name) {
+  for (char& letter : name) {
+    const bool is_inner_mark = &letter != name.data() && (letter == '-' || letter == '.' || letter == '_');
+    if (!is_inner_mark && std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '?';
+  }
+  return name;
+}
+
+std::string provenance_row(std::uint64_t event, const Provenance& of) {
+  return fmt::format("{},{},{},{},{},{},{:.0f},{:.0f}\n", event, as_cell(of.version), as_cell(of.conditions),
+                     as_cell(of.conditions_hash), as_cell(of.preset), as_cell(of.preset_hash),
+                     1e6 * of.wait_time.count(), 1e6 * of.work_time.count());
 }
 
 constexpr const char* kFirstTrackColumns =
@@ -110,30 +133,32 @@ ResultTables::ResultTables(std::filesystem::path folder) : folder_(std::move(fol
   note.write_text("The tables in this folder are incomplete. They hold only the events that events.csv lists.\n");
   note.close();
   for (const char* name : kTableNames) files_.emplace_back(folder_ / name);
-  append_whole({header(kFirstEventColumns, columns::kCounts.added), header("event,hit", columns::kHits.all()),
-                header(kFirstTrackColumns, columns::kTracks.added), header("event,vertex", columns::kVertices.all())});
+  append_whole({event_header(), header("event,hit", columns::kHits.all()),
+                header(kFirstTrackColumns, columns::kTracks.added), header("event,vertex", columns::kVertices.all()),
+                kProvenanceHeader});
 }
 
-void ResultTables::set_number(std::uint64_t place, std::uint64_t number) {
+void ResultTables::set_name(std::uint64_t place, const EventName& name) {
   const std::lock_guard lock(mutex_);
-  if (!files_.empty()) numbers_[place] = number;
+  if (!files_.empty()) names_[place] = name;
 }
 
-void ResultTables::add(std::uint64_t place, const Result& result) {
+void ResultTables::add(std::uint64_t place, const Result& result, const Provenance& provenance) {
   const std::lock_guard lock(mutex_);
   if (files_.empty()) return;
   if (place != next_place_) {
-    early_.emplace(place, result);
+    early_.emplace(place, Kept{result, provenance});
     return;
   }
-  write(place, result);
-  while (const auto kept = early_.extract(next_place_)) write(kept.key(), kept.mapped());
+  write(place, result, provenance);
+  while (const auto kept = early_.extract(next_place_))
+    write(kept.key(), kept.mapped().result, kept.mapped().provenance);
 }
 
 void ResultTables::close() {
   const std::lock_guard lock(mutex_);
   if (files_.empty()) return;
-  for (const auto& [place, result] : early_) write(place, result);
+  for (const auto& [place, kept] : early_) write(place, kept.result, kept.provenance);
   for (OutputFile& file : std::exchange(files_, {})) file.close();
   std::filesystem::remove(folder_ / kIncompleteFileName);
 }
@@ -141,20 +166,22 @@ void ResultTables::close() {
 void ResultTables::abandon(std::string_view cause, std::uint64_t last_sent) {
   const std::lock_guard lock(mutex_);
   if (files_.empty()) return;
-  Result failed;
-  failed.status = Status::kFailed;
+  Kept failed = {};
+  failed.result.status = Status::kFailed;
   while (next_place_ <= last_sent) {
     const auto kept = early_.extract(next_place_);
-    write(next_place_, kept ? kept.mapped() : failed);
+    const Kept& event = kept ? kept.mapped() : failed;
+    write(next_place_, event.result, event.provenance);
   }
   end_as_incomplete(cause);
 }
 
-void ResultTables::write(std::uint64_t place, const Result& result) {
-  const auto numbered = numbers_.extract(place);
-  const std::uint64_t event = numbered ? numbered.mapped() : place;
-  append_whole({event_row(event, result), numbered_rows(event, columns::kHits, result.hits), track_rows(event, result),
-                numbered_rows(event, columns::kVertices, result.vertices)});
+void ResultTables::write(std::uint64_t place, const Result& result, const Provenance& provenance) {
+  const auto named = names_.extract(place);
+  const EventName name = named ? named.mapped() : EventName{.event = place, .number = place};
+  const std::uint64_t event = name.event;
+  append_whole({event_row(name, result), numbered_rows(event, columns::kHits, result.hits), track_rows(event, result),
+                numbered_rows(event, columns::kVertices, result.vertices), provenance_row(event, provenance)});
   next_place_ = place + 1;
 }
 

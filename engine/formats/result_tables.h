@@ -1,7 +1,8 @@
-// The four CSV tables of `--output` (docs/formats.md).
+// The CSV tables of `--output` (docs/formats.md).
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/model/settings.h"
 #include "engine/system/binary_file.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
@@ -20,6 +22,24 @@ inline constexpr const char* kHitTableName = "hits.csv";
 
 /// Stands beside the tables from before they are begun until they are complete. It says why they are not.
 inline constexpr const char* kIncompleteFileName = "incomplete.txt";
+
+struct EventName {
+  std::uint64_t event = 0;  ///< the first column of every table
+  // The experiment's name for the event.
+  RunTime time = {1, 1};
+  std::uint64_t number = 0;
+};
+
+/// What made a result. It is empty for an event that reached no worker.
+struct Provenance {
+  std::string version = {};
+  std::string conditions = {};
+  std::string conditions_hash = {};
+  std::string preset = {};
+  std::string preset_hash = {};
+  std::chrono::duration<double> wait_time = {};
+  std::chrono::duration<double> work_time = {};
+};
 
 /// Writes results in the order of their events, whatever the order in which they come. Any thread may call any method.
 ///
@@ -32,12 +52,12 @@ class ResultTables {
 
   explicit ResultTables(std::filesystem::path folder);
 
-  /// Gives the event at `place` another number in the tables than its place. Call it before that event is added.
-  void set_number(std::uint64_t place, std::uint64_t number);
+  /// Call it before that event is added, which is otherwise numbered by its place.
+  void set_name(std::uint64_t place, const EventName& name);
 
   /// `place` is the event's place in the input, from 1. A result that comes early is kept until those before it have
   /// come.
-  void add(std::uint64_t place, const Result& result);
+  void add(std::uint64_t place, const Result& result, const Provenance& provenance = {});
 
   /// Writes what is still kept, even if earlier events never came, and declares the tables complete.
   void close();
@@ -47,21 +67,27 @@ class ResultTables {
   void abandon(std::string_view cause, std::uint64_t last_sent = 0);
 
  private:
-  /// The text for events.csv, hits.csv, tracks.csv and vertices.csv.
-  using Rows = std::array<std::string, 4>;
+  static constexpr std::array kTableNames = {"events.csv", kHitTableName, "tracks.csv", "vertices.csv",
+                                             "provenance.csv"};
+  /// The text for each table.
+  using Rows = std::array<std::string, kTableNames.size()>;
+  struct Kept {
+    Result result;
+    Provenance provenance = {};
+  };
 
   // These need the mutex.
-  void write(std::uint64_t place, const Result& result);
+  void write(std::uint64_t place, const Result& result, const Provenance& provenance);
   void append_whole(const Rows& rows);
   void end_as_incomplete(std::string_view cause);
 
   const std::filesystem::path folder_;
   std::mutex mutex_;
-  std::vector<OutputFile> files_;                   ///< in the order of `Rows`; none once the tables have ended
-  std::array<std::uintmax_t, 4> whole_bytes_ = {};  ///< of each file, up to the last event that is in all four
+  std::vector<OutputFile> files_;  ///< in the order of `Rows`; none once the tables have ended
+  std::array<std::uintmax_t, kTableNames.size()> whole_bytes_ = {};  ///< of each file, up to the last whole event
   std::uint64_t next_place_ = 1;
-  std::map<std::uint64_t, Result> early_;           ///< by place
-  std::map<std::uint64_t, std::uint64_t> numbers_;  ///< by place, from `set_number` until the event is written
+  std::map<std::uint64_t, Kept> early_;       ///< by place
+  std::map<std::uint64_t, EventName> names_;  ///< by place, from `set_name` until the event is written
 };
 
 }  // namespace pixeltrack

@@ -74,7 +74,8 @@ struct ConditionsSource {
   std::string folder;
   RunTime first = kStart;  ///< both ends are covered
   RunTime last = kEnd;
-  std::string hash = {};  ///< that the content must have; empty for any
+  std::string hash = {};    ///< that the content must have; empty for any
+  std::string origin = {};  ///< "FILE:LINE" of the entry, for messages; empty if it is in no file
 };
 
 /// The name under which `Settings::reconstruction` is offered.
@@ -85,6 +86,7 @@ struct Preset {
   std::string name;
   std::string file;
   ReconstructionSettings reconstruction = {};  ///< as the file had it
+  std::string hash = {};                       ///< of `reconstruction`; a `Catalogue` fills it in
 };
 
 struct Settings {

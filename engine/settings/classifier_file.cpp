@@ -7,7 +7,7 @@
 #include <cmath>
 #include <vector>
 
-#include "engine/system/text_file.h"
+#include "engine/settings/shipped_files.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -24,7 +24,7 @@ class NetworkFile {
  public:
   explicit NetworkFile(const std::filesystem::path& path) : name_(path.string()) {
     try {
-      root_ = toml::parse(read_text_file(path));
+      root_ = toml::parse(read_shipped_or_file(path));
     } catch (const toml::parse_error& error) {
       fail(error.source(), error.description());
     }

@@ -12,7 +12,7 @@
 #include "engine/settings/classifier_file.h"
 #include "engine/settings/setting_names.h"
 #include "engine/settings/settings_lists.h"
-#include "engine/system/text_file.h"
+#include "engine/settings/shipped_files.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -63,13 +63,14 @@ class TomlFile {
  public:
   explicit TomlFile(const std::filesystem::path& path, const ReadObserver& observer = nullptr) : name_(path.string()) {
     try {
-      root_ = toml::parse(read_text_file(path, observer));
+      root_ = toml::parse(read_shipped_or_file(path, observer));
     } catch (const toml::parse_error& error) {
       fail(error.source(), error.description());
     }
   }
 
-  /// Removes each entry of `[[list]]` after setting `keys` from it and calling `add`, whose errors get its line.
+  /// Removes each entry of `[[list]]` after setting `keys` from it and calling `add` with its place. Errors get that
+  /// place.
   template <class Add>
   void take_entries(const char* list, std::span<const SettingKey> keys, Add add) {
     const toml::node* const node = root_.get(list);
@@ -80,7 +81,7 @@ class TomlFile {
     for (const toml::node& entry : *node->as_array()) {
       apply(*entry.as_table(), "", keys);
       try {
-        add();
+        add(place(entry.source()));
       } catch (const Error& error) {
         fail(entry.source(), fmt::format("in this entry of `[[{}]]`, {}", list, error.what()));
       }
@@ -168,7 +169,7 @@ void check_ranges_are_ordered(const std::string& origin, const ReconstructionSet
 void load_classifier(const std::filesystem::path& base, ReconstructionSettings& settings) {
   settings.classifier.has_weights = !settings.weights_file.empty();
   if (!settings.classifier.has_weights) return;
-  settings.weights_file = std::filesystem::absolute(base / settings.weights_file).string();
+  settings.weights_file = path_from(base, settings.weights_file);
   settings.network = read_network(settings.weights_file);
 }
 
@@ -177,10 +178,12 @@ Settings read_settings_file(const std::filesystem::path& path, bool follow_prese
   Settings settings;
   TomlFile file(path);
   ConditionsEntry entry;
-  file.take_entries("conditions", entry.keys(),
-                    [&] { add_conditions(std::exchange(entry, {}), path.parent_path(), settings); });
+  file.take_entries("conditions", entry.keys(), [&](const std::string& place) {
+    add_conditions(std::exchange(entry, {}), path.parent_path(), settings);
+    settings.conditions.back().origin = place;
+  });
   Preset preset;
-  file.take_entries("presets", keys_of(preset), [&] {
+  file.take_entries("presets", keys_of(preset), [&](const std::string& /*place*/) {
     add_preset(std::exchange(preset, {}), path.parent_path(), settings);
     Preset& added = settings.presets.back();
     if (follow_presets) added.reconstruction = read_settings_file(added.file, false).reconstruction;
@@ -227,7 +230,29 @@ std::string format_without_defaults_in(std::string_view section, Settings& setti
 }  // namespace
 
 Settings read_settings(const std::filesystem::path& file) {
-  return file.empty() ? Settings() : read_settings_file(file, true);
+  if (file.empty()) return {};
+  std::error_code ignored;
+  // A folder of that name may well be there, with the preset's results.
+  const bool is_file = std::filesystem::exists(file, ignored) && !std::filesystem::is_directory(file, ignored);
+  if (is_file || file.has_parent_path()) return read_settings_file(file, true);
+  return read_settings_file(find_shipped(file.string() + ".toml").value_or(file), true);
+}
+
+void choose_preset(Settings& settings, const std::string& name) {
+  if (name.empty() || name == kDefaultPreset) return;
+  std::vector<Preset>& listed = settings.presets;
+  if (std::ranges::count(listed, name, &Preset::name) == 0) {
+    const std::vector<std::string> shipped = shipped_presets();
+    if (std::ranges::count(shipped, name) == 0) {
+      std::string names = kDefaultPreset;
+      for (const Preset& preset : listed) names += ", " + preset.name;
+      throw Error(fmt::format("there is no preset `{}`. The settings have: {}. Shipped are: {}.", name, names,
+                              fmt::join(shipped, ", ")));
+    }
+    add_preset({name, ""}, {}, settings);
+    listed.back().reconstruction = read_settings_file(listed.back().file, false).reconstruction;
+  }
+  settings.reconstruction = std::ranges::find(listed, name, &Preset::name)->reconstruction;
 }
 
 void apply_environment(const char* const* environment, Settings& settings) {

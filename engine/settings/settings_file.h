@@ -12,8 +12,13 @@
 namespace pixeltrack {
 
 /// The defaults, changed by what the file says; an empty path changes nothing. Throws `Error` with the line and the
-/// cause for an unknown key, a wrong type or a value out of range.
+/// cause for an unknown key, a wrong type or a value out of range. If there is no such file, a bare name such as
+/// "all-presets" stands for that shipped file.
 Settings read_settings(const std::filesystem::path& file);
+
+/// Makes `settings.reconstruction` that of the named preset: one of `settings.presets`, or else a shipped one, which
+/// then joins them. An empty name and `kDefaultPreset` change nothing. Throws `Error` if there is no such preset.
+void choose_preset(Settings& settings, const std::string& name);
 
 /// Applies the PIXELTRACK_* entries of a list like `environ`. Throws `Error`, which names the variable. Only programs
 /// call this: a library leaves the environment to its user.

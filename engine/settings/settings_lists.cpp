@@ -1,19 +1,17 @@
 #include "engine/settings/settings_lists.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <string_view>
 
+#include "engine/settings/shipped_files.h"
+#include "engine/system/hasher.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
 namespace {
-
-/// Symbolic links are not resolved, so that a reload follows a link that has been pointed elsewhere.
-std::string resolve(const std::string& path, const char* key, const std::filesystem::path& base) {
-  if (path.empty()) throw Error(fmt::format("it has no `{}`.", key));
-  return std::filesystem::absolute(base / path).string();
-}
 
 RunTime end_of_range(const char* which, std::int64_t run, std::int64_t lumisection, std::uint32_t otherwise) {
   if (run == ConditionsEntry::kNotGiven && lumisection != ConditionsEntry::kNotGiven) {
@@ -68,10 +66,10 @@ std::vector<SettingKey> keys_of(Preset& preset) {
 
 void add_conditions(const ConditionsEntry& entry, const std::filesystem::path& base, Settings& settings) {
   check_name(entry.name);
-  const ConditionsSource source = {entry.name, resolve(entry.folder, "folder", base),
-                                   end_of_range("first", entry.first_run, entry.first_lumisection, 0),
-                                   end_of_range("last", entry.last_run, entry.last_lumisection, UINT32_MAX),
-                                   entry.hash};
+  if (entry.folder.empty()) throw Error("it has no `folder`.");
+  const ConditionsSource source = {
+      entry.name, path_from(base, entry.folder), end_of_range("first", entry.first_run, entry.first_lumisection, 0),
+      end_of_range("last", entry.last_run, entry.last_lumisection, UINT32_MAX), entry.hash};
   if (source.last < source.first) throw Error(fmt::format("it ends before it begins: {}.", describe_coverage(source)));
   if (!entry.hash.empty() &&
       (entry.hash.size() != kHashDigits || entry.hash.find_first_not_of("0123456789abcdef") != entry.hash.npos)) {
@@ -91,7 +89,14 @@ void add_preset(Preset preset, const std::filesystem::path& base, Settings& sett
   for (const Preset& other : settings.presets) {
     if (other.name == preset.name) throw Error(fmt::format("the name `{}` is taken.", preset.name));
   }
-  preset.file = resolve(preset.file, "file", base);
+  if (const std::vector<std::string> shipped = shipped_presets(); preset.file.empty()) {
+    if (std::ranges::count(shipped, preset.name) == 0) {
+      throw Error(fmt::format("it has no `file`, and `{}` is none of the shipped presets: {}.", preset.name,
+                              fmt::join(shipped, ", ")));
+    }
+    preset.file = find_shipped(preset.name + ".toml").value_or("");
+  }
+  preset.file = path_from(base, preset.file);
   settings.presets.push_back(std::move(preset));
 }
 

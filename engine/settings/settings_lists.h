@@ -10,9 +10,6 @@
 
 namespace pixeltrack {
 
-/// The hash of a set of conditions is this many hexadecimal digits of a SHA-256.
-inline constexpr std::size_t kHashDigits = 16;
-
 /// An entry of `[[conditions]]` as a file has it.
 struct ConditionsEntry {
   static constexpr std::int64_t kNotGiven = -1;
@@ -36,7 +33,8 @@ std::vector<SettingKey> keys_of(Preset& preset);
 /// Throws `Error`.
 void check_name(const std::string& name);
 
-/// These append an entry, whose path is relative to `base`, or throw `Error` if it breaks a rule.
+/// These append an entry, whose path is relative to `base`, or throw `Error` if it breaks a rule. A preset without a
+/// file is the shipped preset of its name.
 void add_conditions(const ConditionsEntry& entry, const std::filesystem::path& base, Settings& settings);
 void add_preset(Preset preset, const std::filesystem::path& base, Settings& settings);
 

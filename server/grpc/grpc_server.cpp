@@ -61,6 +61,7 @@ v1::GetInfoReply describe(const Address& address, const Settings& settings, cons
   if (std::ranges::any_of(catalogue.sets(), &ConditionsSet::has_readout)) info.add_inputs(kRawInput);
   info.add_inputs(kHitInput);
   list_options(info);
+  list_offer(catalogue, info);
   for (const ConditionsSet& set : catalogue.sets()) {
     if (std::count(info.detectors().begin(), info.detectors().end(), set.detector) == 0)
       info.add_detectors(set.detector);

@@ -43,6 +43,18 @@ using NativeApi = v1::Reconstruction;
 using WithoutEventCalls = NativeApi::WithGenericMethod_Reconstruct<NativeApi::WithGenericMethod_ReconstructStream<
     NativeApi::WithGenericMethod_ReconstructBatches<NativeApi::Service>>>;
 
+/// Lists the sets of conditions and the presets' hashes in a `GetInfoReply` or a `GetStatusReply`.
+template <class Reply>
+void list_offer(const Catalogue& catalogue, Reply& reply) {
+  for (const ConditionsSet& set : catalogue.sets()) {
+    v1::ConditionsSet& entry = *reply.add_conditions();
+    entry.set_name(set.name);
+    entry.set_hash(set.hash);
+    entry.set_covers(set.covers);
+  }
+  for (const Preset& preset : catalogue.presets()) (*reply.mutable_preset_hashes())[preset.name] = preset.hash;
+}
+
 /// The other calls of pixeltrack.v1. They are raw, since a request may come compressed, and gRPC is told not to
 /// inflate.
 class InfoService final
@@ -71,13 +83,7 @@ class InfoService final
     status.set_open_streams(summary.open_streams);
     status.set_events_in_flight(summary.events_in_flight);
     status.mutable_events()->insert(summary.events.begin(), summary.events.end());
-    const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
-    for (const ConditionsSet& set : catalogue->sets()) {
-      v1::ConditionsSet& entry = *status.add_conditions();
-      entry.set_name(set.name);
-      entry.set_hash(set.hash);
-      entry.set_covers(set.covers);
-    }
+    list_offer(*dispatcher_.catalogue(), status);
     return finish(*context, status, *reply);
   }
 

@@ -50,6 +50,12 @@ ModelInferResponse make_head(const Request& request, const Verdict& verdict, boo
     parameters["conditions"].set_string_param(verdict.conditions->name);
     parameters["conditions_hash"].set_string_param(verdict.conditions->hash);
   }
+  if (verdict.preset != nullptr) {
+    parameters["preset_hash"].set_string_param(verdict.preset->hash);
+    parameters["version"].set_string_param(PIXELTRACK_VERSION);
+    parameters["wait_us"].set_int64_param(verdict.waited.count());
+    parameters["work_us"].set_int64_param(verdict.worked.count());
+  }
   // Some of Triton's models give several responses to a request, so its clients look for this mark on the last.
   if (stream) parameters["triton_final_response"].set_bool_param(true);
   return head;

@@ -120,7 +120,7 @@ TEST_F(HitsAsInput, ABadEventOfAFileIsInvalidAndTheOthersGetTheirResults) {
   EXPECT_THAT(standalone({"--hits", "input.csv", "--output", "local"}), fails);
   EXPECT_THAT(replay(server, {"--hits", "input.csv", "--output", "served"}), fails);
   EXPECT_THAT(read_file(folder / "local/events.csv"),
-              testing::ContainsRegex("\n4,[0,]*invalid,0,0\n6,[0,]*invalid,0,0\n8,[01,]*ok,0,0\n$"));
+              testing::ContainsRegex("\n4,[0,]*invalid,0,0,1,1,4\n6,[0,]*invalid,0,0,1,1,6\n8,[01,]*ok,0,0,1,1,8\n$"));
   EXPECT_EQ(read_tables(folder / "served"), read_tables(folder / "local"));
 }
 

@@ -91,7 +91,7 @@ TEST(Replay, FailsIfAnEventHasNoResult) {
   const Outcome outcome = run(replay_command(server.address(), sample.path(), {"--output", output.path()}));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("event 2: no result (too_busy)"), HasSubstr("2 of the 2 events")));
-  EXPECT_THAT(read_file(output / "events.csv"), HasSubstr("\n2,0,0,0,0,0,0,too_busy,0,0\n"));
+  EXPECT_THAT(read_file(output / "events.csv"), HasSubstr("\n2,0,0,0,0,0,0,too_busy,0,0,1,1,2\n"));
 }
 
 TEST(Replay, NamesARawFileThatIsCutShortEmptyOrMissing) {
@@ -175,9 +175,9 @@ TEST(Replay, EveryEventThatWasSentHasARowAfterADeadServerOrCtrlC) {
 
     const Outcome outcome = replay.wait();
     EXPECT_EQ(outcome.status, interrupts ? 128 + SIGINT : 1);
-    EXPECT_THAT(
-        read_file(output / "events.csv"),
-        ContainsRegex("\n1,[0-9,]+ok,0,0\n2,[0,]+failed,0,0\n3,[0-9,]+ok,0,0\n4,[0,]+failed,0,0\n5,[0,]+failed,0,0\n"));
+    EXPECT_THAT(read_file(output / "events.csv"),
+                ContainsRegex("\n1,[0-9,]+ok,0,0,1,1,1\n2,[0,]+failed,0,0,1,1,2\n3,[0-9,]+ok,0,0,1,1,3\n"
+                              "4,[0,]+failed,0,0,1,1,4\n5,[0,]+failed,0,0,1,1,5\n"));
     EXPECT_THAT(read_file(output / "incomplete.txt"), HasSubstr(interrupts ? "SIGINT" : "no pixeltrack-server"));
     if (interrupts) continue;
     EXPECT_EQ(Json::parse(outcome.out).at("sent"), count_rows(output / "events.csv"));

@@ -156,6 +156,28 @@ tests:
           - {labels: '{alertname="PixeltrackReloadRefused",instance="b"}', value: 1}
           - {labels: '{alertname="PixeltrackConditionsDiffer",hash="2"}', value: 1}
 
+  - name: one server has moved a set's boundary and changed a preset; a third is of release 0.1, and says neither
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_ready{job="pixeltrack",instance="b"}', values: 1x30}
+      - {series: 'pixeltrack_ready{job="pixeltrack",instance="c"}', values: 1x30}
+      - {series: 'pixeltrack_conditions_coverage_info{job="pixeltrack",instance="a",hash="1",covers="run 7"}', values: 1x30}
+      - {series: 'pixeltrack_conditions_coverage_info{job="pixeltrack",instance="b",hash="1",covers="run 8"}', values: 1x30}
+      - {series: 'pixeltrack_conditions_coverage_info{job="pixeltrack",instance="a",hash="2",covers="run 9"}', values: 1x30}
+      - {series: 'pixeltrack_conditions_coverage_info{job="pixeltrack",instance="b",hash="2",covers="run 9"}', values: 1x30}
+      - {series: 'pixeltrack_preset_info{job="pixeltrack",instance="a",name="p",hash="3"}', values: 1x30}
+      - {series: 'pixeltrack_preset_info{job="pixeltrack",instance="b",name="p",hash="4"}', values: 1x30}
+      - {series: 'pixeltrack_preset_info{job="pixeltrack",instance="a",name="q",hash="5"}', values: 1x30}
+      - {series: 'pixeltrack_preset_info{job="pixeltrack",instance="b",name="q",hash="5"}', values: 1x30}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackConditionsDiffer",hash="1"}', value: 1}
+          - {labels: '{alertname="PixeltrackPresetsDiffer",hash="3"}', value: 1}
+          - {labels: '{alertname="PixeltrackPresetsDiffer",hash="4"}', value: 1}
+
   - name: one server leaks, and the other has a burst of large events
     interval: 5m
     input_series:

@@ -123,8 +123,13 @@ TEST_F(Catalogues, SetsMayOverlapOnlyIfTheirDetectorsDiffer) {
 
   settings.conditions[0].first = {7, 10};
   EXPECT_THAT([&] { Catalogue(backends, settings); },
-              fails_with("`late` (run 7 lumisection 10 to run 9) overlaps `early` (run 5 to run 7 lumisection 10)"));
-  EXPECT_THAT([&] { narrow_settings(settings, "", {7, 10}); }, fails_with("`early` overlaps `late`"));
+              fails_with("farm.toml:5: in `[[conditions]]`, `late` (run 7 lumisection 10 to run 9) overlaps `early` "
+                         "(run 5 to run 7 lumisection 10)"));
+  EXPECT_THAT(
+      [&] {
+        narrow_settings(settings, "", {7, 10});
+      },
+      fails_with("farm.toml:11: in `[[conditions]]`, `early` (run 5 to run 7 lumisection 10) overlaps `late`"));
 }
 
 TEST_F(Catalogues, TheDataFlagCoversEveryRunAndExcludesAList) {

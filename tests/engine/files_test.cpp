@@ -221,12 +221,17 @@ TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
   second.status = Status::kTooBusy;
 
   ResultTables tables(folder / "new");
-  tables.add(2, second);
+  tables.set_name(2, {2, {7, 8}, 9});
+  tables.add(2, second, {"0.2.0", "a-1", "c0", "=1,\n2", "ff", std::chrono::microseconds(3), std::chrono::seconds(1)});
   tables.add(1, first);
   tables.close();
 
-  EXPECT_THAT(read_file(folder / "new/events.csv"),
-              testing::EndsWith("bunch_crossing\n1,1,2,3,4,5,6,ok,7,0\n2,0,0,0,0,0,0,too_busy,0,0\n"));
+  EXPECT_THAT(
+      read_file(folder / "new/events.csv"),
+      testing::EndsWith("run,lumisection,number\n1,1,2,3,4,5,6,ok,7,0,1,1,1\n2,0,0,0,0,0,0,too_busy,0,0,7,8,9\n"));
+  EXPECT_EQ(read_file(folder / "new/provenance.csv"),
+            "event,version,conditions,conditions_hash,preset,preset_hash,wait_us,work_us\n"
+            "1,,,,,,0,0\n2,0.2.0,a-1,c0,?1??2,ff,3,1000000\n");
   EXPECT_THAT(read_file(folder / "new/tracks.csv"),
               testing::EndsWith("layers\n1,1 2 3,good,-1,2,0,0.5,0.25,3,1.5,0,0,0,0,0,0,high_purity,-1,-1,0\n"
                                 "1,1 2 4 5,duplicate,,,,,,,,,,,,,-1,edup,-1,-1,0\n"));
@@ -242,9 +247,9 @@ TEST(ResultTables, SayThatTheyAreIncompleteUntilTheyAreClosed) {
   abandoned.add(4, {});
   abandoned.close();
   EXPECT_THAT(read_file(note), testing::EndsWith("\nCause: a test\n"));
-  EXPECT_THAT(
-      read_file(folder / "events.csv"),
-      testing::EndsWith("bunch_crossing\n1,0,0,0,0,0,0,failed,0,0\n2,0,0,0,0,0,0,ok,0,0\n3,0,0,0,0,0,0,failed,0,0\n"));
+  EXPECT_THAT(read_file(folder / "events.csv"),
+              testing::EndsWith("number\n1,0,0,0,0,0,0,failed,0,0,1,1,1\n2,0,0,0,0,0,0,ok,0,0,1,1,2\n"
+                                "3,0,0,0,0,0,0,failed,0,0,1,1,3\n"));
 
   ResultTables(folder.path()).close();
   EXPECT_FALSE(exists(note));

@@ -40,7 +40,7 @@ TEST(Shortages, TextForAClosedOutputDoesNotEndUpInATable) {
   EXPECT_THAT(run_redirected(">&-", {program("standalone"), "--backend", "cpu", "--data", sample.path(), "--output",
                                      tables.path()}),
               ends_with_error(1, "cannot write to standard output"));
-  EXPECT_THAT(read_file(tables / "events.csv"), testing::MatchesRegex("event,[a-z_,]+\n1,[0-9,]+ok,0,0\n"));
+  EXPECT_THAT(read_file(tables / "events.csv"), testing::MatchesRegex("event,[a-z_,]+\n1,[0-9,]+ok,0,0,1,1,1\n"));
 }
 
 class MemoryCap : public testing::Test {

@@ -50,7 +50,8 @@ class PIXELTRACK_API Client {
     std::string tls_server_name = {};  ///< what the servers' certificates must name; empty for the HOST in `servers`
     std::filesystem::path token_file = {};
 
-    /// Is told when a server is lost and when it is back, in words for a log. It is called as a `Callback` is.
+    /// Is told when a server is lost, when it is back, and when servers differ in their conditions or presets, in words
+    /// for a log. It is called as a `Callback` is.
     std::function<void(const std::string&)> on_notice = {};
   };
 
@@ -82,6 +83,13 @@ class PIXELTRACK_API Client {
     int attempts = 0;             ///< how often the event was sent
     Clock::time_point submitted;  ///< when it entered the window
     Clock::time_point finished;   ///< when its reply arrived, or the client gave up
+
+    // The rest is empty or 0 if `conditions` is empty, and from a server of release 0.1.
+    std::string preset = {};
+    std::string preset_hash = {};  ///< of the preset's settings
+    std::string version = {};      ///< the server's release
+    Seconds wait_time = {};        ///< in the server's queue
+    Seconds work_time = {};        ///< on a device, that of the event's whole batch
   };
 
   /// What one server says of itself. A server of release 0.1 leaves the last three lists empty.

@@ -216,6 +216,11 @@ def decode_result(event: Event, reply: Any) -> Result:
         layer_hits=read_column(reply, "layer_hits"),
         track_hits=_table(TrackHits, reply.track_hits),
         vertex_positions=_vertex_positions(reply.vertex_positions),
+        preset=reply.preset,
+        preset_hash=reply.preset_hash,
+        version=reply.version,
+        wait_seconds=reply.wait_us / 1e6,
+        work_seconds=reply.work_us / 1e6,
     )
 
 

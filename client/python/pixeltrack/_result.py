@@ -205,3 +205,13 @@ class Result:
     """How many of the hits each layer has."""
     track_hits: TrackHits = TrackHits()
     vertex_positions: VertexPositions = VertexPositions()
+    preset: str = ""
+    """A server of release 0.1 gives neither this nor what follows."""
+    preset_hash: str = ""
+    """Of the preset's settings."""
+    version: str = ""
+    """The release that made the result."""
+    wait_seconds: float = 0
+    """How long the event waited for a worker."""
+    work_seconds: float = 0
+    """How long the work then took. On a device, that is the time of the event's whole batch."""

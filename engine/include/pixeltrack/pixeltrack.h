@@ -30,6 +30,8 @@ class PIXELTRACK_API Reconstructor {
     /// Is told the cause when a fault takes a back end out of use for good. It is called on a thread of the library,
     /// and must not throw or call the `Reconstructor`.
     std::function<void(const std::string& cause)> on_fault = {};
+    /// One of the presets that `config` lists, or a shipped preset such as "clean". Empty for `config` itself.
+    std::string preset = {};
   };
 
   /// Loads the conditions and the settings, or throws `Error`.
@@ -58,6 +60,10 @@ class PIXELTRACK_API Reconstructor {
   /// `Error` if a region or the beam spot is unusable.
   std::vector<std::uint32_t> feds_for(std::span<const Region> regions,
                                       const std::optional<BeamSpot>& beam_spot = std::nullopt) const;
+
+  /// These two are what a server with the same conditions and preset puts in its replies.
+  const std::string& conditions_hash() const;
+  const std::string& preset_hash() const;
 
  private:
   struct State;
