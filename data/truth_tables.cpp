@@ -6,7 +6,6 @@
 #include <iterator>
 
 namespace pixeltrack::sim {
-namespace {
 
 const char* name(CollisionKind kind) {
   return std::array{"hard", "pileup", "gun"}.at(static_cast<int>(kind));
@@ -15,8 +14,6 @@ const char* name(CollisionKind kind) {
 const char* name(Process process) {
   return std::array{"primary", "decay", "conversion", "nuclear"}.at(static_cast<int>(process));
 }
-
-}  // namespace
 
 TruthTables::TruthTables(const std::filesystem::path& folder, bool names_hits)
     : names_hits_(names_hits),

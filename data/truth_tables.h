@@ -9,6 +9,13 @@
 
 namespace pixeltrack::sim {
 
+inline constexpr int kCollisionKinds = static_cast<int>(CollisionKind::kGun) + 1;
+inline constexpr int kProcesses = static_cast<int>(Process::kNuclear) + 1;
+
+/// The names in the tables.
+const char* name(CollisionKind kind);
+const char* name(Process process);
+
 /// Every method throws `Error` on failure.
 class TruthTables {
  public:

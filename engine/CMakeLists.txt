@@ -49,9 +49,10 @@ pixeltrack_library(device
 if(PIXELTRACK_PROGRAMS)
   find_package(CLI11 CONFIG REQUIRED)
   pixeltrack_library(program SOURCES settings/program.cpp USES pixeltrack_formats CLI11::CLI11)
+endif()
 
-  # Only the programs read files of hits, so the public library does without libcsv and zlib.
-
+if(PIXELTRACK_PROGRAMS OR PIXELTRACK_PYTHON)
+  # The public library reads no files of hits, and so does without libcsv and zlib.
   find_package(ZLIB REQUIRED)
   pixeltrack_library(hit_files
     SOURCES formats/csv_reader.cpp formats/gzip_file.cpp formats/hit_file.cpp formats/submission_file.cpp
@@ -63,5 +64,4 @@ if(PIXELTRACK_PROGRAMS)
   pixeltrack_library(catalogue
     SOURCES catalogue/catalogue.cpp catalogue/check_config.cpp catalogue/event_saver.cpp
     USES pixeltrack_formats pixeltrack_hit_files pixeltrack_runtime)
-
 endif()

@@ -69,6 +69,9 @@ class TomlFile {
     }
   }
 
+  /// For values that come from no file. `name` starts the message of a mistake.
+  TomlFile(std::string name, toml::table root) : name_(std::move(name)), root_(std::move(root)) {}
+
   /// Removes each entry of `[[list]]` after setting `keys` from it and calling `add` with its place. Errors get that
   /// place.
   template <class Add>
@@ -92,9 +95,11 @@ class TomlFile {
   /// A preset may have any pairs of layers, and settings for any layer. This adds those that the file names, so that
   /// they have keys. A preset for another detector than the default one starts without pairs.
   void add_named_layers(ReconstructionSettings& settings) const {
-    if (root_.at_path("reconstruction.detector").value_or(settings.detector) != kPhase1Name) settings.pairs.clear();
+    if (root_.at_path("reconstruction.detector").value_or(settings.detector) != settings.detector)
+      settings.pairs.clear();
     for (int first = 0; first < kMaxLayers; ++first) {
-      if (root_["reconstruction"]["layers"][std::to_string(first)]) settings.layers.push_back({first});
+      const bool is_new = std::ranges::count(settings.layers, first, &LayerSettings::layer) == 0;
+      if (is_new && root_["reconstruction"]["layers"][std::to_string(first)]) settings.layers.push_back({first});
       for (int second = 0; second < kMaxLayers; ++second) add_pair_if_named({first, second}, settings.pairs);
     }
   }
@@ -133,7 +138,9 @@ class TomlFile {
     }
   }
 
-  std::string place(const toml::source_region& where) const { return fmt::format("{}:{}", name_, where.begin.line); }
+  std::string place(const toml::source_region& where) const {
+    return where.begin.line == 0 ? name_ : fmt::format("{}:{}", name_, where.begin.line);
+  }
 
   [[noreturn]] void fail(const toml::source_region& where, std::string_view cause) const {
     throw Error(fmt::format("{}: {}", place(where), cause));
@@ -171,6 +178,37 @@ void load_classifier(const std::filesystem::path& base, ReconstructionSettings& 
   if (!settings.classifier.has_weights) return;
   settings.weights_file = path_from(base, settings.weights_file);
   settings.network = read_network(settings.weights_file);
+}
+
+/// Puts `reconstruction.` in front of a name whose first part lies in that section.
+std::string in_full(const std::string& name, std::span<const SettingKey> keys) {
+  const std::string section = "reconstruction." + name.substr(0, name.find('.')) + ".";
+  const auto lies_in_it = [&](const SettingKey& key) { return (key.name + ".").starts_with(section); };
+  // A layer has keys only once it has been named.
+  return name.starts_with("layers.") || std::ranges::any_of(keys, lies_in_it) ? "reconstruction." + name : name;
+}
+
+toml::table as_table(std::span<const SettingChange> changes, std::span<const SettingKey> keys) {
+  toml::table root;
+  for (const SettingChange& change : changes) {
+    toml::table* table = &root;
+    std::string name = in_full(change.first, keys);
+    for (std::size_t dot = 0; (dot = name.find('.')) != std::string::npos; name.erase(0, dot + 1)) {
+      table = table->emplace<toml::table>(name.substr(0, dot)).first->second.as_table();
+      if (table == nullptr) throw Error(fmt::format("settings: `{}` lies within another that is given.", change.first));
+    }
+    const auto put = [&]<class Value>(const Value& value) {
+      if constexpr (std::is_same_v<Value, std::vector<std::int64_t>>) {
+        toml::array list;
+        list.insert(list.cend(), value.begin(), value.end());
+        table->insert_or_assign(name, std::move(list));
+      } else {
+        table->insert_or_assign(name, value);
+      }
+    };
+    std::visit(put, change.second);
+  }
+  return root;
 }
 
 /// A preset's own presets are not followed, so no file can lead back to itself.
@@ -253,6 +291,15 @@ void choose_preset(Settings& settings, const std::string& name) {
     listed.back().reconstruction = read_settings_file(listed.back().file, false).reconstruction;
   }
   settings.reconstruction = std::ranges::find(listed, name, &Preset::name)->reconstruction;
+}
+
+void change_settings(std::span<const SettingChange> changes, Settings& settings) {
+  const std::string weights_file = settings.reconstruction.weights_file;
+  const TomlFile file("settings", as_table(changes, all_setting_keys(settings)));
+  file.add_named_layers(settings.reconstruction);
+  file.apply(all_setting_keys(settings));
+  check_ranges_are_ordered("settings", settings.reconstruction);
+  if (settings.reconstruction.weights_file != weights_file) load_classifier({}, settings.reconstruction);
 }
 
 void apply_environment(const char* const* environment, Settings& settings) {

@@ -1,9 +1,13 @@
 // The TOML settings file (docs/settings.md).
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "engine/model/settings.h"
 #include "engine/settings/setting_keys.h"
@@ -19,6 +23,13 @@ Settings read_settings(const std::filesystem::path& file);
 /// Makes `settings.reconstruction` that of the named preset: one of `settings.presets`, or else a shipped one, which
 /// then joins them. An empty name and `kDefaultPreset` change nothing. Throws `Error` if there is no such preset.
 void choose_preset(Settings& settings, const std::string& name);
+
+/// A setting's dotted name, in which `reconstruction.` may be left out, and its new value.
+using SettingChange =
+    std::pair<std::string, std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>>>;
+
+/// Applies the changes as if they were a second settings file. Throws `Error` as `read_settings` does.
+void change_settings(std::span<const SettingChange> changes, Settings& settings);
 
 /// Applies the PIXELTRACK_* entries of a list like `environ`. Throws `Error`, which names the variable. Only programs
 /// call this: a library leaves the environment to its user.

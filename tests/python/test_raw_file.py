@@ -22,6 +22,13 @@ def test_events_are_numbered_and_labelled(tmp_path):
     ]
 
 
+def test_a_huge_fragment_is_read_whole(tmp_path):
+    data = bytes(range(251)) * 4001
+    (tmp_path / "raw.bin").write_bytes(struct.pack("<III", 1, 1200, len(data)) + data + FIRST)
+    huge, _ = read_raw(tmp_path / "raw.bin")
+    assert huge.fragments == ((1200, data),)
+
+
 def test_an_empty_file_has_no_events(tmp_path):
     (tmp_path / "raw.bin").touch()
     assert list(read_raw(tmp_path / "raw.bin")) == []

@@ -1,5 +1,6 @@
 """What goes into the reconstruction."""
 
+import array
 import math
 import operator
 from collections.abc import Sequence
@@ -41,7 +42,7 @@ class Region(NamedTuple):
 class HitInput:
     """Hits that were found elsewhere, as columns of equal length. A hit's number in the result is its row.
 
-    The columns are copied into NumPy arrays. It is the server that checks whether the hits make sense.
+    The columns are copied into read-only NumPy arrays. It is the engine that checks whether the hits make sense.
     """
 
     module: ArrayLike
@@ -71,6 +72,7 @@ def _as_column(name: str, values: ArrayLike, wire_type: np.dtype[np.generic]) ->
         column = given.astype(wire_type)
     if wire_type.kind != "f" and (changed := given[column != given]).size > 0:
         raise ValueError(f"the hits' {name} holds {changed[0]}, which is no whole number of type {wire_type.name}.")
+    column.flags.writeable = False  # a `Reconstructor` reads it in place, while the script goes on
     return column
 
 
@@ -94,7 +96,12 @@ class Event:
     def __post_init__(self) -> None:
         object.__setattr__(self, "fragments", tuple(self.fragments))  # an iterator would be used up by the check
         numbers = [("run", self.run, 32), ("lumisection", self.lumisection, 32), ("number", self.number, 64)]
-        for name, value, bits in numbers + [("FED id", fed, 32) for fed, _ in self.fragments]:
+        feds = [fed for fed, _ in self.fragments]
+        try:
+            array.array("I", feds)  # checks them all at once, several times as fast as the loop below
+        except OverflowError:
+            numbers += [("FED id", fed, 32) for fed in feds]
+        for name, value, bits in numbers:
             if not 0 <= operator.index(value) < 2**bits:
                 raise ValueError(f"the {name} is {value}, but must be from 0 to {2**bits - 1}.")
         if not isinstance(self.hits, HitInput | None):

@@ -53,6 +53,7 @@ _LATER_OPTIONS = (
     "products.vertex_positions",
     "products.stop_after_hits",
 )
+REQUEST_OPTIONS = _FIRST_OPTIONS + _LATER_OPTIONS
 # What a column that a reply leaves out holds, unless that is 0.
 _DEFAULTS = {"score": -1, "nearest_vertex": -1}
 
@@ -144,7 +145,7 @@ def options_of(request: Any) -> list[str]:
         *parents, name = path.split(".")
         return any(field.name == name for field, _ in reduce(getattr, parents, request).ListFields())
 
-    return [path for path in _FIRST_OPTIONS + _LATER_OPTIONS if is_set(path)]
+    return [path for path in REQUEST_OPTIONS if is_set(path)]
 
 
 def _unconfirmed(event: Event, options: list[str], reply: Any, status: str) -> str | None:
