@@ -110,12 +110,18 @@ Socket listen_on(Address& address, std::string_view purpose) {
   return listener;
 }
 
-bool knock(const Address& address) {
+Socket connect_to_listener(const Address& address) {
+  const auto connected = [](const sockaddr* target, socklen_t size) {
+    Socket link(socket(target->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    return link.descriptor() >= 0 && connect(link.descriptor(), target, size) == 0 ? std::move(link) : Socket(-1);
+  };
+  if (address.is_unix()) {
+    const sockaddr_un target = socket_address(address.path);
+    return connected(reinterpret_cast<const sockaddr*>(&target), sizeof(target));
+  }
   int code = 0;
   const AddressList found = resolve(address, code);
-  if (!found) return false;
-  const Socket link(socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  return link.descriptor() >= 0 && connect(link.descriptor(), found->ai_addr, found->ai_addrlen) == 0;
+  return found ? connected(found->ai_addr, found->ai_addrlen) : Socket(-1);
 }
 
 }  // namespace pixeltrack

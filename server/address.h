@@ -34,8 +34,8 @@ Address resolve_grpc_address(const std::string& address);
 /// replaced by the port that the system chose. A Unix socket that a dead server has left behind is replaced.
 Socket listen_on(Address& address, std::string_view purpose);
 
-/// Connects to one of this process's own listeners and hangs up, which wakes the thread that waits there. Returns false
-/// if nothing listens.
-bool knock(const Address& address);
+/// Returns a blocking connection to one of this process's own listeners. On failure it has no descriptor, and `errno`
+/// says why.
+Socket connect_to_listener(const Address& address);
 
 }  // namespace pixeltrack

@@ -36,6 +36,8 @@ struct Message {
   /// The bytes lie in shared memory, so the client can change them at any moment.
   bool is_shared = false;
   std::span<std::byte> reply_room = {};  ///< in the same memory
+  /// How long its call waited for a place. That counts as time in the queue.
+  std::chrono::steady_clock::duration waited_unread = {};
 };
 
 struct Request : EventParts {
@@ -50,8 +52,10 @@ struct Request : EventParts {
   /// What only KServe's responses depend on.
   struct {
     std::string id;
+    std::string model;                 ///< empty unless the server has it
     std::vector<std::size_t> outputs;  ///< places in `kserve::outputs()`
     bool not_found = false;            ///< of the model or its version
+    bool reports_status = false;       ///< a refused event gets its outputs, among which is the status
   } kserve;
 };
 

@@ -30,7 +30,8 @@ class Dispatcher::EventJob final : public Job {
 
   /// False if the request cannot be reconstructed; `result` then says why.
   bool accept(Message message, const Codec& codec, Recipient& recipient) {
-    accepted_ = Clock::now();
+    waited_unread_ = message.waited_unread;
+    accepted_ = Clock::now() - waited_unread_;
     message_ = std::move(message);
     codec_ = &codec;
     recipient_ = &recipient;
@@ -45,13 +46,15 @@ class Dispatcher::EventJob final : public Job {
     request_.preset.reset();
     request_.asked = {};
     request_.reply_room = message_.reply_room;
-    preset_.reset();
+    preset_.clear();
     dispatcher_.metrics_.event_accepted(message_.size(), message_.is_shared);
     try {
       const bool decoded = decode();
       const std::shared_ptr<const Catalogue> catalogue = dispatcher_.catalogue();
-      if (request_.preset) preset_ = catalogue->find_preset(*request_.preset);
-      return decoded && choose_setup(*catalogue);
+      const std::optional<std::size_t> preset =
+          request_.preset ? catalogue->find_preset(*request_.preset) : std::nullopt;
+      if (preset) preset_ = catalogue->presets()[*preset].name;
+      return decoded && choose_setup(*catalogue, preset);
     } catch (const std::bad_alloc&) {
       return refused(Status::kFailed, "out of memory");
     }
@@ -75,6 +78,10 @@ class Dispatcher::EventJob final : public Job {
 
   void finish() override {
     std::unique_ptr<EventJob> self(this);
+    if (setup) {
+      waited += waited_unread_;
+      dispatcher_.metrics_.event_waited(waited);
+    }
     const auto* const next = static_cast<const EventJob*>(finished_next);
     Delivery delivery = {.reply = std::nullopt,
                          .room_bytes = result.status == Status::kOk ? make_room() : 0,
@@ -86,8 +93,8 @@ class Dispatcher::EventJob final : public Job {
       delivery.reply = answer();
     }
     report_trouble();
-    if (preset_) {
-      dispatcher_.metrics_.preset_used(*preset_, result.status == Status::kOk,
+    if (!preset_.empty()) {
+      dispatcher_.metrics_.preset_used(preset_, result.status == Status::kOk,
                                        setup ? std::optional(waited) : std::nullopt, Clock::now() - accepted_);
     }
     Recipient& recipient = *recipient_;
@@ -128,10 +135,10 @@ class Dispatcher::EventJob final : public Job {
 
   RunTime time() const { return {request_.label.run, request_.label.lumisection}; }
 
-  bool choose_setup(const Catalogue& catalogue) {
-    if (!preset_) return refused(Status::kInvalid, kNoSuchPreset);
-    setup = catalogue.find(*preset_, time());
-    return setup || refused(Status::kNoConditions, catalogue.why_not_found(*preset_, time()));
+  bool choose_setup(const Catalogue& catalogue, std::optional<std::size_t> preset) {
+    if (!preset) return refused(Status::kInvalid, kNoSuchPreset);
+    setup = catalogue.find(*preset, time());
+    return setup || refused(Status::kNoConditions, catalogue.why_not_found(*preset, time()));
   }
 
   /// Counts the reply before it is built, and gives the bytes that were granted for it. If it cannot be built, the
@@ -161,7 +168,6 @@ class Dispatcher::EventJob final : public Job {
       result.status = Status::kFailed;
     }
     Metrics& metrics = dispatcher_.metrics_;
-    if (named != nullptr) metrics.event_waited(waited);
     metrics.event_answered(backend, result, reply ? reply->bytes.size() : 0, Clock::now() - accepted_);
     return reply;
   }
@@ -219,12 +225,13 @@ class Dispatcher::EventJob final : public Job {
   Dispatcher& dispatcher_;
   const Codec* codec_ = nullptr;
   Recipient* recipient_ = nullptr;
+  Clock::duration waited_unread_ = {};
   Clock::time_point accepted_;
   Message message_;
   Request request_;
   std::vector<std::byte> private_copy_;  ///< of fragments that came in shared memory
   bool is_copied_ = false;
-  std::optional<std::size_t> preset_;  ///< in the catalogue; a reload leaves the presets as they are
+  std::string preset_;  ///< its name; empty unless the catalogue has it
 };
 
 Dispatcher::Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& metrics, const Settings& settings)
@@ -236,7 +243,6 @@ Dispatcher::Dispatcher(const Backends& backends, Scheduler& scheduler, Metrics& 
       slow_event_time_(settings.server.slow_event_seconds) {
   spare_jobs_.reserve(kSpareJobsPerThread * scheduler.threads() + 2 * scheduler.capacity());
   reload(settings);
-  metrics.set_presets(catalogue_->presets());
   if (settings.server.save_failed.empty()) return;
   const auto on_outcome = [&metrics](bool saved, const std::string& detail) {
     metrics.event_saved(saved);
@@ -270,6 +276,7 @@ void Dispatcher::reload(const Settings& settings, FileStamps stamps) {
   auto loaded = std::make_shared<const Catalogue>(backends_, settings, catalogue().get());
   stamps.expect_unchanged();
   const std::lock_guard lock(mutex_);
+  metrics_.set_presets(loaded->presets());
   catalogue_.swap(loaded);
   metrics_.set_conditions(catalogue_->sets());
 }

@@ -56,8 +56,9 @@ class Dispatcher {
   /// How much of `message` it would keep until the reply: nothing of an oversized one, which is answered at once.
   std::size_t held_bytes(const Message& message) const;
 
-  /// Loads the conditions of `settings` for all later events, or throws `Error` and changes nothing. It also throws if
-  /// a file changes during the load: a file of any set, or one of `stamps`, which has the settings' own files.
+  /// Loads the conditions and presets of `settings` for all later events, or throws `Error` and changes nothing. It
+  /// also throws if a file changes during the load: a file of any set, or one of `stamps`, which has the settings' own
+  /// files.
   void reload(const Settings& settings, FileStamps stamps = {});
   std::shared_ptr<const Catalogue> catalogue() const;
 

@@ -57,7 +57,7 @@ HttpServer::~HttpServer() {
   const std::jthread waker([this](const std::stop_token& stopped) {
     do {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    } while (!stopped.stop_requested() && knock(address_));
+    } while (!stopped.stop_requested() && connect_to_listener(address_).descriptor() >= 0);
   });
   mg_stop(context_);
 }

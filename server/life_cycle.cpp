@@ -3,15 +3,19 @@
 #include <fmt/core.h>
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <cstddef>
+#include <cstdlib>
+#include <filesystem>
 
 #include "backends/registry.h"
-#include "engine/catalogue/catalogue.h"
 #include "engine/runtime/pinning.h"
-#include "engine/settings/settings_file.h"
 #include "engine/system/memory_cap.h"
+#include "pixeltrack/error.h"
 #include "server/grpc/grpc_library.h"
 #include "server/grpc/grpc_server.h"
 #include "server/http_server.h"
@@ -55,26 +59,32 @@ HttpServer::Pages health_pages(const std::atomic<bool>& ready) {
   return {{"/livez", liveness}, {"/readyz", readiness}, {"/v2/health/live", liveness}, {"/v2/health/ready", readiness}};
 }
 
-void log_conditions(const GrpcServer& server) {
-  for (const ConditionsSet& set : server.conditions()) {
-    log(Level::kInfo, fmt::format("conditions {} ({}) from {}, for {}", set.name, set.hash, set.folder, set.covers));
-  }
+/// Nothing if `server.save_failed` is not set, or is a folder that this user can write to or make.
+std::optional<std::string> why_no_event_can_be_saved(const ServerSettings& settings) {
+  namespace fs = std::filesystem;
+  if (settings.save_failed.empty()) return std::nullopt;
+  std::error_code ignored;
+  fs::path nearest = fs::absolute(settings.save_failed);
+  while (!fs::exists(fs::symlink_status(nearest, ignored))) nearest = nearest.parent_path();
+  // The dot makes the check fail for anything but a folder.
+  if (access((nearest / ".").c_str(), W_OK | X_OK) == 0) return std::nullopt;
+  return fmt::format("no event can be saved in {}, since {} cannot be written to: {}.", settings.save_failed,
+                     nearest.string(), std::generic_category().message(errno));
 }
 
-void reload(GrpcServer& server, Metrics& metrics, const Settings& at_start, const SettingsReader& read_again) {
-  try {
-    FileStamps stamps;
-    Settings settings = read_again(stamps);
-    server.reload(settings.conditions, stamps);
-    log_conditions(server);
-    settings.conditions = at_start.conditions;
-    const bool changed = format_settings(settings) != format_settings(at_start);
-    log(Level::kInfo,
-        changed ? "reloaded the conditions; the other changed settings need a restart" : "reloaded the conditions");
-    metrics.reloaded(true);
-  } catch (const std::exception& error) {
-    log(Level::kError, fmt::format("refused a reload, and keeps the old conditions: {}", explain_error(error)));
-    metrics.reloaded(false);
+/// systemd waits for this before `systemctl start` succeeds. The protocol is one datagram; see sd_notify(3).
+void tell_systemd_of_readiness() {
+  const char* const variable = std::getenv("NOTIFY_SOCKET");
+  if (variable == nullptr) return;
+  sockaddr_un target = {.sun_family = AF_UNIX, .sun_path = {}};
+  const std::size_t length = std::string_view(variable).copy(target.sun_path, sizeof(target.sun_path));
+  if (target.sun_path[0] == '@') target.sun_path[0] = '\0';  // a socket that is no file
+  constexpr std::string_view kReady = "READY=1";
+  const Socket link(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (sendto(link.descriptor(), kReady.data(), kReady.size(), MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&target),
+             offsetof(sockaddr_un, sun_path) + length) < 0) {
+    log(Level::kError, fmt::format("cannot tell systemd at {} that the server is ready: {}", variable,
+                                   std::generic_category().message(errno)));
   }
 }
 
@@ -90,8 +100,11 @@ Signals::Order next_order(Signals& signals) {
 
 int run(const Settings& settings, const SettingsReader& read_again) {
   prepare_process(settings.server);
-  Signals signals(std::chrono::duration<float>(settings.server.drain_seconds));
+  Signals signals(std::chrono::duration<float>(settings.server.linger_seconds),
+                  std::chrono::duration<float>(settings.server.drain_seconds));
   const Ports ports(settings.server);
+  // Serving matters more than saving, and the folder may be mended later.
+  if (const auto cause = why_no_event_can_be_saved(settings.server)) log(Level::kWarning, *cause);
   std::atomic<bool> ready = false;
   const HttpServer health(ports.health, "health", health_pages(ready));
   log(Level::kInfo, fmt::format("health on http://{}/readyz", health.address().text()));
@@ -116,8 +129,18 @@ int run(const Settings& settings, const SettingsReader& read_again) {
     log_conditions(server);
     log(Level::kInfo, fmt::format("metrics on http://{}/metrics", exposer.address().text()));
     log(Level::kInfo, "listening on " + server.address().text());
-    while (next_order(signals) == Signals::Order::kReload) reload(server, metrics, settings, read_again);
+    tell_systemd_of_readiness();
+    while (next_order(signals) == Signals::Order::kReload) {
+      const bool ok = reload(server, read_again);
+      metrics.reloaded(ok);
+      signals.answer_reload(ok);
+    }
     ready = false;
+    if (signals.lingers()) {
+      server.stop_being_ready();
+      log(Level::kInfo, fmt::format("no longer ready, but serving for {} s more", settings.server.linger_seconds));
+      signals.wait_while_lingering();
+    }
     log(Level::kInfo, "stopping on " + signals.cause_of_stop());
   }
   log_suppressed_warnings();
@@ -129,6 +152,7 @@ int run(const Settings& settings, const SettingsReader& read_again) {
 
 void check_server_settings(const ServerSettings& settings) {
   const Ports checked(settings);
+  if (const auto cause = why_no_event_can_be_saved(settings)) throw Error(*cause);
 }
 
 int serve(const Settings& settings, const SettingsReader& read_again) {

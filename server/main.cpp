@@ -1,4 +1,5 @@
 // pixeltrack-server: the command line.
+#include <climits>
 #include <functional>
 #include <iostream>
 #include <string>
@@ -31,10 +32,13 @@ class ServerFlags {
     add("--tls-cert", "FILE", &S::tls_cert, "The server's certificate and its chain, as PEM");
     add("--tls-key", "FILE", &S::tls_key, "Its private key");
     add("--tls-client-ca", "FILE", &S::tls_client_ca, "Clients must show a certificate from these authorities");
-    add("--token-file", "FILE", &S::token_file, "Clients must send this bearer token");
+    add("--token-file", "FILE", &S::token_file, "Clients must send this bearer token, or either of two");
     overrides(app.add_flag("--insecure", given_.insecure, "Allow gRPC in plain text beyond loopback"), &S::insecure);
     add("--save-failed", "DIR", &S::save_failed,
         "Keep failed and slow events here, for pixeltrack-standalone --replay");
+    add("--linger", "SECONDS", &S::linger_seconds, "After SIGTERM, turn not ready but serve this long (default: 0)")
+        ->check(CLI::Range(0.0, 3600.0));
+    app.add_flag("--sonic", lists_sonic_models_, "Also list NAME-sonic for each preset, which never refuses an event");
     const auto set_format = [this](const std::string& name) {
       given_.log_format = name == "json" ? LogFormat::kJson : LogFormat::kText;
     };
@@ -42,8 +46,14 @@ class ServerFlags {
               &S::log_format)
         ->type_name("")
         ->check(CLI::IsMember({"text", "json"}));
+    app.add_option("--reload", server_to_reload_, "Have a running server reload, and exit with 1 if it refuses")
+        ->type_name("PID")
+        ->check(CLI::Range(1, INT_MAX))
+        ->excludes("--check-config");
   }
 
+  /// 0 unless `--reload` is given.
+  pid_t server_to_reload() const { return server_to_reload_; }
   bool check_only() const { return settings_.check_only(); }
   const std::string& settings_file() const { return settings_.file; }
 
@@ -52,6 +62,7 @@ class ServerFlags {
     Settings settings = settings_.read();
     backends_.apply(settings.runtime);
     for (const auto& apply : overrides_) apply(settings.server);
+    if (lists_sonic_models_) settings.server.kserve.list_sonic_models = true;
     apply_data_flag(data_, settings);
     return settings;
   }
@@ -75,11 +86,17 @@ class ServerFlags {
   SettingsFlags settings_;
   BackendFlags backends_;
   std::string data_;
+  bool lists_sonic_models_ = false;
+  pid_t server_to_reload_ = 0;
   ServerSettings given_;
   std::vector<std::function<void(ServerSettings&)>> overrides_;
 };
 
 int check_or_serve(const ServerFlags& flags) {
+  if (flags.server_to_reload() > 0) {
+    ask_for_reload(flags.server_to_reload());
+    return 0;
+  }
   const Settings settings = flags.read();
   if (flags.check_only()) {
     check_server_settings(settings.server);

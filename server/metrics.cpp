@@ -9,6 +9,7 @@
 
 #include <array>
 #include <atomic>
+#include <cmath>
 #include <ctime>
 #include <fstream>
 #include <mutex>
@@ -81,8 +82,8 @@ void sample_backend(const Backend& backend, Series& now) {
 
 /// These two metrics have Triton's names. SuperSONIC scales on their ratio, which is the mean wait in the queue, so
 /// events that gave up waiting count too.
-void sample_preset(const Metrics::PresetTotals& preset, Series& now) {
-  const Labels labels = {{"model", preset.name}, {"version", kModelVersion}};
+void sample_preset(const std::string& model, const Metrics::PresetTotals& preset, Series& now) {
+  const Labels labels = {{"model", model}, {"version", kModelVersion}};
   now.counter("nv_inference_exec_count", "Events that have left the queue.", labels)
       .Increment(preset.ok.queued + preset.failed.queued);
   now.counter("nv_inference_queue_duration_us", "Their time in the queue.", labels)
@@ -141,7 +142,11 @@ struct Metrics::State : Series {
     for (const auto& backend : backends) sample_backend(*backend, now);
     sample_process(now);
     const std::lock_guard lock(mutex);
-    for (const PresetTotals& preset : presets) sample_preset(preset, now);
+    for (const auto& [model, totals] : presets) sample_preset(model, totals, now);
+    const double time = Duration(std::chrono::system_clock::now().time_since_epoch()).count();
+    now.gauge("pixeltrack_certificate_remaining_seconds",
+              "Until the server's certificate expires; infinite without TLS.")
+        .Set(certificate_expiry - time);
     for (const Labels& set : conditions) {
       now.gauge("pixeltrack_conditions_coverage_info", "Always 1; the labels say which runs a set covers.", set).Set(1);
       now.gauge("pixeltrack_conditions_info", "Always 1; the labels name a set of conditions in force.",
@@ -162,7 +167,9 @@ struct Metrics::State : Series {
   const Scheduler* scheduler = nullptr;
   std::vector<Labels> conditions;
   std::vector<Labels> preset_hashes;
-  std::vector<PresetTotals> presets;
+  std::map<std::string, PresetTotals> presets;
+
+  std::atomic<double> certificate_expiry = HUGE_VAL;  ///< in seconds since the Unix epoch
 
   struct BackendSeries {
     std::array<Counter*, kStatuses.size()> events = {};
@@ -185,16 +192,18 @@ struct Metrics::State : Series {
       counters("pixeltrack_cut_offs_total", "Calls and connections that the server closed.", "reason",
                {"stalled", "oversized", "connections"});
   std::vector<Counter*> reloads =
-      counters("pixeltrack_reloads_total", "Reloads of the conditions.", "outcome", {"ok", "refused"});
+      counters("pixeltrack_reloads_total", "Reloads of the conditions, presets, certificates and tokens.", "outcome",
+               {"ok", "refused"});
   std::vector<Counter*> saves = counters(
       "pixeltrack_saved_events_total", "Failed or slow events that were to be saved.", "outcome", {"saved", "dropped"});
   Gauge& in_flight = gauge("pixeltrack_events_in_flight", "Events queued or being worked on.");
   Gauge& held_events = gauge("pixeltrack_held_events", "Events in flight, and those whose replies wait to be read.");
   Gauge& held_bytes = gauge("pixeltrack_held_bytes", "Size of their requests or replies.");
   Gauge& shared_bytes = gauge("pixeltrack_shared_bytes", "Size of the memory that is shared with clients.");
+  Gauge& waiting_calls = gauge("pixeltrack_waiting_calls", "Unary calls that wait to be read.");
   Gauge& open_streams = gauge("pixeltrack_open_streams", "Streams of events that are open.");
   Gauge& open_connections = gauge("pixeltrack_open_connections", "Connections to the gRPC port.");
-  Gauge& ready = gauge("pixeltrack_ready", "1 while the server takes events.");
+  Gauge& ready = gauge("pixeltrack_ready", "1 while the server asks for events.");
   Histogram& wait = times("pixeltrack_queue_wait_seconds", "Time that an event waited for a worker.");
   Histogram& latency = times("pixeltrack_event_latency_seconds",
                              "Time from reading a request to having its reply, the wait in the queue included.");
@@ -228,7 +237,7 @@ Metrics::Summary Metrics::summary() const {
   return summary;
 }
 
-Metrics::PresetTotals Metrics::preset_totals(std::size_t preset) const {
+Metrics::PresetTotals Metrics::preset_totals(const std::string& preset) const {
   const std::lock_guard lock(state_->mutex);
   return state_->presets.at(preset);
 }
@@ -260,11 +269,16 @@ void Metrics::event_cancelled() {
   state_->in_flight.Decrement();
 }
 
+void Metrics::waiting_call_cancelled(Duration waited) {
+  state_->cancelled.Increment();
+  event_waited(waited);
+}
+
 void Metrics::event_was_slow() {
   state_->slow.Increment();
 }
 
-void Metrics::preset_used(std::size_t preset, bool ok, std::optional<Duration> in_queue, Duration latency) {
+void Metrics::preset_used(const std::string& preset, bool ok, std::optional<Duration> in_queue, Duration latency) {
   const std::lock_guard lock(state_->mutex);
   PresetTotals& totals = state_->presets.at(preset);
   totals.last_event = std::chrono::system_clock::now();
@@ -302,8 +316,7 @@ void Metrics::watch(const Scheduler* scheduler) {
 
 void Metrics::set_presets(std::span<const Preset> presets) {
   const std::lock_guard lock(state_->mutex);
-  state_->presets.clear();
-  for (const Preset& preset : presets) state_->presets.push_back({preset.name});
+  for (const Preset& preset : presets) state_->presets.try_emplace(preset.name);
   state_->preset_hashes.clear();
   for (const Preset& preset : presets) state_->preset_hashes.push_back({{"name", preset.name}, {"hash", preset.hash}});
 }
@@ -323,6 +336,14 @@ void Metrics::set_held(std::size_t events, std::size_t bytes) {
 
 void Metrics::add_shared_bytes(std::int64_t change) {
   state_->shared_bytes.Increment(change);
+}
+
+void Metrics::set_certificate_expiry(std::optional<std::chrono::sys_seconds> expiry) {
+  state_->certificate_expiry = expiry ? Duration(expiry->time_since_epoch()).count() : HUGE_VAL;
+}
+
+void Metrics::set_waiting_calls(std::size_t calls) {
+  state_->waiting_calls.Set(calls);
 }
 
 void Metrics::set_open_streams(std::size_t streams) {

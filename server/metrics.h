@@ -46,7 +46,6 @@ class Metrics {
       Duration latency = {};
     };
 
-    std::string name;
     Sums ok = {};
     Sums failed = {};  ///< includes the cancelled events
     std::chrono::system_clock::time_point last_event = {};
@@ -59,16 +58,18 @@ class Metrics {
   /// The text of /metrics, in Prometheus's format.
   std::string page() const;
   Summary summary() const;
-  /// Here and below, `preset` is an index into the list that `set_presets` was given.
-  PresetTotals preset_totals(std::size_t preset) const;
+  /// Here and below, `preset` is a name that `set_presets` has been given at some time.
+  PresetTotals preset_totals(const std::string& preset) const;
 
   void event_accepted(std::size_t request_bytes, bool in_shared_memory);
   void event_waited(Duration in_queue);
   /// Here and in `batch_done`, `backend` is an index into the constructor's `backends`.
   void event_answered(std::size_t backend, const Result& result, std::size_t reply_bytes, Duration latency);
   void event_cancelled();
+  /// A unary call that has gone while it waited for a place counts as a cancelled event, though it was never read.
+  void waiting_call_cancelled(Duration waited);
   void event_was_slow();
-  void preset_used(std::size_t preset, bool ok, std::optional<Duration> in_queue, Duration latency);
+  void preset_used(const std::string& preset, bool ok, std::optional<Duration> in_queue, Duration latency);
   void event_saved(bool saved);
   void batch_done(std::size_t backend, std::size_t events);
   void call_refused(Refusal reason);
@@ -77,11 +78,15 @@ class Metrics {
 
   /// Shows the scheduler's queue and workers. Call this with null before the scheduler is destroyed.
   void watch(const Scheduler* scheduler);
+  /// The totals of a preset outlast a reload, even one that removes it.
   void set_presets(std::span<const Preset> presets);
   void set_conditions(std::span<const ConditionsSet> sets);
   void set_held(std::size_t events, std::size_t bytes);
   /// `change` may be negative.
   void add_shared_bytes(std::int64_t change);
+  /// Nothing for a server without TLS.
+  void set_certificate_expiry(std::optional<std::chrono::sys_seconds> expiry);
+  void set_waiting_calls(std::size_t calls);
   void set_open_streams(std::size_t streams);
   void set_open_connections(std::size_t connections);
   void set_ready(bool ready);

@@ -21,9 +21,20 @@ grpc::Status status_in_place_of(const std::optional<Reply>& reply) {
 
 }  // namespace
 
-Calls::Call::Call(Calls& calls, grpc::CallbackServerContext& context, const Method& method, std::shared_ptr<Peer> peer)
+Calls::Call::Call(Calls& calls, grpc::CallbackServerContext& context, const Method& method, std::shared_ptr<Peer> peer,
+                  bool waits)
     : calls_(calls), context_(context), method_(method), peer_(std::move(peer)) {
+  if (waits) without_place_since_ = waiting_since_;
   advance(std::unique_lock(mutex_));
+}
+
+void Calls::Call::give_a_place() {
+  std::unique_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  waited_for_place_ = now - without_place_since_.value_or(now);
+  without_place_since_.reset();
+  waiting_since_ = now;
+  advance(std::move(lock));
 }
 
 void Calls::Call::end_with(const grpc::Status& status) {
@@ -36,7 +47,7 @@ void Calls::Call::cancel_if_stalled(Clock::time_point now, std::chrono::duration
   using Seconds = std::chrono::duration<float>;
   constexpr float kLeastBytesPerSecond = 50e6;
   std::unique_lock lock(mutex_);
-  const bool waiting = writing() || (unary() && !end_);
+  const bool waiting = writing() || (unary() && reading_ && !end_);
   patience += Seconds(static_cast<float>(outgoing_bytes_) / kLeastBytesPerSecond);
   if (!waiting || now - waiting_since_ < std::min(patience, Seconds(calls_.settings_.stall_seconds)) || gone_) return;
   calls_.metrics_.cut_off(CutOff::kStalled);
@@ -56,7 +67,7 @@ void Calls::Call::OnReadDone(bool ok) {
   using grpc::StatusCode;
   if (!ok)
     return end_with(unary() ? grpc::Status(StatusCode::INVALID_ARGUMENT, "the call has no request") : grpc::Status::OK);
-  peer_->progressed = true;
+  peer_->account_for(incoming_.Length());
   // A batch of one event is a few bytes larger than its request.
   const std::size_t limit = calls_.settings_.max_request_bytes + (method_.batches ? kMaxFieldStartBytes : 0);
   std::optional<Message> message = take_message(incoming_, limit);
@@ -72,6 +83,9 @@ void Calls::Call::OnReadDone(bool ok) {
       return end_with({StatusCode::INVALID_ARGUMENT, error.what()});
     }
     message.reset();
+    // A batch in shared memory is so small that the headers around it are no small share.
+    constexpr std::size_t kHeaderBytes = 128;
+    if (!requests.empty() && requests.back().is_shared) peer_->account_for(kHeaderBytes);
   }
   // An oversized request that comes alone is answered at once, and so holds nothing.
   if (requests.size() == 1 && requests.front().size() > calls_.dispatcher_.held_bytes(requests.front())) held = 0;
@@ -82,6 +96,7 @@ void Calls::Call::OnReadDone(bool ok) {
   if (const std::shared_ptr<const void> counted = lease(held)) {
     for (Message& request : requests) {
       if (!request.is_shared) request.lease = counted;
+      request.waited_unread = waited_for_place_;
       unstarted_.push_back(std::move(request));
     }
     has_just_read_ = true;
@@ -233,7 +248,7 @@ void Calls::Call::advance(std::unique_lock<std::mutex> lock) {
   if (!submitting_ && unstarted_.empty()) {
     if (end_) {
       if (unanswered() == 0 && !std::exchange(finished_, true)) Finish(*end_);
-    } else if (!reading_ && wants_a_request()) {
+    } else if (!reading_ && !without_place_since_ && wants_a_request()) {
       reading_ = true;
       StartRead(&incoming_);
     }

@@ -14,7 +14,13 @@ namespace pixeltrack {
 /// A call lasts until each of its events has come back from the dispatcher, even if its client has gone.
 class Calls::Call final : public grpc::ServerGenericBidiReactor, public Recipient {
  public:
-  Call(Calls& calls, grpc::CallbackServerContext& context, const Method& method, std::shared_ptr<Peer> peer);
+  /// A call that `waits` reads nothing until `give_a_place`.
+  Call(Calls& calls, grpc::CallbackServerContext& context, const Method& method, std::shared_ptr<Peer> peer,
+       bool waits);
+
+  // These two need the mutex of `Calls`.
+  void give_a_place();
+  std::optional<Clock::time_point> waits_for_a_place_since() const { return without_place_since_; }
 
   /// Accepts no more events, and ends the call with `status` once the accepted events are answered. If the call is
   /// already ending, it keeps its earlier status.
@@ -71,6 +77,8 @@ class Calls::Call final : public grpc::ServerGenericBidiReactor, public Recipien
   std::atomic<std::size_t> bytes_ = 0;  ///< what this call holds of the `Budget`
 
   std::mutex mutex_;
+  std::optional<Clock::time_point> without_place_since_;
+  Clock::duration waited_for_place_ = {};
   std::deque<Message> unstarted_;  ///< requests that have been read, and wait for the call's turn
   int working_ = 0;                ///< events with the dispatcher
   std::deque<Reply> replies_;      ///< waiting to be written

@@ -1,7 +1,8 @@
-// All calls that carry events. This admits or refuses each new call, cancels stalled calls, and drains them at a stop.
+// All calls that carry events. This admits each new call, has it wait or refuses it. It cancels stalled calls, and
+// drains the calls at a stop.
 //
 // To gRPC, every such call is a stream of raw bytes, even a unary call. Otherwise gRPC would read a unary request
-// before the call could be refused, and would end a stream at the first message that does not parse.
+// before the call could be held back, and would end a stream at the first message that does not parse.
 #pragma once
 
 #include <grpcpp/generic/async_generic_service.h>
@@ -16,6 +17,7 @@
 #include "server/budget.h"
 #include "server/dispatcher.h"
 #include "server/grpc/listener.h"
+#include "server/grpc/waiting_calls.h"
 
 namespace pixeltrack {
 
@@ -25,6 +27,9 @@ struct Method {
   bool batches = false;  ///< each message holds any number of events
 };
 
+/// The most unary calls that may wait for a place. They are not read meanwhile, but gRPC buffers what each sends ahead.
+int max_waiting_calls(const ServerSettings& settings);
+
 /// It must outlive the gRPC server.
 class Calls {
  public:
@@ -33,13 +38,14 @@ class Calls {
   /// `settings.max_events_per_stream` must not be 0.
   Calls(Dispatcher& dispatcher, const SharedMemories& memories, Metrics& metrics, const ServerSettings& settings);
 
-  /// Admits or refuses a new call. Returns gRPC's handler for it, which deletes itself when the call is done.
+  /// Returns gRPC's handler for a new call, which deletes itself when the call is done.
   grpc::ServerGenericBidiReactor* start(grpc::CallbackServerContext& context, const Method& method,
                                         std::shared_ptr<Peer> peer);
 
-  /// Refuses further events. Each stream ends with UNAVAILABLE once the events that it has accepted are answered.
-  /// Returns when no call is left, or else at `deadline`.
+  /// Refuses further calls. Unary calls are served, those that wait too, and each stream ends with UNAVAILABLE once the
+  /// events that it has accepted are answered. Returns when no call is left, or else at `deadline`.
   void drain(Clock::time_point deadline);
+  bool is_draining() const { return draining_; }
 
   Clock::time_point last_reply() const { return last_reply_; }
 
@@ -47,10 +53,13 @@ class Calls {
   class Call;
 
   grpc::Status refuse_as_full(std::string_view setting);
-  /// Needs the mutex.
-  grpc::Status admission(bool unary, const Peer& peer);
-  /// Counts a call in or out. Needs the mutex.
+  // These four need the mutex.
+  bool has_a_unary_place(const Peer& peer) const;
+  grpc::Status admission(bool unary, bool waits, const Peer& peer);
+  /// Counts a call that has a place in or out.
   void count(bool unary, Peer& peer, int change);
+  void give_places_to_waiting_calls();
+
   void remove(Call& call);
   void cancel_stalled_calls(const std::stop_token& stopped);
 
@@ -64,10 +73,11 @@ class Calls {
 
   std::mutex mutex_;  ///< is locked before a call's own mutex, never after it
   std::condition_variable_any emptied_;
-  bool draining_ = false;
+  std::atomic<bool> draining_ = false;
   int unary_calls_ = 0;
   int streams_ = 0;
   std::unordered_set<Call*> calls_;
+  WaitingCalls<Call> waiting_;  ///< those of `calls_` that have no place
   std::jthread watch_;
 };
 

@@ -1,6 +1,7 @@
 #include "server/grpc/grpc_server.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
@@ -17,8 +18,10 @@
 #include "pixeltrack/error.h"
 #include "proto/batches.h"
 #include "proto/transport.h"
+#include "server/grpc/credentials.h"
 #include "server/grpc/kserve_service.h"
 #include "server/grpc/services.h"
+#include "server/self_check.h"
 
 namespace pixeltrack {
 namespace {
@@ -74,12 +77,12 @@ int to_milliseconds(float seconds) {
 }
 
 Listener::Limits listener_limits(const ServerSettings& settings) {
-  // gRPC's adaptive windows grow to 32 MiB.
-  const std::uint64_t slack = settings.adaptive_windows ? 36 << 20 : 4 << 20;
-  const std::uint64_t per_call = 2 * static_cast<std::uint64_t>(settings.max_request_bytes) + slack;
+  constexpr std::uint64_t kSlack = 4 << 20;
+  const std::uint64_t per_call = 2 * static_cast<std::uint64_t>(settings.max_request_bytes) + kSlack;
   return {.connections = static_cast<std::size_t>(settings.max_connections),
           .bytes_per_call = per_call,
           .bytes = std::max<std::uint64_t>(per_call, settings.max_queued_bytes / 2),
+          .window_bytes = settings.adaptive_windows ? 32U << 20 : 64U << 10,  // the most that gRPC grants
           .unacknowledged_ms = 2 * to_milliseconds(settings.keepalive_seconds)};
 }
 
@@ -94,8 +97,8 @@ void bound_buffers(const ServerSettings& settings, grpc::ServerBuilder& builder)
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   // Pieces also end with each read buffer. Those stay small, as a few unread bytes keep a whole buffer alive.
   builder.AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, 256 << 10);
-  // gRPC makes calls beyond its limit wait, whereas our own limits refuse them at once. So this lies above ours.
-  const int calls = settings.max_streams + settings.max_unary_calls + 64;
+  // Calls beyond gRPC's limit would wait in the client, where no metric shows them. So this lies above our own limits.
+  const int calls = settings.max_streams + settings.max_unary_calls + max_waiting_calls(settings) + 64;
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, calls);
   // The last resort, beyond which gRPC cancels any calls. So it lies above all that our own limits allow.
   constexpr std::size_t kBytesPerCallOrConnection = 256 << 10;
@@ -115,14 +118,20 @@ void keep_alive(const ServerSettings& settings, grpc::ServerBuilder& builder) {
   // 0 is no limit: either end may ping as it likes.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  // This sends a GOAWAY, and lets the calls that are open go on for as long as they like.
+  if (settings.max_connection_seconds > 0) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                               std::max(1, to_milliseconds(settings.max_connection_seconds)));
+  }
 }
 
 }  // namespace
 
 struct GrpcServer::State {
-  State(const Address& address, const Settings& given, const Backends& all_backends, Metrics& all_metrics,
-        const OnFault& on_fault)
+  State(const Address& address, const Access& first_access, const Settings& given, const Backends& all_backends,
+        Metrics& all_metrics, const OnFault& on_fault)
       : settings(given),
+        access(first_access),
         backends(all_backends),
         metrics(all_metrics),
         scheduler(backends,
@@ -145,11 +154,19 @@ struct GrpcServer::State {
     server->GetHealthCheckService()->Shutdown();
   }
 
+  void set_health(bool serving) const {
+    for (const char* service : {"", v1::Reconstruction::service_full_name(), "inference.GRPCInferenceService"}) {
+      server->GetHealthCheckService()->SetServingStatus(service, serving);
+    }
+  }
+
   void publish_info() {
+    metrics.set_certificate_expiry(access.expiry);
     info_service.set_info(describe(listener.address(), settings, backends, scheduler, *dispatcher.catalogue()));
   }
 
   Settings settings;
+  Access access;
   const Backends& backends;
   Metrics& metrics;
   Scheduler scheduler;
@@ -157,16 +174,18 @@ struct GrpcServer::State {
   SharedMemories memories;
   Calls calls;
   Listener listener;
+  Credentials credentials{access, [this] { metrics.call_refused(Refusal::kUnauthenticated); }};
   kserve::Models models{settings};
   EventService event_service{calls, listener, models};
   InfoService info_service{dispatcher, metrics};
-  std::unique_ptr<grpc::Service> kserve_service = kserve::make_service(models, metrics);
+  std::unique_ptr<grpc::Service> kserve_service = kserve::make_service(models, metrics, calls);
   std::unique_ptr<grpc::Server> server;
 };
 
 GrpcServer::GrpcServer(const Address& address, const Access& access, const Settings& settings, const Backends& backends,
                        Metrics& metrics, const OnFault& on_fault)
-    : state_(std::make_unique<State>(address, settings, backends, metrics, on_fault)) {
+    : state_(std::make_unique<State>(address, access, settings, backends, metrics, on_fault)) {
+  const SelfCheck self_check(state_->listener.address());
   state_->scheduler.warm_up();
   state_->publish_info();
   // The workers' threads start only with the first events.
@@ -182,26 +201,40 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
   builder.RegisterService(state_->kserve_service.get());
   builder.RegisterCallbackGenericService(&state_->event_service);
   const std::shared_ptr acceptor = builder.experimental().AddExternalConnectionAcceptor(
-      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-      access.credentials([&metrics] { metrics.call_refused(Refusal::kUnauthenticated); }));
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, state_->credentials.for_grpc());
   state_->server = builder.BuildAndStart();
   if (!state_->server) throw Error("gRPC does not start; the log says why.");
 
-  for (const char* service : {v1::Reconstruction::service_full_name(), "inference.GRPCInferenceService"}) {
-    state_->server->GetHealthCheckService()->SetServingStatus(service, true);
-  }
+  state_->set_health(false);
   metrics.watch(&state_->scheduler);
-  metrics.set_ready(true);
-  state_->listener.start([acceptor, is_unix = address.is_unix(), server = state_->server.get()](int descriptor) {
+  state_->listener.start([acceptor, is_unix = address.is_unix(), server = state_->server.get(),
+                          listening = state_->listener.descriptor()](int descriptor) {
     // The acceptor would give all clients of a Unix socket the same name, whereas this names each by its descriptor.
     if (is_unix) return grpc::AddInsecureChannelFromFd(server, descriptor);
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.listener_fd = listening;  // without it, gRPC 1.83 never reads the connection
     connection.fd = descriptor;
     acceptor->HandleNewConnection(&connection);
   });
+  try {
+    self_check.call(access.has_tls(), std::chrono::seconds(30));
+  } catch (const Error&) {
+    stop();
+    throw;
+  }
+  metrics.set_ready(true);
+  state_->set_health(true);
 }
 
 GrpcServer::~GrpcServer() {
+  stop();
+}
+
+void GrpcServer::stop_being_ready() {
+  state_->stop_being_ready();
+}
+
+void GrpcServer::stop() {
   using std::chrono::milliseconds;
   const auto deadline = Calls::Clock::now() + milliseconds(to_milliseconds(state_->settings.server.drain_seconds));
   state_->stop_being_ready();
@@ -219,12 +252,18 @@ GrpcServer::~GrpcServer() {
   state_->metrics.watch(nullptr);
 }
 
-void GrpcServer::reload(const std::vector<ConditionsSource>& conditions, const FileStamps& stamps) {
-  Settings settings = state_->settings;
-  settings.conditions = conditions;
+void GrpcServer::reload(const Settings& settings, const Access& access, const FileStamps& stamps) {
+  state_->access.expect_same_kind(access);
   state_->dispatcher.reload(settings, stamps);
+  state_->models.offer(settings);
+  state_->credentials.replace(access);
+  state_->access = access;
   state_->settings = settings;
   state_->publish_info();
+}
+
+const Settings& GrpcServer::settings() const {
+  return state_->settings;
 }
 
 std::vector<ConditionsSet> GrpcServer::conditions() const {

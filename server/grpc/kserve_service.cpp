@@ -27,7 +27,8 @@ void set_duration(std::uint64_t count, Metrics::Duration total, inference::Stati
 
 class InferenceService final : public RawService {
  public:
-  InferenceService(const Models& models, const Metrics& metrics) : models_(models), metrics_(metrics) {}
+  InferenceService(const Models& models, const Metrics& metrics, const Calls& calls)
+      : models_(models), metrics_(metrics), calls_(calls) {}
 
   // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define QUERY(Name)                                                                                     \
@@ -57,7 +58,8 @@ class InferenceService final : public RawService {
         answer(query, response);
         bytes = to_buffer(response);
       } else {
-        status = {grpc::StatusCode::INVALID_ARGUMENT, "the request is too large or is no " + query.GetTypeName()};
+        status = {grpc::StatusCode::INVALID_ARGUMENT,
+                  "the request is too large or is no " + std::string(query.GetTypeName())};
       }
     } catch (const NotFound& error) {
       status = {grpc::StatusCode::NOT_FOUND, error.what()};
@@ -67,8 +69,9 @@ class InferenceService final : public RawService {
     return reactor;
   }
 
-  bool ready() const {
-    return metrics_.summary().ready;
+  /// A server that lingers is not ready, but its models are: a job that a proxy sends here must still find them.
+  bool models_are_ready() const {
+    return !calls_.is_draining();
   }
 
   static void answer(const inference::ServerLiveRequest& /*query*/, inference::ServerLiveResponse& response) {
@@ -76,12 +79,16 @@ class InferenceService final : public RawService {
   }
 
   void answer(const inference::ServerReadyRequest& /*query*/, inference::ServerReadyResponse& response) const {
-    response.set_ready(ready());
+    response.set_ready(metrics_.summary().ready);
   }
 
   void answer(const inference::ModelReadyRequest& query, inference::ModelReadyResponse& response) const {
-    models_.find(query.name(), query.version());
-    response.set_ready(ready());
+    try {
+      models_.find(query.name(), query.version());
+      response.set_ready(models_are_ready());
+    } catch (const NotFound&) {
+      response.set_ready(false);  // as Triton answers
+    }
   }
 
   static void answer(const inference::ServerMetadataRequest& /*query*/, inference::ServerMetadataResponse& response) {
@@ -92,16 +99,23 @@ class InferenceService final : public RawService {
   }
 
   void answer(const inference::ModelMetadataRequest& query, inference::ModelMetadataResponse& response) const {
-    response = models_.metadata(query.name(), query.version());
+    response = models_.find(query.name(), query.version())->metadata();
   }
 
   void answer(const inference::ModelConfigRequest& query, inference::ModelConfigResponse& response) const {
-    *response.mutable_config() = models_.config(query.name(), query.version());
+    *response.mutable_config() = models_.find(query.name(), query.version())->config();
   }
 
   void answer(const inference::ModelStatisticsRequest& query, inference::ModelStatisticsResponse& response) const {
-    for (const std::string& name : query.name().empty() ? models_.names() : std::vector{query.name()}) {
-      const Metrics::PresetTotals totals = metrics_.preset_totals(models_.find(name, query.version()));
+    const std::shared_ptr<const std::vector<Model>> all = models_.all();
+    std::vector<std::string> names;
+    if (!query.name().empty()) names.push_back(query.name());
+    // The two models of a preset share their statistics, so the list of all has each preset once.
+    for (const Model& model : *all) {
+      if (query.name().empty() && !model.is_for_sonic) names.push_back(model.name);
+    }
+    for (const std::string& name : names) {
+      const Metrics::PresetTotals totals = metrics_.preset_totals(models_.find(name, query.version())->preset);
       inference::ModelStatistics& model = *response.add_model_stats();
       model.set_name(name);
       model.set_version(kModelVersion);
@@ -113,6 +127,8 @@ class InferenceService final : public RawService {
       set_duration(totals.failed.events, totals.failed.latency, *times.mutable_fail());
       set_duration(totals.ok.events, totals.ok.waited, *times.mutable_queue());
       set_duration(totals.ok.events, totals.ok.latency - totals.ok.waited, *times.mutable_compute_infer());
+      set_duration(totals.ok.events, {}, *times.mutable_compute_input());
+      set_duration(totals.ok.events, {}, *times.mutable_compute_output());
     }
   }
 
@@ -120,11 +136,13 @@ class InferenceService final : public RawService {
     if (!query.repository_name().empty()) {
       throw NotFound(fmt::format("there is no repository {}; name none", quoted_name(query.repository_name())));
     }
-    const bool is_ready = ready();
+    const bool is_ready = models_are_ready();
     if (query.ready() && !is_ready) return;
-    for (const std::string& name : models_.names()) {
+    const std::shared_ptr<const std::vector<Model>> all = models_.all();
+    for (const Model& offered : *all) {
+      if (!offered.is_listed) continue;
       inference::RepositoryIndexResponse::ModelIndex& model = *response.add_models();
-      model.set_name(name);
+      model.set_name(offered.name);
       model.set_version(kModelVersion);
       model.set_state(is_ready ? "READY" : "UNAVAILABLE");
       if (!is_ready) model.set_reason("the server is stopping");
@@ -133,12 +151,13 @@ class InferenceService final : public RawService {
 
   const Models& models_;
   const Metrics& metrics_;
+  const Calls& calls_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_service(const Models& models, const Metrics& metrics) {
-  return std::make_unique<InferenceService>(models, metrics);
+std::unique_ptr<grpc::Service> make_service(const Models& models, const Metrics& metrics, const Calls& calls) {
+  return std::make_unique<InferenceService>(models, metrics, calls);
 }
 
 }  // namespace pixeltrack::kserve

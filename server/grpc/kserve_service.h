@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "server/grpc/calls.h"
 #include "server/kserve/models.h"
 #include "server/metrics.h"
 
@@ -12,7 +13,7 @@ class Service;
 
 namespace pixeltrack::kserve {
 
-/// `models` and `metrics` must outlive the service.
-std::unique_ptr<grpc::Service> make_service(const Models& models, const Metrics& metrics);
+/// All three must outlive the service.
+std::unique_ptr<grpc::Service> make_service(const Models& models, const Metrics& metrics, const Calls& calls);
 
 }  // namespace pixeltrack::kserve

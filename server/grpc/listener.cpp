@@ -14,6 +14,7 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <vector>
 
@@ -61,6 +62,15 @@ std::uint64_t bytes_received(const Socket& socket) {
   socklen_t size = sizeof(info);
   getsockopt(socket.descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size);
   return info.tcpi_bytes_received;
+}
+
+/// The process's resident memory in bytes, without mapped files and shared memory.
+std::optional<std::uint64_t> private_memory() {
+  std::uint64_t size = 0;
+  std::uint64_t resident = 0;
+  std::uint64_t shared = 0;
+  if (!(std::ifstream("/proc/self/statm") >> size >> resident >> shared)) return std::nullopt;
+  return (resident - shared) * sysconf(_SC_PAGESIZE);
 }
 
 bool has_unacknowledged_bytes(const Socket& socket) {
@@ -124,6 +134,7 @@ void Listener::close_port() {
 void Listener::start(std::function<void(int)> adopt) {
   adopt_ = std::move(adopt);
   limits_.connections = affordable_connections(limits_.connections);
+  memory_ = private_memory().value_or(0);
   thread_ = std::jthread([this](const std::stop_token& stopped) { run(stopped); });
 }
 
@@ -233,6 +244,7 @@ bool Listener::hand_over(Connection connection, std::string key) {
   if (key.empty()) key = fmt::format("fd:{}", copy);
   {
     const std::lock_guard lock(mutex_);
+    connection.memory_before = memory_;
     connections_.erase(key);
     connections_.emplace(key, std::move(connection));
   }
@@ -262,30 +274,55 @@ void Listener::forget_closed() {
   }
 }
 
-void Listener::bound_incomplete_messages() {
-  // Up to this many bytes between two looks are not counted, or pings and health checks would add up over the days.
+void Listener::count_incomplete(Connection& connection, std::optional<std::uint64_t> memory) const {
+  // This many bytes between two looks are let off, or pings and health checks would add up over the days.
   constexpr std::uint64_t kChatterBytes = 4096;
+  // Taken first, so that the kernel's count includes all these bytes.
+  const std::uint64_t accounted = connection.peer->accounted.exchange(0) + kChatterBytes;
+  const std::uint64_t received = newly_received(connection);
+  connection.incomplete += received - std::min(accounted, received);
+  // Bytes of earlier looks go only with complete requests, so that a message that comes slowly still adds up.
+  const std::uint64_t spare = accounted - std::min(accounted, received + kChatterBytes);
+  connection.incomplete -= std::min(spare, connection.incomplete);
+  if (!memory) return;
+  // gRPC drops the bytes of cancelled and refused calls without telling. Those take no memory, so the count is capped
+  // at what the process has grown by.
+  connection.incomplete = std::min(connection.incomplete, *memory - std::min(connection.memory_before, *memory));
+  if (connection.incomplete == 0) connection.memory_before = *memory;
+}
+
+std::uint64_t Listener::excess(const Connection& connection) const {
+  const Peer& peer = *connection.peer;
+  const std::uint64_t windows = limits_.window_bytes * (peer.streams + peer.unary_calls + peer.waiting_calls);
+  return connection.incomplete - std::min(windows, connection.incomplete);
+}
+
+void Listener::bound_incomplete_messages() {
+  const std::optional<std::uint64_t> memory = private_memory();
+  memory_ = memory.value_or(0);
+  std::vector<std::pair<std::uint64_t, Connections::value_type*>> excesses;
   std::uint64_t total = 0;
   for (auto& entry : connections_) {
-    Connection& connection = entry.second;
-    if (const std::uint64_t bytes = newly_received(connection); bytes > kChatterBytes) connection.incomplete += bytes;
-    Peer& peer = *connection.peer;
-    if (peer.progressed.exchange(false)) connection.incomplete = 0;
-    if (connection.incomplete > limits_.bytes_per_call * std::max(1, peer.streams + peer.unary_calls)) cut_off(entry);
-    total += connection.incomplete;
+    count_incomplete(entry.second, memory);
+    const Peer& peer = *entry.second.peer;
+    const std::uint64_t bytes = excess(entry.second);
+    if (bytes > limits_.bytes_per_call * std::max(1, peer.streams + peer.unary_calls)) {
+      cut_off(entry);
+    } else if (bytes > 0) {
+      excesses.emplace_back(bytes, &entry);
+      total += bytes;
+    }
   }
   while (total > limits_.bytes) {
-    auto& largest = *std::max_element(connections_.begin(), connections_.end(), [](const auto& a, const auto& b) {
-      return a.second.incomplete < b.second.incomplete;
-    });
-    total -= largest.second.incomplete;
-    cut_off(largest);
+    auto& [bytes, largest] = *std::max_element(excesses.begin(), excesses.end());
+    total -= std::exchange(bytes, 0);
+    cut_off(*largest);
   }
 }
 
 void Listener::cut_off(Connections::value_type& connection) {
   metrics_.cut_off(CutOff::kOversized);
-  log(Level::kWarning, fmt::format("cut off {}, which has sent {} bytes without completing a message", connection.first,
+  log(Level::kWarning, fmt::format("cut off {}, which has sent {} bytes that complete no message", connection.first,
                                    std::exchange(connection.second.incomplete, 0)));
   // A linger time of 0 closes with a TCP reset, which reaches even a client that is blocked in a write.
   const linger at_once = {1, 0};

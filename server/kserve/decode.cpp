@@ -88,12 +88,8 @@ void expect_no_parameters(const Given& given) {
                           quoted_name(given.parameters().begin()->first)));
 }
 
-/// Checks a tensor's shape against its bytes. Every input has one dimension.
-void check_input(const ModelInferRequest::InferInputTensor& given, const Tensor& input) {
-  if (given.datatype() != input.datatype()) {
-    throw Error(fmt::format("`{}` has the datatype {}, but must be {}", input.name, quoted_name(given.datatype()),
-                            input.datatype()));
-  }
+/// Every input has one dimension.
+void check_shape(const ModelInferRequest::InferInputTensor& given, const Tensor& input, std::size_t bytes) {
   if (given.shape_size() != 1) {
     throw Error(fmt::format("`{}` has a shape of {} dimensions, but must be [{}]", input.name, given.shape_size(),
                             input.shape[0]));
@@ -101,16 +97,20 @@ void check_input(const ModelInferRequest::InferInputTensor& given, const Tensor&
   if (input.shape[0] != kAny && given.shape(0) != input.shape[0]) {
     throw Error(fmt::format("`{}` has the shape [{}], but must be [{}]", input.name, given.shape(0), input.shape[0]));
   }
+  if (bytes % input.row_bytes == 0 && std::cmp_equal(bytes / input.row_bytes, given.shape(0))) return;
+  throw Error(fmt::format("`{}` has {} bytes, which disagrees with its shape, {} [{}]", input.name, bytes,
+                          input.datatype(), given.shape(0)));
+}
+
+void check_input(const ModelInferRequest::InferInputTensor& given, const Tensor& input) {
+  if (given.datatype() != input.datatype()) {
+    throw Error(fmt::format("`{}` has the datatype {}, but must be {}", input.name, quoted_name(given.datatype()),
+                            input.datatype()));
+  }
   expect_no_parameters(given);
   if (given.contents().ByteSizeLong() > 0) {
     throw Error(fmt::format("`{}` has typed `contents`; use raw_input_contents in their place", input.name));
   }
-}
-
-void check_size(const ModelInferRequest::InferInputTensor& given, const Tensor& input, std::size_t bytes) {
-  if (bytes % input.row_bytes == 0 && std::cmp_equal(bytes / input.row_bytes, given.shape(0))) return;
-  throw Error(fmt::format("`{}` has {} bytes, which disagrees with its shape, {} [{}]", input.name, bytes,
-                          input.datatype(), given.shape(0)));
 }
 
 template <class List>
@@ -132,11 +132,17 @@ void read_inputs(const ModelInferRequest& fields, const Contents& contents, Requ
     throw Error(
         fmt::format("the request has {} inputs but {} raw_input_contents", fields.inputs_size(), contents.count));
   }
+  static const std::size_t kHitSizeY = place_of("input_hit_size_y", inputs(), "input");
+  // SONIC sends every listed input, and one that its module has not filled has its full shape and no bytes. So an
+  // optional input without bytes counts as absent. Without `raw`, the columns of hits are not optional.
   const auto bytes_of = [&](std::size_t input) -> std::optional<PieceReader> {
     const std::optional<int> position = positions[input];
     if (!position) return std::nullopt;
-    check_size(fields.inputs(*position), inputs()[input], contents.first[*position].left());
-    return contents.first[*position];
+    const PieceReader& bytes = contents.first[*position];
+    const bool is_needed = input == kRaw || (!positions[kRaw] && input > kFromBeamSpot && input != kHitSizeY);
+    if (bytes.left() == 0 && !is_needed) return std::nullopt;
+    check_shape(fields.inputs(*position), inputs()[input], bytes.left());
+    return bytes;
   };
   if (const auto bytes = bytes_of(kEventId)) request.label = read_event_id(*bytes);
   if (auto bytes = bytes_of(kBeamSpot)) {
@@ -162,7 +168,7 @@ void read_inputs(const ModelInferRequest& fields, const Contents& contents, Requ
   if (raw) read_raw(*raw, request);
 }
 
-void choose_outputs(const ModelInferRequest& fields, const Models& models, Request& request) {
+void choose_outputs(const ModelInferRequest& fields, const Model& model, Request& request) {
   std::vector<std::size_t>& chosen = request.kserve.outputs;
   for (const auto& given : fields.outputs()) {
     const std::size_t output = place_of(given.name(), outputs(), "output");
@@ -172,7 +178,13 @@ void choose_outputs(const ModelInferRequest& fields, const Models& models, Reque
     expect_no_parameters(given);
     chosen.push_back(output);
   }
-  if (chosen.empty()) chosen = models.listed_outputs(models.find(fields.model_name(), fields.model_version()));
+  if (chosen.empty()) chosen = model.listed_outputs;
+  const auto is_status = [](std::size_t place) { return outputs()[place].name == "status"; };
+  if (model.is_for_sonic && std::ranges::none_of(chosen, is_status)) {
+    throw Error(
+        fmt::format("a request to `{}` must ask for the output `status`, which tells a refused event from an empty one",
+                    model.name));
+  }
   bool reads_five_hits = false;
   bool reads_all_hits = false;
   for (const std::size_t place : chosen) {
@@ -184,6 +196,7 @@ void choose_outputs(const ModelInferRequest& fields, const Models& models, Reque
   }
   // Only a client that would take the first five hits of a track for all must be kept from longer tracks.
   request.event.products.long_tracks = reads_all_hits || !reads_five_hits;
+  request.kserve.reports_status = model.is_for_sonic;
 }
 
 std::uint64_t time_budget_us(const ModelInferRequest& fields) {
@@ -210,12 +223,15 @@ void InferCodec::decode(PieceReader message, Request& request) const {
   std::string head;
   Contents contents;
   ModelInferRequest fields;
+  // This reads all that the form of the response depends on.
   const auto read_head = [&] {
     // What a failed parse leaves behind may not be UTF-8, and would break the client's stream.
-    if (!fields.ParseFromString(head)) return false;
+    kPicker.expect_to_parse(fields.ParseFromString(head));
     request.kserve.id = fields.id();
-    if (!models_.why_not_found(fields.model_name(), fields.model_version())) request.preset = fields.model_name();
-    return true;
+    const std::shared_ptr<const Model> model = models_.find(fields.model_name(), fields.model_version());
+    request.kserve.model = model->name;
+    request.preset = model->preset;
+    choose_outputs(fields, *model, request);
   };
   try {
     kPicker.pick(message, ModelInferRequest::kRawInputContentsFieldNumber, head, [&](PieceReader content) {
@@ -223,16 +239,20 @@ void InferCodec::decode(PieceReader message, Request& request) const {
       ++contents.count;
     });
   } catch (const Error&) {
-    read_head();
+    try {
+      read_head();
+    } catch (const Error&) {
+      // The first fault is the one to report.
+    }
     throw;
   }
-  kPicker.expect_to_parse(read_head());
-  if (const auto cause = models_.why_not_found(fields.model_name(), fields.model_version())) {
+  try {
+    read_head();
+  } catch (const NotFound&) {
     request.kserve.not_found = true;
-    throw NotFound(*cause);
+    throw;
   }
   read_inputs(fields, contents, request);
-  choose_outputs(fields, models_, request);
   request.time_budget_us = time_budget_us(fields);
 }
 

@@ -38,11 +38,18 @@ Code code_of(Status status) {
   }
 }
 
+/// Whether the event gets its outputs in place of an error. A bad request is the client's fault, which it should not
+/// live with, and an event that has `failed` may be sent again.
+bool gets_outputs(const Request& request, Status status) {
+  return status == Status::kOk ||
+         (request.kserve.reports_status && status != Status::kInvalid && status != Status::kFailed);
+}
+
 ModelInferResponse make_head(const Request& request, const Verdict& verdict, bool stream) {
   ModelInferResponse head;
   head.set_id(request.kserve.id);
-  if (request.preset) {
-    head.set_model_name(*request.preset);
+  if (!request.kserve.model.empty()) {
+    head.set_model_name(request.kserve.model);
     head.set_model_version(kModelVersion);
   }
   auto& parameters = *head.mutable_parameters();
@@ -87,7 +94,7 @@ std::size_t InferCodec::measure(const Request& request, const Verdict& verdict) 
 }
 
 Reply InferCodec::encode(const Request& request, const Verdict& verdict) const {
-  if (verdict.result.status != Status::kOk) return encode_error(request, verdict, stream_);
+  if (!gets_outputs(request, verdict.result.status)) return encode_error(request, verdict, stream_);
 
   ModelInferResponse head = make_head(request, verdict, stream_);
   std::size_t size = 0;

@@ -1,6 +1,7 @@
 #include "server/kserve/models.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -10,6 +11,7 @@ namespace pixeltrack::kserve {
 namespace {
 
 constexpr const char* kPlatform = "pixeltrack";
+constexpr const char* kSonicEnding = "-sonic";
 
 void describe(const Tensor& tensor, inference::ModelMetadataResponse::TensorMetadata& entry) {
   entry.set_name(tensor.name);
@@ -35,52 +37,68 @@ std::string quoted_name(std::string_view text) {
   return fmt::format("`{}{}`", shown, text.size() > kLongest ? "..." : "");
 }
 
-Models::Models(const Settings& settings) : settings_(settings.server.kserve) {
-  const auto add = [&](const std::string& name, const MethodSettings& method) {
-    names_.push_back(name);
-    std::vector<std::size_t>& listed = listed_outputs_.emplace_back();
-    for (std::size_t i = 0; i < outputs().size(); ++i) {
-      if (outputs()[i].is_listed(settings_, method.has_long_tracks())) listed.push_back(i);
-    }
-  };
-  add(kDefaultPreset, settings.reconstruction);
-  for (const Preset& preset : settings.presets) add(preset.name, preset.reconstruction);
-}
-
-std::optional<std::string> Models::why_not_found(std::string_view name, std::string_view version) const {
-  if (std::ranges::count(names_, name) == 0) {
-    return fmt::format("there is no model {}; the server has {}", quoted_name(name), fmt::join(names_, ", "));
-  }
-  if (version.empty() || version == kModelVersion) return std::nullopt;
-  return fmt::format("the model `{}` has no version {}, only {}", name, quoted_name(version), kModelVersion);
-}
-
-std::size_t Models::find(std::string_view name, std::string_view version) const {
-  if (const auto cause = why_not_found(name, version)) throw NotFound(*cause);
-  return std::ranges::find(names_, name) - names_.begin();
-}
-
-inference::ModelMetadataResponse Models::metadata(std::string_view name, std::string_view version) const {
+inference::ModelMetadataResponse Model::metadata() const {
   inference::ModelMetadataResponse model;
-  model.set_name(names_[find(name, version)]);
+  model.set_name(name);
   model.add_versions(std::string(kModelVersion));
   model.set_platform(kPlatform);
-  for (const Tensor& input : inputs()) {
-    if (input.is_listed(settings_)) describe(input, *model.add_inputs());
-  }
-  for (const std::size_t place : listed_outputs(find(name, version))) describe(outputs()[place], *model.add_outputs());
+  for (const std::size_t place : listed_inputs) describe(inputs()[place], *model.add_inputs());
+  for (const std::size_t place : listed_outputs) describe(outputs()[place], *model.add_outputs());
   return model;
 }
 
-inference::ModelConfig Models::config(std::string_view name, std::string_view version) const {
+inference::ModelConfig Model::config() const {
   inference::ModelConfig model;
-  model.set_name(names_[find(name, version)]);
+  model.set_name(name);
   model.set_platform(kPlatform);
-  for (const Tensor& input : inputs()) {
-    if (input.is_listed(settings_)) configure(input, *model.add_input()).set_optional(&input != &inputs()[kRaw]);
-  }
-  for (const std::size_t place : listed_outputs(find(name, version))) configure(outputs()[place], *model.add_output());
+  for (const std::size_t place : listed_inputs)
+    configure(inputs()[place], *model.add_input()).set_optional(place != kRaw);
+  for (const std::size_t place : listed_outputs) configure(outputs()[place], *model.add_output());
   return model;
+}
+
+void Models::offer(const Settings& settings) {
+  const KserveSettings& kserve = settings.server.kserve;
+  auto models = std::make_shared<std::vector<Model>>();
+  for (const bool for_sonic : {false, true}) {
+    const auto add = [&](const std::string& preset, const MethodSettings& method) {
+      Model model = {for_sonic ? preset + kSonicEnding : preset, preset, for_sonic,
+                     !for_sonic || kserve.list_sonic_models};
+      // A preset that is itself named NAME-sonic keeps that name.
+      if (std::ranges::count(*models, model.name, &Model::name) > 0) return;
+      const auto list = [&](const auto& tensors, std::vector<std::size_t>& places) {
+        for (std::size_t i = 0; i < tensors.size(); ++i) {
+          if (tensors[i].is_listed(kserve, method.has_long_tracks(), for_sonic)) places.push_back(i);
+        }
+      };
+      list(inputs(), model.listed_inputs);
+      list(outputs(), model.listed_outputs);
+      models->push_back(std::move(model));
+    };
+    add(kDefaultPreset, settings.reconstruction);
+    for (const Preset& preset : settings.presets) add(preset.name, preset.reconstruction);
+  }
+  const std::lock_guard lock(mutex_);
+  models_ = std::move(models);
+}
+
+std::shared_ptr<const std::vector<Model>> Models::all() const {
+  const std::lock_guard lock(mutex_);
+  return models_;
+}
+
+std::shared_ptr<const Model> Models::find(std::string_view name, std::string_view version) const {
+  const std::shared_ptr<const std::vector<Model>> models = all();
+  const auto found = std::ranges::find(*models, name, &Model::name);
+  if (found == models->end()) {
+    std::vector<std::string_view> names;
+    for (const Model& model : *models) {
+      if (model.is_listed) names.push_back(model.name);
+    }
+    throw NotFound(fmt::format("there is no model {}; the server has {}", quoted_name(name), fmt::join(names, ", ")));
+  }
+  if (version.empty() || version == kModelVersion) return {models, &*found};
+  throw NotFound(fmt::format("the model `{}` has no version {}, only {}", name, quoted_name(version), kModelVersion));
 }
 
 }  // namespace pixeltrack::kserve

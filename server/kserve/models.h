@@ -1,7 +1,11 @@
 // The presets as KServe's models: their names, and how they describe themselves.
+//
+// Each preset is offered twice. The model with its name ends a call with an error if the event gets no result. SONIC
+// would end its whole job at that, so the model NAME-sonic answers OK instead, with empty columns and a status.
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,28 +25,35 @@ class NotFound : public Error {
 /// A client's text for an error: short, and harmless in a log.
 std::string quoted_name(std::string_view text);
 
+struct Model {
+  inference::ModelMetadataResponse metadata() const;
+  inference::ModelConfig config() const;
+
+  std::string name;
+  std::string preset;
+  bool is_for_sonic = false;
+  bool is_listed = true;  ///< a request may name the model either way
+  // The places in `inputs()` and `outputs()` of what it lists.
+  std::vector<std::size_t> listed_inputs = {};
+  std::vector<std::size_t> listed_outputs = {};
+};
+
+/// Any thread may call any method.
 class Models {
  public:
-  explicit Models(const Settings& settings);
+  explicit Models(const Settings& settings) { offer(settings); }
 
-  /// In the order of `Catalogue::presets`.
-  const std::vector<std::string>& names() const { return names_; }
-  /// The places in `outputs()` of what a model lists. `model` is a place in `names()`.
-  const std::vector<std::size_t>& listed_outputs(std::size_t model) const { return listed_outputs_[model]; }
+  /// Replaces all models with those of the presets in `settings`.
+  void offer(const Settings& settings);
 
-  /// Nothing if there is such a model.
-  std::optional<std::string> why_not_found(std::string_view name, std::string_view version) const;
-
-  // These throw `NotFound`.
-  /// The place in `names()`.
-  std::size_t find(std::string_view name, std::string_view version) const;
-  inference::ModelMetadataResponse metadata(std::string_view name, std::string_view version) const;
-  inference::ModelConfig config(std::string_view name, std::string_view version) const;
+  /// The presets' own models come first, in the order of `Catalogue::presets`.
+  std::shared_ptr<const std::vector<Model>> all() const;
+  /// Throws `NotFound`.
+  std::shared_ptr<const Model> find(std::string_view name, std::string_view version) const;
 
  private:
-  KserveSettings settings_;
-  std::vector<std::string> names_;
-  std::vector<std::vector<std::size_t>> listed_outputs_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const std::vector<Model>> models_;
 };
 
 }  // namespace pixeltrack::kserve

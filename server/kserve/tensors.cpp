@@ -117,12 +117,32 @@ void add_long_track_outputs(std::vector<Output>& list, Group group, Keep keep) {
 }
 
 /// Text travels as UINT8, since SONIC cannot read the type BYTES.
-Output text(const char* name, std::string ConditionsSource::*member) {
-  return {tensor<std::uint8_t>(name, kAny), nullptr,
-          [member](const Verdict& verdict) { return (verdict.conditions->*member).size(); },
-          [member](const Verdict& verdict, std::byte* out) {
-            std::ranges::copy(std::as_bytes(std::span(verdict.conditions->*member)), out);
+template <class TextOf>
+Output text(const char* name, TextOf text_of, Listing listing = {}) {
+  return {tensor<std::uint8_t>(name, kAny, listing), nullptr,
+          [=](const Verdict& verdict) { return text_of(verdict).size(); },
+          [=](const Verdict& verdict, std::byte* out) {
+            std::ranges::copy(std::as_bytes(std::span(text_of(verdict))), out);
           }};
+}
+
+Output text_of_conditions(const char* name, std::string ConditionsSource::*member) {
+  return text(name, [member](const Verdict& verdict) {
+    return verdict.conditions != nullptr ? std::string_view(verdict.conditions->*member) : std::string_view();
+  });
+}
+
+/// Adds the native reply's `status` and `message`.
+void add_status_outputs(std::vector<Output>& list) {
+  constexpr Listing kListing = {.only_for_sonic = true};
+  const auto write = [](const Verdict& verdict, std::byte* out) {
+    const auto number = to_wire<std::uint32_t>(verdict.result.status);
+    std::memcpy(out, &number, sizeof(number));
+  };
+  const auto one_row = [](const Verdict& /*verdict*/) -> std::size_t { return 1; };
+  list.push_back({tensor<std::uint32_t>("status", 1, kListing), nullptr, one_row, write});
+  const auto message = [](const Verdict& verdict) { return std::string_view(verdict.result.message); };
+  list.push_back(text("status_message", message, kListing));
 }
 
 /// `numbers_of(result)` gives the output's content, as a span of `length` numbers.
@@ -140,9 +160,10 @@ std::vector<Output> make_outputs() {
   const auto every_row = [](const auto& /*row*/) { return true; };
   const auto is_good = [](const Track& track) { return track.quality == Quality::kGood; };
   std::vector<Output> list;
+  add_status_outputs(list);
   add_outputs(list, {"count_"}, columns::kCounts, counts, every_row, 1);
-  list.push_back(text("conditions", &ConditionsSource::name));
-  list.push_back(text("conditions_hash", &ConditionsSource::hash));
+  list.push_back(text_of_conditions("conditions", &ConditionsSource::name));
+  list.push_back(text_of_conditions("conditions_hash", &ConditionsSource::hash));
   add_outputs(list, {"fault_"}, columns::kFaults, std::mem_fn(&Result::faults), every_row);
   add_outputs(list, {"track_"}, columns::kTracks, std::mem_fn(&Result::tracks), is_good);
   add_outputs(list, {"vertex_"}, columns::kVertices, std::mem_fn(&Result::vertices), every_row);

@@ -21,6 +21,7 @@ struct Listing {
   bool KserveSettings::*setting = nullptr;  ///< decides, unless it is null
   bool without_setting = true;
   bool only_for_long_tracks = false;  ///< only the models whose tracks can have more than five hits list it
+  bool only_for_sonic = false;        ///< only the models NAME-sonic list it
 };
 
 /// SONIC sends every listed input and asks for every listed output, so a released model must not list a new tensor.
@@ -29,8 +30,8 @@ inline constexpr Listing kNeverListed = {.without_setting = false};
 struct Tensor {
   /// Such as "FP32".
   std::string datatype() const;
-  bool is_listed(const KserveSettings& settings, bool has_long_tracks = false) const {
-    if (listing.only_for_long_tracks && !has_long_tracks) return false;
+  bool is_listed(const KserveSettings& settings, bool has_long_tracks, bool is_for_sonic) const {
+    if ((listing.only_for_long_tracks && !has_long_tracks) || (listing.only_for_sonic && !is_for_sonic)) return false;
     return listing.setting != nullptr ? settings.*listing.setting : listing.without_setting;
   }
 
@@ -43,7 +44,7 @@ struct Tensor {
 
 struct Output : Tensor {
   bool Products::*needs = nullptr;
-  /// These take a verdict with the status `kOk`.
+  /// These also take the verdict on an event without a result, whose tables are empty and whose pointers may be null.
   std::function<std::size_t(const Verdict&)> rows;
   std::function<void(const Verdict&, std::byte*)> write;
   bool stops_at_five_hits = false;  ///< so it tells only a part of the truth about a longer track

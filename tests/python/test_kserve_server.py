@@ -66,12 +66,8 @@ def test_the_server_and_its_models(triton):
     for name in MODELS:
         assert triton.is_model_ready(name) and triton.is_model_ready(name, "1")
         assert triton.get_model_metadata(name).name == triton.get_model_config(name, "1").config.name == name
-    for ask in (
-        triton.is_model_ready,
-        triton.get_model_metadata,
-        triton.get_model_config,
-        triton.get_inference_statistics,
-    ):
+    assert not triton.is_model_ready("sextuplets") and not triton.is_model_ready("pixeltrack", "2")
+    for ask in (triton.get_model_metadata, triton.get_model_config, triton.get_inference_statistics):
         assert refusal(ask, "sextuplets").startswith("NOT_FOUND: there is no model `sextuplets`")
         assert refusal(ask, "pixeltrack", "2").startswith("NOT_FOUND: the model `pixeltrack` has no version `2`")
     assert refusal(triton.load_model, "pixeltrack").startswith("UNIMPLEMENTED")
@@ -140,9 +136,10 @@ def test_settings_choose_what_is_listed(sample, tmp_path, settings, takes, more)
         assert triton.infer("pixeltrack", unlisted).as_numpy("count_tracks") == 0
 
 
-def test_the_shipped_configuration_is_the_servers(triton):
-    text = (SOURCE / "deploy" / "models" / "pixeltrack" / "config.pbtxt").read_text()
-    assert text_format.Parse(text, model_config_pb2.ModelConfig()) == triton.get_model_config("pixeltrack").config
+@pytest.mark.parametrize("model", ["pixeltrack", "pixeltrack-sonic"])
+def test_the_shipped_configuration_is_the_servers(triton, model):
+    text = (SOURCE / "deploy" / "models" / model / "config.pbtxt").read_text()
+    assert text_format.Parse(text, model_config_pb2.ModelConfig()) == triton.get_model_config(model).config
 
 
 def test_statistics_and_metrics_count_the_events_of_both_protocols(sample, events):
@@ -170,6 +167,7 @@ def test_statistics_and_metrics_count_the_events_of_both_protocols(sample, event
         assert start - 1 < models[0].last_inference / 1000 < time.time() + 1 and models[2].last_inference == 0
         times = models[0].inference_stats
         assert times.success.count == times.queue.count == times.compute_infer.count == 4
+        assert times.compute_input.count == times.compute_output.count == 4  # or perf_analyzer aborts
         assert 0 < times.queue.ns < times.success.ns == pytest.approx(times.queue.ns + times.compute_infer.ns, abs=3)
         waits = metric(server, "nv_inference_queue_duration_us")
         assert waits[labels[0]] == pytest.approx(times.queue.ns / 1e3, abs=0.01)

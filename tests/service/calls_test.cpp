@@ -9,6 +9,7 @@
 #include "engine/catalogue/catalogue.h"
 #include "engine/formats/conditions_files.h"
 #include "server/grpc/grpc_server.h"
+#include "server/grpc/waiting_calls.h"
 #include "tests/service/batch_call.h"
 #include "tests/support/engine.h"
 
@@ -94,6 +95,7 @@ class GatedServer : public testing::Test {
   }
 
   const std::string in_flight = "pixeltrack_events_in_flight";
+  const std::string waiting = "pixeltrack_waiting_calls";
   TemporaryFolder conditions;
   Backends backends;
   GatedBackend& backend = static_cast<GatedBackend&>(*backends.emplace_back(std::make_unique<GatedBackend>()));
@@ -103,19 +105,66 @@ class GatedServer : public testing::Test {
   std::list<RawCall> calls;
 };
 
-TEST_F(GatedServer, UnaryCallsOverTheLimitAreRefusedAtOnce) {
-  serve();
-  RawCall& first = start(kUnaryMethod, 1);
-  RawCall& second = start(kUnaryMethod, 1);
+TEST_F(GatedServer, UnaryCallsOverTheLimitWaitUnreadAsFarAsTheBudgetAllows) {
+  serve({.max_queued_bytes = 2 << 20, .max_unary_calls = 2});
+  for (int i = 0; i < 2 + 4; ++i) start(kUnaryMethod, 1);
   wait_for(in_flight, 2);
-  wait_for("pixeltrack_queued_events", 1);
+  wait_for(waiting, 4);
   EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+  calls.pop_back();
   EXPECT_EQ(value(R"(pixeltrack_refused_calls_total{reason="full"})"), 1);
+  EXPECT_EQ(value("pixeltrack_held_events"), 2);
+
+  backend.open();
+  for (RawCall& call : calls) EXPECT_EQ(call.read_reply().status(), v1::STATUS_OK);
+  EXPECT_EQ(value(waiting), 0);
+}
+
+TEST_F(GatedServer, TheWaitForAPlaceIsTimeInTheQueueAndNoStall) {
+  serve({.max_unary_calls = 1, .stall_seconds = 0.5});
+  RawCall& first = start(kUnaryMethod, 1);
+  wait_for(in_flight, 1);
+  v1::ReconstructRequest hurried;
+  hurried.set_time_budget_us(900'000);
+  RawCall& expires = start(kUnaryMethod, 1, hurried);
+  RawCall& gives_up = start(kUnaryMethod, 1);
+  wait_for(waiting, 2);
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  gives_up.cancel();
+  wait_for(waiting, 1);
+  EXPECT_EQ(value("pixeltrack_cancelled_events_total"), 1);
+  EXPECT_GE(value("pixeltrack_queue_wait_seconds_sum"), 1);
 
   backend.open();
   EXPECT_EQ(first.read_reply().status(), v1::STATUS_OK);
-  EXPECT_EQ(second.read_reply().status(), v1::STATUS_OK);
-  wait_until("a place is free again", [&] { return start(kUnaryMethod, 1).read().has_value(); });
+  EXPECT_EQ(expires.read_reply().status(), v1::STATUS_EXPIRED);
+  EXPECT_EQ(value("pixeltrack_queue_wait_seconds_count"), 3);
+  EXPECT_GE(value("pixeltrack_queue_wait_seconds_sum"), 2);
+  EXPECT_GE(value(R"(nv_inference_queue_duration_us{model="pixeltrack",version="1"})"), 1);
+}
+
+TEST(WaitingCalls, ConnectionsTakeTurnsAndEachKeepsItsOrder) {
+  struct Call {
+    Peer& peer() const { return *from; }
+    Peer* from;
+  };
+  std::array<Peer, 3> peers;
+  std::vector<Call> all;
+  for (const int peer : {0, 0, 0, 1, 1, 2, 2}) all.push_back({&peers.at(peer)});
+  WaitingCalls<Call> line;
+  for (Call& call : all) line.add(call);
+  line.remove(all[1]);
+  const auto take_all = [&](const Peer* without_place) {
+    std::vector<long> order;
+    while (const Call* call = line.take_next([&](const Peer& peer) { return &peer != without_place; })) {
+      order.push_back(call - all.data());
+    }
+    return order;
+  };
+  EXPECT_THAT(take_all(&peers[2]), testing::ElementsAre(0, 3, 2, 4));
+  EXPECT_EQ(peers[2].waiting_calls, 2);
+  EXPECT_THAT(take_all(nullptr), testing::ElementsAre(5, 6));
+  EXPECT_EQ(line.size(), 0);
 }
 
 TEST_F(GatedServer, OneConnectionCannotTakeEveryPlace) {
@@ -124,7 +173,11 @@ TEST_F(GatedServer, OneConnectionCannotTakeEveryPlace) {
   for (const char* method : {kUnaryMethod, kStreamMethod}) {
     for (int i = 0; i < 6; ++i) start(method, 1);
     wait_for(in_flight, events += 6);
-    EXPECT_EQ(start(method, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+    RawCall& seventh = start(method, 1);
+    if (method == kStreamMethod) {
+      EXPECT_EQ(seventh.finish(), StatusCode::RESOURCE_EXHAUSTED);
+    }
+    wait_for(waiting, 1);
     reconnect();
     start(method, 1);
     wait_for(in_flight, ++events);
@@ -169,10 +222,12 @@ TEST_F(GatedServer, AFullQueueTakesOneEventOfEachStreamAndConnection) {
   RawCall& second = start(kStreamMethod, 20);
   start(kUnaryMethod, 1);
   wait_for(in_flight, 4 + 1 + 1);
-  EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+  RawCall& later = start(kUnaryMethod, 1);
+  wait_for(waiting, 1);
   EXPECT_EQ(value(in_flight), 6);
 
   backend.open();
+  EXPECT_EQ(later.read_reply().status(), v1::STATUS_OK);
   EXPECT_EQ(read_ids(first, 20).size(), 20);
   EXPECT_EQ(read_ids(second, 20).size(), 20);
 }
@@ -205,7 +260,10 @@ TEST_F(GatedServer, EventsOfCancelledCallsGetNoWork) {
   wait_for("pixeltrack_open_streams", 3);
   // They keep their places, or a client could fill the queue by cancelling.
   EXPECT_EQ(start(kStreamMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
-  EXPECT_EQ(start(kUnaryMethod, 1).finish(), StatusCode::RESOURCE_EXHAUSTED);
+  RawCall& later = start(kUnaryMethod, 1);
+  wait_for(waiting, 1);
+  later.cancel();
+  wait_for(waiting, 0);
   // Once this cancellation has been seen, the earlier ones have at least been handed to gRPC's threads.
   idle.cancel();
   wait_for("pixeltrack_open_streams", 2);
@@ -213,8 +271,9 @@ TEST_F(GatedServer, EventsOfCancelledCallsGetNoWork) {
   backend.open();
   wait_for("pixeltrack_open_streams", 0);
   wait_for("pixeltrack_held_events", 0);
-  EXPECT_GT(value("pixeltrack_cancelled_events_total"), 0);
-  EXPECT_EQ(value("pixeltrack_cancelled_events_total"), 8 - backend.events_begun());
+  EXPECT_GT(value("pixeltrack_cancelled_events_total"), 1);
+  EXPECT_EQ(value("pixeltrack_cancelled_events_total"), 9 - backend.events_begun());
+  EXPECT_EQ(value("pixeltrack_queue_wait_seconds_count"), 9);
   EXPECT_EQ(value(events_series("ok")), backend.events_begun());
   EXPECT_EQ(start(kStreamMethod, 1).read_reply().status(), v1::STATUS_OK);
 }
@@ -240,8 +299,9 @@ TEST_F(GatedServer, StoppingAnswersWhatWasAcceptedAndEndsStreamsAsUnavailable) {
   serve();
   RawCall& busy = start(kStreamMethod, 5);
   RawCall& idle = start(kStreamMethod, 0);
-  RawCall& unary = start(kUnaryMethod, 1);
-  wait_for(in_flight, 3 + 1);
+  const std::array unary = {&start(kUnaryMethod, 1), &start(kUnaryMethod, 1), &start(kUnaryMethod, 1)};
+  wait_for(in_flight, 3 + 2);
+  wait_for(waiting, 1);
   wait_for("pixeltrack_open_streams", 2);
 
   const std::jthread stopper([this] { server.reset(); });
@@ -256,8 +316,10 @@ TEST_F(GatedServer, StoppingAnswersWhatWasAcceptedAndEndsStreamsAsUnavailable) {
   EXPECT_THAT(read_ids(busy, 3), testing::ElementsAre(1, 2, 3));
   EXPECT_EQ(busy.read(), std::nullopt);
   EXPECT_EQ(busy.finish(), StatusCode::UNAVAILABLE);
-  EXPECT_EQ(unary.read_reply().status(), v1::STATUS_OK);
-  EXPECT_EQ(unary.finish(), StatusCode::OK);
+  for (RawCall* call : unary) {
+    EXPECT_EQ(call->read_reply().status(), v1::STATUS_OK);
+    EXPECT_EQ(call->finish(), StatusCode::OK);
+  }
   calls.clear();
 }
 

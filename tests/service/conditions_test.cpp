@@ -98,6 +98,44 @@ TEST_F(TwoSets, TheRequestChoosesAPreset) {
   EXPECT_THAT(info.presets(), testing::ElementsAre("pixeltrack", "four"));
 }
 
+TEST_F(TwoSets, AReloadAddsChangesAndRemovesPresetsAndNamesWhatNeedsARestart) {
+  const std::string preset = "[[presets]]\nname = 'mine'\nfile = '" + (folder / "mine.toml").string() + "'";
+  const std::string four_hits = "reconstruction.quadruplets = true\n";
+  Settings settings = cpu_settings();
+  settings.reconstruction.quadruplets = true;
+  const Result quadruplets = Engine(nominal(), settings)(raw, {});
+  ASSERT_FALSE(quadruplets == expected.at("old"));
+  ServerProcess server(folder / "old");
+  RawCall stream(server.address(), kStreamMethod);
+  const auto reload = [&](const std::string& text, const std::string& of_preset) {
+    write_file(server.settings_file(), text);
+    write_file(folder / "mine.toml", of_preset);
+    return server.reload().status;
+  };
+  const auto result_of = [&](const char* name) {
+    request.set_preset(name);
+    return decoded(stream.ask(request));
+  };
+
+  EXPECT_EQ(reload(preset, four_hits), 0);
+  EXPECT_TRUE(identical(result_of("mine"), quadruplets));
+  EXPECT_TRUE(identical(result_of(""), expected.at("old")));
+  EXPECT_EQ(reload(four_hits + preset, "reconstruction.quintuplets = true"), 1);
+  EXPECT_TRUE(identical(result_of(""), expected.at("old")));
+  EXPECT_EQ(reload(four_hits + preset, ""), 0);
+  EXPECT_TRUE(identical(result_of("mine"), expected.at("old")));
+  EXPECT_TRUE(identical(result_of(""), quadruplets));
+  EXPECT_THAT(server.process().err(), Not(HasSubstr("need a restart")));
+
+  EXPECT_EQ(reload("limits.hits = 5\nserver.max_streams = 7", ""), 0);
+  EXPECT_EQ(result_of("mine").status, Status::kInvalid);
+  EXPECT_TRUE(identical(result_of(""), expected.at("old")));
+  EXPECT_THAT(server.process().err(), testing::ContainsRegex("need a restart: [a-z_.]+, [a-z_.]+\n"));
+  EXPECT_THAT(server.process().err(), AllOf(HasSubstr("limits.hits"), HasSubstr("server.max_streams")));
+  EXPECT_EQ(server.metric(R"(nv_inference_exec_count{model="mine",version="1"})"), 2);
+  EXPECT_EQ(server.metric(R"(nv_inference_exec_count{model="pixeltrack",version="1"})"), 4);
+}
+
 TEST_F(TwoSets, ReloadsUnderLoadLoseNothingAndNeverMixSets) {
   ASSERT_FALSE(expected.at("old") == expected.at("new"));
   for (const char* backend : {"cpu", "checked"}) {

@@ -75,6 +75,8 @@ class ServerProcess {
   int health_port() const { return health_port_; }
   int metrics_port() const { return metrics_port_; }
   double metric(const std::string& series) const { return test::metric(metrics_port_, series); }
+  /// Runs `pixeltrack-server --reload` on it.
+  Outcome reload() const { return run({program("server"), "--reload", std::to_string(process_.id())}); }
   /// Until the series has that value.
   void wait_for(const std::string& series, double value) const;
 

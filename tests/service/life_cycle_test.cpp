@@ -4,11 +4,14 @@
 #include <google/protobuf/util/json_util.h>
 #include <sched.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include <csignal>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
+#include "server/self_check.h"
 #include "tests/service/expectations.h"
 #include "tests/service/fixtures.h"
 #include "tests/service/raw_call.h"
@@ -71,6 +74,73 @@ TEST(LifeCycle, DrainsAsNotReadyAndDoesNotWaitForIdleClients) {
   EXPECT_EQ(server.process().wait(std::chrono::seconds(30)).status, 0);
 }
 
+TEST(LifeCycle, LingersAsNotReadyAndServesAfterSigtermButNotAfterSigint) {
+  const Sample sample(1, 0);
+  ServerProcess server(sample.path(), "server.drain_seconds = 0", {"--linger", "3600"});
+  RawCall stream(server.address(), kStreamMethod);
+
+  server.process().signal(SIGTERM);
+
+  server.wait_for("pixeltrack_ready", 0);
+  std::this_thread::sleep_for(std::chrono::milliseconds(1200));  // longer than a drain may overrun
+  EXPECT_THAT(http_get(server.health_port(), "/readyz"), StartsWith("HTTP/1.1 503"));
+  RawCall health(server.address(), kHealthMethod);
+  health.write("");
+  EXPECT_EQ(health.read(), "\x08\x02");  // NOT_SERVING
+  EXPECT_EQ(stream.ask(request_for(1, {})).status(), v1::STATUS_OK);
+  EXPECT_EQ(RawCall(server.address(), kUnaryMethod).ask(request_for(2, {})).status(), v1::STATUS_OK);
+  server.process().signal(SIGTERM);
+  EXPECT_EQ(server.process().wait(std::chrono::seconds(30)).status, 128 + SIGTERM);
+
+  for (const auto& [signal, seconds] : {std::pair{SIGINT, "3600"}, {SIGTERM, "0.2"}}) {
+    ServerProcess other(sample.path(), "", {"--linger", seconds});
+    other.process().signal(signal);
+    EXPECT_EQ(other.process().wait(std::chrono::seconds(30)).status, 0);
+  }
+}
+
+TEST(LifeCycle, TheSelfCheckFailsOnAPortThatListensButNeverAnswers) {
+  for (const bool tls : {false, true}) {
+    Address address = {"127.0.0.1"};
+    const Socket silent = listen_on(address, "a test");
+    EXPECT_THAT([&] { SelfCheck(address).call(tls, std::chrono::seconds(1)); },
+                testing::ThrowsMessage<Error>(HasSubstr("no answer came in 1 s")));
+  }
+}
+
+TEST(LifeCycle, TellsSystemdOfItsReadinessOnlyIfItServes) {
+  const Sample sample(1, 0);
+  const SocketPath place;
+  const sockaddr_un address = socket_address(place.path());
+  const Socket systemd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  ASSERT_EQ(bind(systemd.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)), 0);
+  const auto message = [&] {
+    std::array<char, 64> text = {};
+    recv(systemd.descriptor(), text.data(), text.size() - 1, 0);
+    return std::string(text.data());
+  };
+  const Words launcher = {"env", "NOTIFY_SOCKET=" + place.path()};
+
+  Words refused = server_command({"--data", sample.path() / "absent"});
+  refused.insert(refused.begin(), launcher.begin(), launcher.end());
+  EXPECT_EQ(run(refused).status, 1);
+  EXPECT_EQ(message(), "");
+
+  const ServerProcess server(sample.path(), "", {}, launcher);
+  wait_until("it has told systemd", [&] { return message() == "READY=1"; });
+  EXPECT_THAT(http_get(server.health_port(), "/readyz"), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(LifeCycle, AskingAServerThatHasEndedToReloadFails) {
+  const Sample sample(1, 0);
+  ServerProcess server(sample.path(), "", {"--linger", "1"});
+  server.process().signal(SIGTERM);
+  server.wait_for("pixeltrack_ready", 0);
+  Process asker({program("server"), "--reload", std::to_string(server.process().id())});
+  EXPECT_EQ(server.process().wait().status, 0);
+  EXPECT_THAT(asker.wait(), ends_with_error(1, "process " + std::to_string(server.process().id())));
+}
+
 TEST(LifeCycle, EveryThreadStaysOnTheGivenCpu) {
   const Sample sample(1);
   const int cpu = sched_getcpu();
@@ -131,12 +201,27 @@ TEST(LifeCycle, AFailedEventIsSavedAndFailsAgainInAReplay) {
   EXPECT_THAT(run({program("standalone"), "--replay", event}), ends_with_error(1, reply.message()));
 }
 
+TEST(LifeCycle, CheckConfigRefusesAFolderThatTakesNoEventsAndMakesNone) {
+  const Sample sample(1, 0);
+  const auto check = [](const std::string& folder) {
+    return run(server_command({"--check-config", "--save-failed", folder}));
+  };
+  std::filesystem::create_symlink("absent", sample.path() / "dangling");
+  for (const char* name : {"raw.bin", "raw.bin/saved"}) {
+    EXPECT_THAT(check(sample.path() / name), ends_with_error(1, "raw.bin cannot be written to: Not a directory"));
+  }
+  EXPECT_THAT(check(sample.path() / "dangling"), ends_with_error(1, "No such file"));
+  EXPECT_EQ(check(sample.path() / "not/yet").status, 0);
+  EXPECT_FALSE(exists(sample.path() / "not"));
+}
+
 TEST(LifeCycle, AFolderThatTakesNoEventsStopsNothing) {
   const Sample sample(1);
-  const ServerProcess server(sample.path(), "limits.hits = 5", {"--save-failed", sample.path() / "raw.bin" / "saved"});
+  ServerProcess server(sample.path(), "limits.hits = 5", {"--save-failed", sample.path() / "raw.bin" / "saved"});
   RawCall stream(server.address(), kStreamMethod);
   EXPECT_EQ(stream.ask(request_for(1, {sample.events()[0].fragments()})).status(), v1::STATUS_TOO_BUSY);
   server.wait_for(R"(pixeltrack_saved_events_total{outcome="dropped"})", 1);
+  EXPECT_THAT(server.process().err(), HasSubstr("warning: no event can be saved in"));
   EXPECT_EQ(stream.ask(request_for(2, {})).status(), v1::STATUS_OK);
 }
 

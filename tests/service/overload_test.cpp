@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
+#include <future>
 #include <list>
 #include <sstream>
 #include <thread>
@@ -113,11 +114,11 @@ INSTANTIATE_TEST_SUITE_P(, OverloadOn,
                          testing::Values(Path::kTcp, Path::kTcpBatches, Path::kUnixSocket, Path::kSharedMemory),
                          [](const auto& test) { return kPathNames.at(test.index); });
 
-/// Writes one request as fast as the server lets it, a thousand times at most.
+/// Writes one request as fast as the server lets it, `most` times at most.
 class FloodStream final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
-  FloodStream(const Channel& channel, const char* method, const grpc::ByteBuffer& request, bool reads)
-      : request_(request) {
+  FloodStream(const Channel& channel, const char* method, const grpc::ByteBuffer& request, bool reads, int most = 1000)
+      : request_(request), most_(most) {
     grpc::GenericStub(channel).PrepareBidiStreamingCall(&context_, method, {}, this);
     StartWrite(&request_);
     if (reads) StartRead(&reply_);
@@ -134,7 +135,7 @@ class FloodStream final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc:
 
  private:
   void OnWriteDone(bool ok) override {
-    if (ok && ++written_ < 1000) StartWrite(&request_);
+    if (ok && ++written_ < most_) StartWrite(&request_);
   }
   void OnReadDone(bool ok) override {
     if (!ok) return;
@@ -146,6 +147,7 @@ class FloodStream final : public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc:
 
   grpc::ClientContext context_;
   grpc::ByteBuffer request_;
+  int most_;
   grpc::ByteBuffer reply_;
   int written_ = 0;
   std::atomic<int> replies_ = 0;
@@ -184,7 +186,7 @@ TEST_P(OverloadOn, TwoHundredFloodingStreamsAndDeafOnesLeaveMemoryBoundedAndOthe
   wait_until("the memory is given back", [&] { return growth.now() < 50; });
 }
 
-TEST(Overload, TenTimesTheRateThatIsServedGetsAnswersOrRefusalsAndOthersAreServed) {
+TEST(Overload, TenTimesAsManyCallsAsPlacesWaitInLittleMemoryAndOthersAreServed) {
   const Sample sample(1);
   // This back end is slow enough that a test can outrun it.
   ServerProcess server(sample.path(), "server.max_unary_calls = 16", {"--backend", "checked", "--device", "0"});
@@ -197,15 +199,13 @@ TEST(Overload, TenTimesTheRateThatIsServedGetsAnswersOrRefusalsAndOthersAreServe
 
   std::list<std::pair<grpc::ClientContext, grpc::ByteBuffer>> calls;
   std::atomic<std::size_t> served = 0;
-  std::atomic<std::size_t> refused = 0;
   std::atomic<std::size_t> ended = 0;
-  constexpr std::size_t kPoliteCalls = 4;
+  constexpr std::size_t kPoliteCalls = 2;
   for (std::size_t round = 0; round < kPoliteCalls; ++round) {
     for (int i = 0; i < 10 * 16; ++i) {
       auto& [context, reply] = calls.emplace_back();
       flooder.UnaryCall(&context, kUnaryMethod, {}, &request, &reply, [&](const grpc::Status& status) {
         if (status.ok()) ++served;
-        if (status.error_code() == StatusCode::RESOURCE_EXHAUSTED) ++refused;
         ++ended;
       });
     }
@@ -213,8 +213,7 @@ TEST(Overload, TenTimesTheRateThatIsServedGetsAnswersOrRefusalsAndOthersAreServe
     wait_until("the round has ended", [&] { return ended == calls.size(); });
   }
 
-  EXPECT_EQ(served + refused, calls.size());
-  EXPECT_GT(refused, served);
+  EXPECT_EQ(served, calls.size());
   EXPECT_EQ(server.metric(R"(pixeltrack_events_total{backend="checked",status="ok"})"), served + kPoliteCalls);
   EXPECT_LT(growth.peak(), 120);  // a round offers 160
 }
@@ -251,6 +250,48 @@ TEST_P(OverloadOn, AGigabyteRequestCostsItsSenderAloneAndIsNotKept) {
   EXPECT_EQ(server.metric(cut_offs("oversized")), 2);
   EXPECT_LT(growth.peak(), 400);
   wait_until("the memory is given back", [&] { return growth.now() < 35; });
+}
+
+TEST_P(OverloadOn, SmallMessagesOnTheSameConnectionDoNotHideAnEndlessOne) {
+  const Sample sample(1, 0);
+  ServerProcess& server = serve(sample, "server.max_request_bytes = 1_000_000");
+  const Growth growth(server);
+  const std::vector<grpc::Slice> slices(1024, grpc::Slice(std::string(1 << 20, '\0')));
+
+  for (const char* target : {method(), kHealthMethod}) {
+    const Channel channel = open_channel(server.address());
+    const FloodStream small(channel, method(), message(RawEvent(), 0), true, 1'000'000);
+    wait_until("small messages flow", [&] { return small.replies() > 10; });
+    RawCall call(channel, target);
+    call.write(grpc::ByteBuffer(slices.data(), slices.size()));
+    call.close_writes();
+    call.read();
+    EXPECT_EQ(call.finish(), StatusCode::UNAVAILABLE);
+  }
+
+  EXPECT_EQ(server.metric(cut_offs("oversized")), 2);
+  EXPECT_LT(growth.peak(), 400);
+}
+
+TEST(Overload, TheBytesOfRefusedCallsDoNotAddUpToACutOff) {
+  if (!kMemoryIsTheServers) GTEST_SKIP() << "a sanitizer keeps the dropped bytes, so that they look like a message";
+  const Sample sample(1, 0);
+  const ServerProcess server(sample.path(), "server.max_request_bytes = 1_000_000\nserver.max_streams = 1");
+  const Channel channel = open_channel(server.address());
+  RawCall holder(channel, kStreamMethod);
+  ASSERT_EQ(holder.ask(request_for(1, {})).status(), v1::STATUS_OK);
+  // A unary call sends its request along with its headers, before it can be refused.
+  const grpc::ByteBuffer request = padded_request(RawEvent(), 60'000);
+  for (int i = 0; i < 1000; ++i) {
+    grpc::ClientContext context;
+    grpc::ByteBuffer reply;
+    const auto ended = std::make_shared<std::promise<StatusCode>>();
+    grpc::GenericStub(channel).UnaryCall(
+        &context, kStreamMethod, {}, &request, &reply,
+        [ended](const grpc::Status& status) { ended->set_value(status.error_code()); });
+    ASSERT_EQ(ended->get_future().get(), StatusCode::RESOURCE_EXHAUSTED);
+  }
+  EXPECT_EQ(holder.ask(request_for(2, {})).status(), v1::STATUS_OK);
 }
 
 TEST(Overload, LargeRequestsDoNotAddUpToACutOff) {
@@ -339,6 +380,19 @@ TEST(Overload, ClientsMayPingAsOftenAsTheyLike) {
   server.process().signal(SIGTERM);
   EXPECT_THAT(link.read_to_end(), AllOf(testing::HasSubstr("12345678"), Not(testing::HasSubstr("too_many_pings"))));
   EXPECT_EQ(server.process().wait().status, 0);
+}
+
+TEST(Overload, AnOldConnectionIsReplacedAndLosesNoCall) {
+  const Sample sample(1);
+  const ServerProcess server(sample.path(), "server.max_connection_seconds = 0.2");
+  const Channel channel = open_channel(server.address());
+  RawCall stream(channel, kStreamMethod);
+  wait_until("the channel has a second connection", [&] {
+    EXPECT_EQ(stream.ask(request_for(1, {})).status(), v1::STATUS_OK);
+    EXPECT_EQ(RawCall(channel, kUnaryMethod).ask(request_for(2, {})).status(), v1::STATUS_OK);
+    return server.metric("pixeltrack_open_connections") == 2;
+  });
+  EXPECT_EQ(stream.ask(request_for(3, {})).status(), v1::STATUS_OK);
 }
 
 TEST(Overload, ConnectionsOverTheLimitAreClosed) {

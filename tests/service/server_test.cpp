@@ -121,7 +121,7 @@ TEST(Server, SigtermUnderLoadAnswersEveryEventThatItAccepted) {
   Process slow(replay_command(server.address(), sample.path(), slow_flags));
   wait_until("both are served", [&] {
     return server.metric("pixeltrack_open_streams") == 2 && server.metric(events_series("ok")) > 50 &&
-           std::filesystem::file_size(output / "hits.csv") > 0;
+           exists(output / "hits.csv") && file_size(output / "hits.csv") > 0;
   });
 
   server.process().signal(SIGTERM);

@@ -10,10 +10,11 @@ namespace pixeltrack::test {
 
 /// A new key, and a certificate that is its own authority.
 struct Identity {
-  explicit Identity(const std::string& names = "IP:127.0.0.1") {
-    const Outcome made = run({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                              "-nodes", "-days", "2", "-subj", "/CN=" + folder.path().filename().string(), "-addext",
-                              "subjectAltName=" + names, "-keyout", key, "-out", certificate});
+  explicit Identity(const std::string& names = "IP:127.0.0.1", int days = 2) {
+    const Outcome made =
+        run({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days",
+             std::to_string(days), "-subj", "/CN=" + folder.path().filename().string(), "-addext",
+             "subjectAltName=" + names, "-keyout", key, "-out", certificate});
     if (made.status != 0) throw std::runtime_error("openssl failed: " + made.err);
   }
 
