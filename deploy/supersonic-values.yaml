@@ -2,7 +2,7 @@
 #
 #   helm install sonic CHART -f deploy/supersonic-values.yaml
 #
-# Clients ask its Envoy, on port 8001, for the model `pixeltrack`.
+# Clients ask its Envoy, on port 8001, for the model `pixeltrack-sonic`.
 triton:
   image: pixeltrack:0.2.0
   # Not through the chart's shell, which would not pass SIGTERM on.
@@ -13,8 +13,12 @@ triton:
     - --health=0.0.0.0:8000
     - --listen=0.0.0.0:8001
     - --metrics=0.0.0.0:8002
-    # Envoy reaches its servers without TLS.
+    # Envoy reaches its servers without TLS, and SONIC cannot send a token.
     - --insecure
+    - --sonic
+    # Envoy checks no health. It forgets a pod once DNS has, which may take 30 s, and it looks every 5 s. The chart's
+    # own pause before a stop has no effect, and it allows 60 s for this and the drain.
+    - --linger=40
     - --threads=8
     - --log-format=json
   resources:

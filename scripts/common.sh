@@ -28,7 +28,7 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_packages openssl haproxy prometheus systemd chromium
+  install_packages openssl haproxy prometheus systemd chromium iproute2 nftables vde-switch vde-wirefilter libb64-0d
 }
 
 python_tools=build/python/bin
@@ -38,6 +38,13 @@ install_python_packages() {
   install_packages python3-venv
   [[ -x $python_tools/pip ]] || /usr/bin/python3 -m venv "${python_tools%/bin}"
   "$python_tools/pip" install -q --disable-pip-version-check -r tests/requirements.txt ./client
+}
+
+# Installs NVIDIA's perf_analyzer into build/perf_analyzer, where tests/deploy looks for it.
+install_perf_analyzer() {
+  [[ -x build/perf_analyzer/bin/perf_analyzer ]] ||
+    "$python_tools/pip" install -q --disable-pip-version-check --no-deps --target build/perf_analyzer \
+      -r tests/deploy/perf-analyzer-requirements.txt
 }
 
 install_clang() {

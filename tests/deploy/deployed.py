@@ -73,15 +73,29 @@ class Process(contextlib.AbstractContextManager):
         return eventually(search)
 
 
-class Server(Process):
-    """Takes free ports on loopback, unless `flags` name others."""
+def proxy(folder, *servers, **variables):
+    """Returns HAProxy's process and its address. Nothing listens at the addresses of the servers that are left out."""
+    addresses = [*servers, *[f"127.0.0.2:{free_port()}"] * 3]
+    variables |= {"LISTEN": f"127.0.0.1:{free_port()}"} | {f"SERVER{n + 1}": addresses[n] for n in range(3)}
+    environment = {f"PIXELTRACK_PROXY_{name}": str(value) for name, value in variables.items()}
+    command = ("/usr/sbin/haproxy", "-f", DEPLOY / "haproxy.cfg")
+    return Process(folder / "haproxy.log", *command, **environment), variables["LISTEN"]
 
-    def __init__(self, log, *flags):
+
+def total(page, series):
+    """The sum of the series on a page of metrics whose name and labels start with the pattern `series`."""
+    return sum(map(float, re.findall(rf"^{series}\S* (\S+)$", page, re.MULTILINE)))
+
+
+class Server(Process):
+    """Takes free ports on loopback, unless `flags` name others. `launcher` is a command that goes before its own."""
+
+    def __init__(self, log, *flags, launcher=()):
         defaults = {"--backend": "cpu", "--threads": "1"}
         defaults |= dict.fromkeys(["--listen", "--metrics", "--health"], "127.0.0.1:0")
         given = {flag.partition("=")[0] for flag in flags}
         rest = [f"{flag}={value}" for flag, value in defaults.items() if flag not in given]
-        super().__init__(log, BIN / "pixeltrack-server", *flags, *rest)
+        super().__init__(log, *launcher, BIN / "pixeltrack-server", *flags, *rest)
 
     def address(self, kind="listening"):
         """`kind` is listening, metrics or health."""

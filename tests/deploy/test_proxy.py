@@ -1,16 +1,7 @@
 """The health checks and TLS of haproxy.cfg. The client's tests cover failover through it."""
 
 import pytest
-from deployed import BIN, DEPLOY, Process, Server, free_port, run
-
-
-def proxy(folder, server, **variables):
-    """Returns the process and its address. Nothing listens at the other two servers' address."""
-    absent = f"127.0.0.2:{free_port()}"
-    address = f"127.0.0.1:{free_port()}"
-    variables |= {"LISTEN": address, "SERVER1": server, "SERVER2": absent, "SERVER3": absent}
-    environment = {f"PIXELTRACK_PROXY_{name}": str(value) for name, value in variables.items()}
-    return Process(folder / "haproxy.log", "/usr/sbin/haproxy", "-f", DEPLOY / "haproxy.cfg", **environment), address
+from deployed import BIN, Server, free_port, proxy, run
 
 
 @pytest.mark.parametrize("check", ["grpc", "readyz"])

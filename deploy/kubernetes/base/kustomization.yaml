@@ -12,5 +12,5 @@ resources:
 configMapGenerator:
   - name: pixeltrack-settings
     files: [server.toml]
-    # With a fixed name, a changed file reaches the running pods, where SIGHUP loads the new conditions.
+    # With a fixed name, a changed file reaches the running pods, where a reload takes it.
     options: {disableNameSuffixHash: true}
