@@ -35,7 +35,8 @@ target_link_libraries(pixeltrack_formats PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime
   SOURCES runtime/assignment.cpp runtime/backend.cpp runtime/cancellation.cpp runtime/charge_watch.cpp
-          runtime/hit_input.cpp runtime/readout_tables.cpp runtime/regions.cpp runtime/tracking_tables.cpp
+          runtime/fault_report.cpp runtime/hit_input.cpp runtime/module_mask.cpp runtime/readout_tables.cpp
+          runtime/regions.cpp runtime/tracking_tables.cpp
           runtime/limits.cpp runtime/payloads.cpp runtime/pinning.cpp runtime/scheduler.cpp runtime/stage_times.cpp
           runtime/task_runner.cpp runtime/vertex_products.cpp runtime/warm_up.cpp
   USES pixeltrack_model fmt::fmt TBB::tbb)

@@ -89,13 +89,15 @@ auto coders_of(AnyResult& result, Tracks& tracks) {
                     coder(columns::kHits, Reply::kHitsFieldNumber, result.hits),
                     coder(columns::kPixels, Reply::kPixelsFieldNumber, result.pixels),
                     coder(columns::kTrackHits, Reply::kTrackHitsFieldNumber, result.track_hits),
-                    coder(columns::kVertexPositions, Reply::kVertexPositionsFieldNumber, result.vertex_positions));
+                    coder(columns::kVertexPositions, Reply::kVertexPositionsFieldNumber, result.vertex_positions),
+                    coder(columns::kFedErrors, Reply::kFedErrorsFieldNumber, result.fed_errors));
 }
 
 bool is_table(const WireField& field) {
   using Reply = v1::ReconstructReply;
   return (field.number >= Reply::kFaultsFieldNumber && field.number <= Reply::kPixelsFieldNumber) ||
-         field.number == Reply::kTrackHitsFieldNumber || field.number == Reply::kVertexPositionsFieldNumber;
+         field.number == Reply::kTrackHitsFieldNumber || field.number == Reply::kVertexPositionsFieldNumber ||
+         field.number == Reply::kFedErrorsFieldNumber;
 }
 
 Products decode_products(const v1::Products& message) {
@@ -256,7 +258,9 @@ std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks
          result.vertices.size() * most_row_bytes(columns::kVertices) +
          result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels) +
          result.track_hits.size() * most_row_bytes(columns::kTrackHits) +
-         result.vertex_positions.size() * most_row_bytes(columns::kVertexPositions);
+         result.vertex_positions.size() * most_row_bytes(columns::kVertexPositions) +
+         result.fed_errors.size() * most_row_bytes(columns::kFedErrors) +
+         result.silent_feds.size() * sizeof(std::uint32_t);
 }
 
 void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& head) {
@@ -269,6 +273,7 @@ void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& h
   encode(result.beam_spot, *head.mutable_beam_spot());
   head.set_field(result.field);
   head.mutable_layer_hits()->Add(result.layer_hits.begin(), result.layer_hits.end());
+  head.mutable_silent_feds()->Add(result.silent_feds.begin(), result.silent_feds.end());
 }
 
 std::size_t table_bytes(const Result& result, std::span<const Track> tracks) {
@@ -304,6 +309,7 @@ void decode_reply(const v1::ReconstructReply& head, PieceReader reply, Result& r
   result.beam_spot = decode(head.beam_spot());
   result.field = head.field();
   result.layer_hits.assign(head.layer_hits().begin(), head.layer_hits().end());
+  result.silent_feds.assign(head.silent_feds().begin(), head.silent_feds().end());
   auto tables = coders_of<TableReader>(result, result.tracks);
   std::string none;
   kReplyPicker.offer(reply, none, [&](const WireField& field) {

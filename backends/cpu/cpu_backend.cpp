@@ -139,7 +139,7 @@ class CpuWorker : public Worker {
       try {
         Stopwatch stopwatch(times_);
         Checkpoints checkpoints(work.cancellation);
-        assignment_.begin(*setup.host, *work.event);
+        assignment_.begin(*setup.host, *work.event, work.census);
         pipeline_({setup.tables, arena_, scratch_, stopwatch, checkpoints, work.max_reply_bytes}, assignment_,
                   *work.result);
         assignment_.finish(*work.result);

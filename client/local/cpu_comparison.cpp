@@ -38,7 +38,7 @@ std::optional<std::string> first_difference_in(const char* name, const Table& ta
 
 std::optional<std::string> first_difference(const Result& result, const Result& expected) {
   if (result.status != expected.status) return "the status";
-  if (result.faults != expected.faults) return "the faults";
+  if (result.faults != expected.faults || result.fed_errors != expected.fed_errors) return "the faults";
   if (result.pixels != expected.pixels) return "the pixels";
   if (auto hit = first_difference_in("hit", columns::kHits, result.hits, expected.hits)) return hit;
   if (auto track = first_difference_in("track", columns::kTracks, result.tracks, expected.tracks)) return track;

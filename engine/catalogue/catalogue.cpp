@@ -93,7 +93,10 @@ std::vector<ConditionsSource> in_order_of_time(std::vector<ConditionsSource> sou
 std::vector<Preset> all_presets(const Settings& settings) {
   std::vector<Preset> presets = {{kDefaultPreset, "", settings.reconstruction}};
   presets.insert(presets.end(), settings.presets.begin(), settings.presets.end());
-  for (Preset& preset : presets) preset.hash = preset_hash(preset.reconstruction);
+  for (Preset& preset : presets) {
+    preset.reconstruction = as_offered(std::move(preset.reconstruction), settings);
+    preset.hash = preset_hash(preset.reconstruction);
+  }
   return presets;
 }
 

@@ -85,7 +85,8 @@ class EventLayout {
             .clusters = scratch_.take<Cluster>(clusters),
             .extents = scratch_.take<ClusterExtents>(clusters),
             .cluster = scratch_.take<Int>(listed),
-            .output = scratch_.take<Pixel>(listed)};
+            .output = scratch_.take<Pixel>(listed),
+            .module_hits = zeroed_.take<Int>(plan_.counts_module_hits ? kModules : 0)};
   }
 
   HitArrays hits() {

@@ -49,6 +49,7 @@ struct EventPlan {
   Products products = {};
   BeamSpot beam_spot = {};
   const MethodSettings* method = nullptr;  ///< decides which arrays it needs; null for the default settings
+  bool counts_module_hits = false;
 };
 
 /// Enough for nearly every collision of this size, and never more than the limits allow.

@@ -37,7 +37,7 @@ struct Pending {
   Work work;
   Assignment assignment = {};
   FaultCounts frame_faults = {};
-  Payloads payloads = {};
+  const Payloads* payloads = nullptr;  ///< in `assignment`
   EventPlan plan = {};
   bool has_run = false;
   bool done = false;
@@ -124,6 +124,7 @@ class BatchRun {
     const Pixel* pixels;
     const std::int32_t* faults;      ///< all counters, but only if the tally's list could not hold the event's faults
     const std::uint32_t* long_hits;  ///< of the whole batch
+    const std::int32_t* module_hits;
   };
 
   void lap(std::string_view stage) { stopwatch_.lap(stage); }
@@ -158,7 +159,7 @@ class BatchRun {
       std::int32_t* const words = input.mirror(pixels.words.data, staging_);
       int packed = 0;
       for (int fed = 0; fed < kMaxFeds; ++fed) {
-        const Payload& payload = events_[i]->payloads.of_fed[fed];
+        const Payload& payload = events_[i]->payloads->of_fed[fed];
         fed_start[fed] = packed;
         copier.copy({payload.bytes, payload.words * sizeof(std::int32_t)},
                     reinterpret_cast<std::byte*>(words + packed));
@@ -212,7 +213,7 @@ class BatchRun {
         extras[i] = {fetch(slab, view.hits.output.data, std::min(tally(i).hits, view.hits.output.size)),
                      fetch(slab, view.pixels.output.data, view.pixels.output.size),
                      fetch(slab, view.pixels.faults.data, lists_all_faults(tally(i)) ? 0 : view.pixels.faults.size),
-                     long_hits};
+                     long_hits, fetch(slab, view.pixels.module_hits.data, view.pixels.module_hits.size)};
       }
       return slab.bytes();
     };
@@ -294,7 +295,9 @@ class BatchRun {
     } else {
       for (int i = 0; i < kMaxFeds * kFaultTypes; ++i) add_faults(i, extras.faults[i]);
     }
-    report_faults(faults, result);
+    event.assignment.report_faults(faults, result);
+    const std::span<std::uint32_t> module_hits = event.assignment.module_hits();
+    std::copy_n(extras.module_hits, module_hits.size(), module_hits.begin());
 
     // The host still has to put rejected tracks in order, and to gather the hits of long tracks.
     if (may_lend_ && event.work.lent_tracks != nullptr && !wanted.rejected_tracks &&
@@ -382,15 +385,16 @@ class DeviceWorker : public Worker {
   /// Checks the event's input, and decides how much room it gets at first. Throws `InvalidEvent` and `TooBusy`.
   void plan(const DevicePrepared& prepared, Pending& pending) const {
     const Settings& settings = context_.settings;
-    pending.assignment.begin(*prepared.host, *pending.work.event);
+    pending.assignment.begin(*prepared.host, *pending.work.event, pending.work.census);
     const Event& event = pending.assignment.event();
-    pending.payloads = pending.assignment.take_payloads(pending.frame_faults);
+    pending.payloads = &pending.assignment.take_payloads(pending.frame_faults);
     const int input_hits = event.hits ? static_cast<int>(event.hits->module.size()) : 0;
-    pending.plan = plan_event(static_cast<int>(pending.payloads.words), input_hits, settings.limits,
+    pending.plan = plan_event(static_cast<int>(pending.payloads->words), input_hits, settings.limits,
                               settings.checks.capacity_scale);
     pending.plan.layers = prepared.host->detector.layer_count();
     pending.plan.method = &prepared.host->settings;
     pending.plan.products = event.products;
+    pending.plan.counts_module_hits = !pending.assignment.module_hits().empty();
     pending.plan.beam_spot = pending.assignment.beam_spot();
   }
 

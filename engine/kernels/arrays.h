@@ -37,8 +37,9 @@ struct PixelArrays {
   Span<Cluster> clusters;
   Span<ClusterExtents> extents;
   // These two are empty unless pixels are wanted.
-  Span<std::int32_t> cluster;  ///< of each of `grouped`; -1 if it has none that is kept
-  Span<Pixel> output;          ///< a charge of 0 marks a place without a pixel
+  Span<std::int32_t> cluster;      ///< of each of `grouped`; -1 if it has none that is kept
+  Span<Pixel> output;              ///< a charge of 0 marks a place without a pixel
+  Span<std::int32_t> module_hits;  ///< empty unless wanted
 };
 
 using Point = Aligned<SpacePoint<float>>;

@@ -116,6 +116,14 @@ inline constexpr Table kFaults("Faults",
     PIXELTRACK_COLUMN(std::uint32_t, count, 3)),
   std::tuple());
 
+inline constexpr Table kFedErrors("FedErrors",
+  std::tuple(
+    PIXELTRACK_COLUMN(std::uint32_t, fed, 1),
+    PIXELTRACK_COLUMN(std::uint32_t, link, 2),
+    PIXELTRACK_COLUMN(std::uint32_t, cms_type, 3),
+    PIXELTRACK_COLUMN(std::uint32_t, count, 4)),
+  std::tuple());
+
 inline constexpr Table kTracks("Tracks",
   std::tuple(
     computed<float>("pt", [](const Track& track) { return track.fitted ? track.pt() : 0; }),

@@ -298,6 +298,9 @@ struct ReconstructionSettings : MethodSettings {
   std::vector<LayerSettings> layers;
   std::string weights_file;  ///< of the classifier; empty for none
   Network network = {};      ///< what that file holds
+  // The host applies these two before a back end sees the event.
+  bool cmssw_unpacking = false;                   ///< CMSSW's rules for broken frames, and for which faulty words count
+  std::vector<std::int32_t> masked_modules = {};  ///< by number, or by CMS's detector id
 
   bool uses(const LayerPair& pair) const { return pair.enabled && !(quadruplets && pair.jump); }
   bool starts_tracks(const LayerPair& pair) const {

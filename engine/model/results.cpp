@@ -55,6 +55,8 @@ void reset(Result& result) {
   result.layer_hits.clear();
   clear_or_free(result.track_hits);
   clear_or_free(result.vertex_positions);
+  clear_or_free(result.fed_errors);
+  result.silent_feds.clear();
 }
 
 void set_hits(Track& track, std::span<const std::uint32_t> hits, Result& result) {

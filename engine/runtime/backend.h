@@ -17,6 +17,8 @@
 
 namespace pixeltrack {
 
+struct Census;
+
 /// Conditions and reconstruction settings, in the form and the memory in which one back end uses them. It never
 /// changes, and must not outlive that back end.
 class Prepared {
@@ -35,6 +37,7 @@ struct Work {
   /// Unless this is null, the worker may save a copy: it leaves the result's tracks empty, and points this at the rows
   /// that its device has written. They last until `Worker::end_loans`.
   std::span<const Track>* lent_tracks = nullptr;
+  Census* census = nullptr;  ///< null unless the caller monitors the detector
 
   bool is_cancelled() const { return cancellation != nullptr && cancellation->is_due(); }
 };

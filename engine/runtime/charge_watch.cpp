@@ -101,7 +101,7 @@ std::optional<std::string> ChargeWatch::check(std::span<const Fragment> fragment
   Clock::time_point quiet_until = quiet_until_;
   if (now < quiet_until) return std::nullopt;
   FaultCounts faults = {};
-  const Payloads payloads = find_payloads(fragments, gains_->feds, faults);
+  const Payloads payloads = find_payloads(fragments, gains_->feds, false, faults);
   const auto tally = [&](std::int64_t sample_words) {
     ChargeTally counted;
     sample_charges(payloads, sample_words, *gains_, calibration_, [&](std::int32_t charge) {

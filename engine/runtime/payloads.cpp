@@ -22,7 +22,8 @@ FedSet make_fed_set(std::span<const std::uint32_t> feds) {
   return set;
 }
 
-Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, FaultCounts& faults) {
+Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, bool as_cmssw,
+                       FaultCounts& faults) {
   FedSet seen;
   FedSet repeated;
   for (const Fragment& fragment : fragments) {
@@ -35,11 +36,13 @@ Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpack
   }
 
   Payloads payloads;
+  payloads.silent = unpacked & ~seen;
   int lowest_fed = kMaxFeds;
   for (const Fragment& fragment : fragments) {
     const auto fed = fed_index(fragment, unpacked);
     if (!fed) continue;
-    const Frame frame = read_frame(fragment.fed, fragment.bytes.data(), fragment.bytes.size());
+    const Frame frame = as_cmssw ? read_frame_as_cmssw(fragment.fed, fragment.bytes.data(), fragment.bytes.size())
+                                 : read_frame(fragment.fed, fragment.bytes.data(), fragment.bytes.size());
     if (frame.malformed) {
       count_fault(faults, *fed, FaultType::kMalformedFragment);
     } else if (frame.crc_error) {
@@ -47,28 +50,21 @@ Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpack
     } else if (repeated[*fed]) {
       count_fault(faults, *fed, FaultType::kRepeatedFragment);
     } else {
-      if (frame.wrong_fed_id) count_fault(faults, *fed, FaultType::kWrongFedId);
-      if (frame.wrong_length) count_fault(faults, *fed, FaultType::kWrongLength);
+      if (frame.wrong_fed_ids > 0) count_fault(faults, *fed, FaultType::kWrongFedId, frame.wrong_fed_ids);
+      if (frame.wrong_lengths > 0) count_fault(faults, *fed, FaultType::kWrongLength, frame.wrong_lengths);
+      if (frame.lacks_trailer) {
+        count_fault(faults, *fed, FaultType::kMalformedFragment);
+        payloads.without_trailer.set(*fed);
+      }
       payloads.of_fed[*fed] = {fragment.bytes.data() + frame.payload_offset, frame.payload_words};
       payloads.words += static_cast<std::int64_t>(frame.payload_words);
-      if (*fed < lowest_fed) {
+      if (*fed < lowest_fed && frame.has_header) {
         lowest_fed = *fed;
         payloads.bunch_crossing = frame.bunch_crossing;
       }
     }
   }
   return payloads;
-}
-
-void report_faults(const FaultCounts& faults, Result& result) {
-  for (std::uint32_t fed = 0; fed < kMaxFeds; ++fed) {
-    for (int type = 0; type < kFaultTypes; ++type) {
-      const std::uint32_t count = faults[fed][type];
-      if (count == 0) continue;
-      result.faults.push_back({kFirstFed + fed, static_cast<FaultType>(type), count});
-      result.counts.errors += count;
-    }
-  }
 }
 
 }  // namespace pixeltrack

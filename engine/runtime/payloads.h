@@ -19,8 +19,8 @@ using FaultCounts = std::array<std::array<std::uint32_t, kFaultTypes>, kMaxFeds>
 
 FedSet make_fed_set(std::span<const std::uint32_t> feds);
 
-inline void count_fault(FaultCounts& faults, int fed_index, FaultType type) {
-  ++faults[fed_index][static_cast<int>(type)];
+inline void count_fault(FaultCounts& faults, int fed_index, FaultType type, std::uint32_t count = 1) {
+  faults[fed_index][static_cast<int>(type)] += count;
 }
 
 struct Payload {
@@ -32,11 +32,10 @@ struct Payloads {
   std::array<Payload, kMaxFeds> of_fed = {};
   std::int64_t words = 0;
   std::uint32_t bunch_crossing = 0;  ///< as in `Counts`
+  FedSet silent;                     ///< those that were to be unpacked, but sent no fragment or an empty one
+  FedSet without_trailer;            ///< those that are unpacked although they lack a trailer
 };
 
-Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, FaultCounts& faults);
-
-/// Fills in the result's faults and their total.
-void report_faults(const FaultCounts& faults, Result& result);
+Payloads find_payloads(std::span<const Fragment> fragments, const FedSet& unpacked, bool as_cmssw, FaultCounts& faults);
 
 }  // namespace pixeltrack

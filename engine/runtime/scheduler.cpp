@@ -204,7 +204,8 @@ class Scheduler::State {
       } else if (slot.jobs.empty() || job->setup == slot.jobs.front()->setup) {
         slot.jobs.push_back(job);
         slot.batch.push_back({&job->event, &job->result, job->setup ? job->setup->on_backend[slot.pool].get() : nullptr,
-                              job, job->max_reply_bytes, job->borrows_tracks ? &job->lent_tracks : nullptr});
+                              job, job->max_reply_bytes, job->borrows_tracks ? &job->lent_tracks : nullptr,
+                              job->census});
       } else {
         previous = job;
         ++passed_over;

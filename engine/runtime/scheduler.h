@@ -44,6 +44,7 @@ class Job : private Cancellation {
   std::int64_t max_reply_bytes = INT64_MAX;  ///< see `Work`
   bool closes_batch = false;  ///< true if no job will follow before this job finishes, so no worker should wait for one
   bool borrows_tracks = false;  ///< true if `finish` can do with `lent_tracks`
+  Census* census = nullptr;     ///< see `Work`
 
   // What the scheduler sets.
   Result result;

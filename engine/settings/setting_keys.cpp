@@ -258,6 +258,8 @@ std::vector<SettingKey> setting_keys(Settings& settings) {
   keys.add("reconstruction", {{"detector", &reconstruction.detector},
                               {"quadruplets", &reconstruction.quadruplets},
                               {"ideal_conditions", &reconstruction.ideal_conditions},
+                              {"cmssw_unpacking", &reconstruction.cmssw_unpacking},
+                              {"masked_modules", &reconstruction.masked_modules, 0, INT32_MAX},
                               {"max_hits", &reconstruction.max_hits, 4, kLongestNtuplet},
                               {"field", &reconstruction.field, kSmall, 1},
                               {"field_z2", &reconstruction.field_z2, -1, 1},

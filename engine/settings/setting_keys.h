@@ -33,9 +33,9 @@ constexpr std::array<std::string_view, 2> choices(LogFormat /*of*/) {
 struct SettingKey {
   std::string name;  ///< dotted, as in TOML
   std::variant<bool*, std::int32_t*, std::int64_t*, float*, std::string*, FitMethod*, VertexMethod*, Cleaning*,
-               LogFormat*, Grade*>
+               LogFormat*, Grade*, std::vector<std::int32_t>*>
       value;
-  double min = 0;  ///< for numbers
+  double min = 0;  ///< for a number, and for each in a list
   double max = 0;
 };
 

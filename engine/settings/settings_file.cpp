@@ -18,6 +18,14 @@
 namespace pixeltrack {
 namespace {
 
+using NumberSet = std::vector<std::int32_t>;
+
+/// So that equal sets are printed and hashed alike.
+void sort_without_repeats(NumberSet& numbers) {
+  std::ranges::sort(numbers);
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+}
+
 /// `origin` starts the message of a mistake.
 template <class T>
 void assign(T& value, const SettingKey& key, const toml::node& node, const std::string& origin) {
@@ -30,6 +38,11 @@ void assign(T& value, const SettingKey& key, const toml::node& node, const std::
   } else if constexpr (std::is_same_v<T, std::string>) {
     require(node.is_string(), "text in quotes");
     value = node.as_string()->get();
+  } else if constexpr (std::is_same_v<T, NumberSet>) {
+    require(node.is_array(), "a list of whole numbers, such as [3, 17]");
+    value.clear();
+    for (const toml::node& entry : *node.as_array()) assign(value.emplace_back(), key, entry, origin);
+    sort_without_repeats(value);
   } else if constexpr (std::is_enum_v<T>) {
     const auto names = choices(value);
     const auto chosen = std::find(names.begin(), names.end(), node.value_or(std::string_view()));
@@ -45,12 +58,13 @@ void assign(T& value, const SettingKey& key, const toml::node& node, const std::
   }
 }
 
-/// Text needs no quotes in a variable.
+/// In a variable, text needs no quotes and a list no brackets.
 template <class T>
 void assign_text(T& value, const SettingKey& key, const std::string& text, const std::string& origin) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, NumberSet>) {
     try {
-      const toml::table parsed = toml::parse("value = " + text);
+      const bool lacks_brackets = std::is_same_v<T, NumberSet> && !text.starts_with('[');
+      const toml::table parsed = toml::parse("value = " + (lacks_brackets ? "[" + text + "]" : text));
       if (parsed.size() == 1) return assign(value, key, *parsed.get("value"), origin);
     } catch (const toml::parse_error&) {
       // It is refused below, as the wrong kind of value.
@@ -242,6 +256,10 @@ std::string as_toml(const T& value) {
   }
 }
 
+std::string as_toml(const NumberSet& numbers) {
+  return fmt::format("[{}]", fmt::join(numbers, ", "));
+}
+
 std::string as_toml(const std::string& value) {
   std::ostringstream quoted;
   quoted << toml::value(value);
@@ -276,6 +294,14 @@ Settings read_settings(const std::filesystem::path& file) {
   return read_settings_file(find_shipped(file.string() + ".toml").value_or(file), true);
 }
 
+ReconstructionSettings as_offered(ReconstructionSettings preset, const Settings& settings) {
+  if (preset.detector != settings.reconstruction.detector) return preset;
+  const NumberSet& masked = settings.reconstruction.masked_modules;
+  preset.masked_modules.insert(preset.masked_modules.end(), masked.begin(), masked.end());
+  sort_without_repeats(preset.masked_modules);
+  return preset;
+}
+
 void choose_preset(Settings& settings, const std::string& name) {
   if (name.empty() || name == kDefaultPreset) return;
   std::vector<Preset>& listed = settings.presets;
@@ -290,7 +316,7 @@ void choose_preset(Settings& settings, const std::string& name) {
     add_preset({name, ""}, {}, settings);
     listed.back().reconstruction = read_settings_file(listed.back().file, false).reconstruction;
   }
-  settings.reconstruction = std::ranges::find(listed, name, &Preset::name)->reconstruction;
+  settings.reconstruction = as_offered(std::ranges::find(listed, name, &Preset::name)->reconstruction, settings);
 }
 
 void change_settings(std::span<const SettingChange> changes, Settings& settings) {

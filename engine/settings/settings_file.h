@@ -20,6 +20,10 @@ namespace pixeltrack {
 /// "all-presets" stands for that shipped file.
 Settings read_settings(const std::filesystem::path& file);
 
+/// `preset` as the settings offer it. A bad module is bad for every preset, so it also masks the modules that the
+/// settings' own `reconstruction` masks, if both are for one detector.
+ReconstructionSettings as_offered(ReconstructionSettings preset, const Settings& settings);
+
 /// Makes `settings.reconstruction` that of the named preset: one of `settings.presets`, or else a shipped one, which
 /// then joins them. An empty name and `kDefaultPreset` change nothing. Throws `Error` if there is no such preset.
 void choose_preset(Settings& settings, const std::string& name);

@@ -1,6 +1,7 @@
 pixeltrack_tests(conformance BY_HAND
-  SOURCES clean_test.cpp crowds_test.cpp events_test.cpp every_backend.cpp expectations.cpp hit_input_test.cpp
-          long_tracks_test.cpp products_test.cpp run3_test.cpp shortcuts_test.cpp stages_test.cpp unpack_test.cpp
+  SOURCES clean_test.cpp crowds_test.cpp events_test.cpp every_backend.cpp expectations.cpp failing_detector_test.cpp
+          hit_input_test.cpp long_tracks_test.cpp products_test.cpp run3_test.cpp shortcuts_test.cpp stages_test.cpp
+          unpack_test.cpp
   USES pixeltrack_reference)
 add_dependencies(conformance_tests pixeltrack_modules)
 

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "backends/registry.h"
+#include "engine/catalogue/catalogue.h"
 #include "engine/settings/setting_names.h"
 #include "engine/settings/settings_file.h"
 #include "tests/support/engine.h"
@@ -38,6 +39,8 @@ TEST(SettingsFile, EachKeyHasAFieldOfItsOwnAndIsReadBack) {
           EXPECT_TRUE(fields.insert(value).second) << key.name;
           if constexpr (std::is_same_v<T, std::string>) {
             *value = "a \"quoted\" word";
+          } else if constexpr (std::is_same_v<T, std::vector<std::int32_t>>) {
+            *value = {0, static_cast<std::int32_t>(key.max)};
           } else if constexpr (std::is_enum_v<T>) {
             *value = static_cast<T>(choices(*value).size() - 1);
           } else {
@@ -74,6 +77,19 @@ TEST(SettingsFile, TakesSectionsWholeNumbersAndWindowsText) {
   EXPECT_EQ(settings.reconstruction.pairs[4].min_z, 9.5);
 }
 
+TEST(SettingsFile, TheMaskedModulesHoldForEveryPresetOfTheirDetector) {
+  Settings settings = parse("reconstruction.masked_modules = [7, 3, 7]\n[[presets]]\nname = 'run3'");
+  EXPECT_THAT(settings.reconstruction.masked_modules, testing::ElementsAre(3, 7));
+  const std::array<const char*, 2> environment = {"PIXELTRACK_RECONSTRUCTION_MASKED_MODULES=9,3", nullptr};
+  apply_environment(environment.data(), settings);
+  EXPECT_THAT(all_presets(settings).at(1).reconstruction.masked_modules, testing::ElementsAre(3, 9));
+  for (const auto& [preset, masks] : {std::pair{"run3", 2}, {"clean", 2}, {"phase2", 0}}) {
+    Settings chosen = settings;
+    choose_preset(chosen, preset);
+    EXPECT_EQ(chosen.reconstruction.masked_modules.size(), masks) << preset;
+  }
+}
+
 TEST(SettingsFile, MistakesGetTheirLineAndCause) {
   for (const auto& mistake : std::vector<std::pair<std::string, std::string>>{
            {"\n[reconstruction]\nquadruplet = true",
@@ -89,6 +105,8 @@ TEST(SettingsFile, MistakesGetTheirLineAndCause) {
            {"reconstruction.fit.max_hits = 7", "must be a whole number from 4 to 6"},
            {"reconstruction.fit.max_hits = 4.5", "must be a whole number"},
            {"runtime.backend = 3", "must be text in quotes"},
+           {"reconstruction.masked_modules = '3, 4'", "must be a list of whole numbers, such as [3, 17]"},
+           {"reconstruction.masked_modules = [3, -4]", "must be a whole number from 0 to"},
            {"reconstruction.doublets.pairs.0-1.min_z = 21", "`min_z` is above `max_z`"},
            {"reconstruction.calibration.max_charge = 99", "`min_charge` is above `max_charge`"},
            {"\n\nfield 3", "my.toml:3: "}}) {

@@ -19,6 +19,18 @@ using HitNumbers = std::vector<std::uint32_t>;
 
 HitNumbers hits_of(const Track& track, const Result& result);
 
+/// What the raw data comes to before calibration. Repeated pixels are still there, and are no faults yet.
+struct Unpacked {
+  std::vector<Fault> faults;
+  std::vector<FedError> errors;
+  std::vector<std::uint32_t> silent_feds;
+  std::uint32_t words = 0;
+  std::map<std::uint32_t, std::uint32_t> pixels_of_module;
+};
+
+/// Reads one word after another. It takes masked modules by their numbers only.
+Unpacked unpack(std::span<const Fragment> fragments, const Readout& readout, const ReconstructionSettings& settings);
+
 /// By flood fill; all of them, in the order of their first pixels.
 std::vector<Cluster> find_clusters(std::span<const Pixel> pixels, const ClusterSettings& settings = {});
 

@@ -97,9 +97,9 @@ TEST(Api, BadEventsGetTheirStatusAndTheStreamGoesOn) {
   EXPECT_THAT(results[3], refused(Status::kInvalid, "does not parse"));
   EXPECT_THAT(results[4], refused(Status::kInvalid, "beam spot"));
   EXPECT_THAT(results[5], refused(Status::kTooBusy, "server.max_request_bytes is 5000000"));
-  EXPECT_TRUE(results[6] == empty_result());
+  EXPECT_TRUE(results[6] == result_of_no_fragments());
   EXPECT_EQ(results[7].faults, (std::vector<Fault>{{malformed.fed, FaultType::kMalformedFragment, 1}}));
-  EXPECT_TRUE(results[8] == empty_result());
+  EXPECT_TRUE(results[8] == result_of_no_fragments());
   EXPECT_TRUE(results[1] == sample.reconstruct(good));
   EXPECT_TRUE(results[9] == results[1]);
 

@@ -107,6 +107,7 @@ void expect_spelt_alike(const Table& table, const std::string& struct_name) {
 
 TEST(Columns, EachTableIsSpeltAlikeInCppProtobufAndPython) {
   expect_spelt_alike<Fault>(columns::kFaults, "Fault");
+  expect_spelt_alike<FedError>(columns::kFedErrors, "FedError");
   expect_spelt_alike<Track>(columns::kTracks, "Track");
   expect_spelt_alike<Vertex>(columns::kVertices, "Vertex");
   expect_spelt_alike<Hit>(columns::kHits, "Hit");

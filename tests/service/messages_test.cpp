@@ -39,6 +39,8 @@ Result random_result(std::uint64_t seed, std::uint32_t rows) {
   for (std::uint32_t row = 0; row < rows; ++row) {
     Fault& fault = result.faults.emplace_back(Fault{.type = static_cast<FaultType>(random() % kFaultTypes)});
     fill(fault.fed, fault.count);
+    FedError& error = result.fed_errors.emplace_back();
+    fill(error.fed, error.link, error.cms_type, error.count, result.silent_feds.emplace_back());
     Vertex& vertex = result.vertices.emplace_back();
     fill(vertex.z, vertex.weight, vertex.chi2, vertex.ndof, vertex.pt2);
     Hit& hit = result.hits.emplace_back();

@@ -74,6 +74,12 @@ Result empty_result(const Conditions& conditions) {
   return result;
 }
 
+Result result_of_no_fragments() {
+  Result result = empty_result();
+  result.silent_feds = nominal().readout->feds;
+  return result;
+}
+
 testing::AssertionResult identical(const Result& a, const Result& b) {
   std::string notes;
   if (a.status != b.status || a.message != b.message) {
@@ -85,6 +91,8 @@ testing::AssertionResult identical(const Result& a, const Result& b) {
   note_difference("hits on tracks", a.track_hits, b.track_hits, notes);
   note_difference("positions of vertices", a.vertex_positions, b.vertex_positions, notes);
   note_difference("faults", a.faults, b.faults, notes);
+  note_difference("errors of FEDs", a.fed_errors, b.fed_errors, notes);
+  note_difference("silent FEDs", a.silent_feds, b.silent_feds, notes);
   note_difference("hits of long tracks", a.long_hits, b.long_hits, notes);
   note_difference("pixels", a.pixels, b.pixels, notes);
   note_difference("hits", a.hits, b.hits, notes);

@@ -51,6 +51,8 @@ class Engine {
 
 /// What an event without hits gives, with the default field.
 Result empty_result(const Conditions& conditions = nominal());
+/// Likewise for raw data in the nominal detector, all of whose FEDs are silent.
+Result result_of_no_fragments();
 
 /// Says where two results first differ. Floats must have the same bits.
 testing::AssertionResult identical(const Result& a, const Result& b);

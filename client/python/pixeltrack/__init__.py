@@ -12,7 +12,7 @@ from ._event import BeamSpot, Event, HitInput, Region
 from ._helix import ImpactParameters, TrackStates, impact_parameters, states_at_radius, states_at_z
 from ._options import Options
 from ._raw_file import read_raw
-from ._result import Counts, Faults, Hits, Pixels, Result, TrackHits, Tracks, VertexPositions, Vertices
+from ._result import Counts, Faults, FedErrors, Hits, Pixels, Result, TrackHits, Tracks, VertexPositions, Vertices
 from ._root_file import write_root
 
 __version__ = _version("pixeltrack")
@@ -25,6 +25,7 @@ __all__ = [
     "Event",
     "EventError",
     "Faults",
+    "FedErrors",
     "HitInput",
     "Hits",
     "ImpactParameters",

@@ -52,6 +52,18 @@ class Faults(Table):
 
 
 @dataclass(frozen=True, eq=False)
+class FedErrors(Table):
+    """Faults as CMS numbers them, by FED, then link, then type."""
+
+    fed: NDArray[np.uint32] = _empty(np.uint32)
+    link: NDArray[np.uint32] = _empty(np.uint32)
+    """0 for a fault of the whole fragment."""
+    cms_type: NDArray[np.uint32] = _empty(np.uint32)
+    """From 25 to 40. Type 25 says that the FED has disabled the link."""
+    count: NDArray[np.uint32] = _empty(np.uint32)
+
+
+@dataclass(frozen=True, eq=False)
 class Tracks(Table):
     """Sorted by their hits. The first five columns are the helix at its closest approach to the beam."""
 
@@ -215,3 +227,6 @@ class Result:
     """How long the event waited for a worker."""
     work_seconds: float = 0
     """How long the work then took. On a device, that is the time of the event's whole batch."""
+    silent_feds: NDArray[np.uint32] = _empty(np.uint32)
+    """The FEDs that sent no fragment, of those that the conditions list and that the event's regions need."""
+    fed_errors: FedErrors = FedErrors()

@@ -24,7 +24,7 @@ enum class Status : std::uint8_t {
 };
 
 enum class FaultType : std::uint8_t {
-  kMalformedFragment,  ///< wrong size, or broken headers or trailers; the fragment is dropped
+  kMalformedFragment,  ///< wrong size, or broken headers or trailers; the fragment is dropped, but see `FedError`
   kCrcError,           ///< the fragment is dropped
   kRepeatedFragment,   ///< every fragment of the FED is dropped
   kWrongFedId,         ///< the header disagrees; the fragment is used
@@ -42,6 +42,17 @@ struct Fault {
   std::uint32_t count = 0;
 
   bool operator==(const Fault&) const = default;
+};
+
+/// Faults as CMS numbers them, with the link that they came on. docs/monitoring.md lists the types. Type 33 appears
+/// only with `reconstruction.cmssw_unpacking`, which uses a fragment whose trailer lacks its marker.
+struct FedError {
+  std::uint32_t fed = 0;
+  std::uint32_t link = 0;      ///< 0 for a fault of the whole fragment
+  std::uint32_t cms_type = 0;  ///< from 25 to 40; 25 says that the FED has disabled the link
+  std::uint32_t count = 0;
+
+  bool operator==(const FedError&) const = default;
 };
 
 struct Counts {
@@ -183,6 +194,10 @@ struct Result {
   std::vector<std::uint32_t> layer_hits = {};         ///< how many of the hits each layer has
   std::vector<TrackHit> track_hits = {};              ///< on request; by number
   std::vector<VertexPosition> vertex_positions = {};  ///< on request; one for each of `vertices`
+  std::vector<FedError> fed_errors = {};              ///< by FED, then link, then type
+  /// The FEDs that sent no fragment or an empty one, in ascending order. Only those count that the conditions list and
+  /// that the event's regions need. An event of hits has none.
+  std::vector<std::uint32_t> silent_feds = {};
 
   /// All hits of one of this result's tracks, from the inside out. The view lasts as long as the track and the result.
   std::span<const std::uint32_t> hits_of(const Track& track) const {

@@ -46,6 +46,7 @@ struct MakeHits : ForEachHit {
               make_space_point(measured, sensor.layer, module, constants.settings.ideal_conditions),
               {measured.local_x.variance, measured.local_y.variance});
     if (hits.output.size > 0) hits.output[hit] = make_hit(measured, module, cluster.charge);
+    if (event.pixels.module_hits.size > 0) atomics.add(event.pixels.module_hits[module], 1);
   }
 };
 

@@ -89,11 +89,17 @@ class HitNumbers {
     look_up(group.modules.data(), {module_ + first_run, runs_ - first_run});
   }
 
+  /// Writes the count of each module that has hits.
+  template <class Count>
+  void count_by_module(Count* counts) const {
+    for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) counts[module_[run]] = end_[run] - begin;
+  }
+
   /// Writes the number of each hit. `numbers` needs two packs to spare.
   void write(Arena& scratch, std::int32_t* numbers) const {
     const Arena::Scope scope(scratch);
     const Array<int> first_number = scratch.zeros<int>(kModules);
-    for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) first_number[module_[run]] = end_[run] - begin;
+    count_by_module(first_number.data);
     running_sums(first_number);
     // The packs may reach into the next run, which is then written again.
     for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) {
@@ -154,7 +160,7 @@ Hits find_hits(const Context& context, Assignment& assignment, Result& result) {
   const ReadoutTables& readout = *tables.readout;
   Arena& scratch = context.scratch;
   FaultCounts faults = {};
-  const Payloads payloads = assignment.take_payloads(faults);
+  const Payloads& payloads = assignment.take_payloads(faults);
   const int words = static_cast<int>(payloads.words);
   context.checkpoints.pass(words + 1);
   const BeamSpot beam_spot = assignment.beam_spot();
@@ -189,7 +195,8 @@ Hits find_hits(const Context& context, Assignment& assignment, Result& result) {
   const Hits hits = sort_by_azimuth(context, unsorted);
 
   if (event.products.hits || event.products.pixels) renumber_hits(scratch, {unsorted.number, hits.stored.size}, result);
-  report_faults(faults, result);
+  if (!assignment.module_hits().empty()) numbers.count_by_module(assignment.module_hits().data());
+  assignment.report_faults(faults, result);
   result.counts.words = words;
   result.counts.hits = hits.stored.size;
   return hits;
