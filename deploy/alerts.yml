@@ -51,6 +51,11 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has grown by over 2 GiB in six hours."}
 
+      - alert: PixeltrackCertificateExpiring
+        expr: pixeltrack_certificate_remaining_seconds < 7 * 86400
+        labels: {severity: warning}
+        annotations: {summary: "The certificate of {{ $labels.instance }} expires within a week, or has expired."}
+
   # A trigger cannot ask for an event again, so one event without a result is enough.
   - name: pixeltrack-events
     rules:
@@ -73,6 +78,11 @@ groups:
         expr: sum by (job) (increase(pixeltrack_events_total{status="expired"}[5m])) > 0
         labels: {severity: warning}
         annotations: {summary: "Time budgets run out before events have their results."}
+
+      - alert: PixeltrackEventsCancelled
+        expr: sum by (job) (increase(pixeltrack_cancelled_events_total[5m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Calls pass their deadlines, or are cancelled, before events have their results."}
 
       - alert: PixeltrackEventsSlow
         expr: sum by (job) (increase(pixeltrack_slow_events_total[5m])) > 0
@@ -122,7 +132,7 @@ groups:
       - alert: PixeltrackReloadRefused
         expr: increase(pixeltrack_reloads_total{outcome="refused"}[15m]) > 0
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} has refused new conditions, and keeps the old ones."}
+        annotations: {summary: "{{ $labels.instance }} has refused a reload, and keeps what it had."}
 
       - alert: PixeltrackConditionsDiffer
         expr: |

@@ -110,6 +110,26 @@ tests:
     promql_expr_test:
       - {expr: *fired, eval_time: 3m, exp_samples: [{labels: '{alertname="PixeltrackEventsSlow"}', value: 1}]}
 
+  - name: a single call passes its deadline
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_cancelled_events_total{job="pixeltrack",instance="a"}', values: 0x4 1x5}
+    promql_expr_test:
+      - {expr: *fired, eval_time: 3m, exp_samples: [{labels: '{alertname="PixeltrackEventsCancelled"}', value: 1}]}
+
+  - name: one certificate has six days left, one has eight, and a server has none
+    interval: 30s
+    input_series:
+      - *a_ready
+      - {series: 'pixeltrack_certificate_remaining_seconds{job="pixeltrack",instance="a"}', values: 518400-30x9}
+      - {series: 'pixeltrack_certificate_remaining_seconds{job="pixeltrack",instance="b"}', values: 691200-30x9}
+      - {series: 'pixeltrack_certificate_remaining_seconds{job="pixeltrack",instance="c"}', values: Inf Inf Inf}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 3m
+        exp_samples: [{labels: '{alertname="PixeltrackCertificateExpiring",instance="a"}', value: 1}]
+
   - name: overload
     interval: 30s
     input_series:

@@ -108,7 +108,7 @@ def test_every_series_that_an_alert_reads_exists(prometheus):
     for alert in ALERTS:
         assert selectors(alert["expr"]), alert["alert"]
         for selector in selectors(alert["expr"]):
-            assert prometheus.values(selector), f"{alert['alert']} reads {selector}, which does not exist"
+            assert prometheus.values(f"count({selector})"), f"{alert['alert']} reads {selector}, which does not exist"
 
 
 def test_no_alert_holds_for_a_healthy_server(prometheus):
