@@ -56,7 +56,7 @@ def test_a_comparison_shows_offline_and_names_stay_text(sample, tables, tmp_path
     assert seen["title"] == f"pixeltrack report: {ours}"
     assert seen["names"] == [str(ours), str(theirs)]
     assert seen["broken"] == seen["outside"] == seen["lost_links"] == seen["overflow"] == 0
-    assert seen["pictures"][-3:] == ["Hits in each module", "Hits in each module", "Event 2"]
+    assert seen["pictures"][-2:] == ["Hits in each module", "Event 2"]
     assert {"Efficiency against η", "Resolution of tip against η", "Pull of zip", "Track η"} < set(seen["pictures"])
     efficiencies = [both[side]["figures"]["efficiency"]["value"] for side in ("results", "against")]
     assert seen["efficiency"] == pytest.approx(efficiencies, abs=0.05) and efficiencies[0] < efficiencies[1]

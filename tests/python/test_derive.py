@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pixeltrack._report.derive_main import main
-from pixeltrack._report.derived_preset import _choose_pairs
-from pixeltrack._report.true_steps import _link_quantities
+from pixeltrack._derive.derived_preset import _choose_pairs
+from pixeltrack._derive.main import main
+from pixeltrack._derive.true_steps import _link_quantities
 from support import BIN, SOURCE, run, simulate
 
 PAGE = (SOURCE / "docs/own-detector.md").read_text()

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pixeltrack._analysis.measures import Histogram
 from pixeltrack._report.analysis import analyse
 from pixeltrack._report.event_display import track_paths
 from pixeltrack._report.main import main
-from pixeltrack._report.measures import Histogram
 from pixeltrack._report.modules import Modules
 from pixeltrack._report.plots import plot_histograms
+from pixeltrack._rows import Rows
 from support import BIN, reconstruct, report, run, simulate
 
 
@@ -26,6 +27,7 @@ def test_the_distributions_are_those_of_the_standalone_program(tables):
         for name, h in json.loads(output)["results"]["histograms"].items()
     }
     lines = map(str.split, (tables / "histograms_cpu.txt").read_text().splitlines())
+    del ours["track_pt_zoom"]
     assert ours == {name: list(map(float, numbers)) for name, *numbers in lines}
 
 
@@ -38,7 +40,7 @@ def test_the_histogram_file_of_another_run_is_not_used(sample, tables, tmp_path)
 def test_events_without_a_result_are_counted_and_warned_of(sample, tables, tmp_path, capsys):
     folder = shutil.copytree(tables, tmp_path / "results")
     with (folder / "events.csv").open("a") as events:
-        events.write("5,0,0,0,0,0,0,too_busy,0\n")
+        events.write("5,0,0,0,0,0,0,too_busy,0,0,1,1,5\n")
     both = report(tmp_path, folder, "--truth", sample, "--against", tables)
     assert both["results"]["events"] == {"ok": 4, "too_busy": 1}
     assert both["results"]["figures"] == both["against"]["figures"]
@@ -87,9 +89,9 @@ def test_tables_without_rows_make_a_page(sample, tables, tmp_path):
 
 def test_plots_compare_with_results_that_are_empty():
     full, empty = Histogram("x", 4, 0, 4).fill([0.5, 1.5, 1.5]), Histogram("x", 4, 0, 4)
-    for pair, ratios in (((full, full), {2}), ((empty, full), {0}), ((full, empty), set())):
-        ratio = plot_histograms(pair, (1, 2)).axes[1].lines[-1].get_ydata()
-        assert set(ratio[np.isfinite(ratio)]) == ratios
+    for pair, changes in (((full, full), {0, 0.5, 1}), ((empty, full), {0, -0.5, -1}), ((full, empty), {0, 1, 2})):
+        drawn = plot_histograms(pair, (1, 2), np.ones(4)).axes[1].lines[-1].get_ydata()
+        assert set(drawn[np.isfinite(drawn)]) == changes
 
 
 def test_an_event_without_hits_has_no_efficiency(sample, tmp_path, capsys):
@@ -140,7 +142,11 @@ def with_field(line, field, value):
         ("hits.csv", with_field(9, 2, "1856"), "event 1 names module 1856"),
         ("hits.csv", with_field(9, 0, "0"), "line 9: event 0 stands where event 1 or a later one must"),
         ("tracks.csv", lambda text: re.sub(r"\d+,good,", "99999,good,", text), "event 1 names hit 99999"),
-        ("tracks.csv", lambda text: re.sub(r"\d+,good,", "x,good,", text), "event 1 has a broken list of hits"),
+        ("tracks.csv", lambda text: re.sub(r"\d+,good,", "x,good,", text), r"hits is '[0-9 ]+x', but must be up to"),
+        ("tracks.csv", lambda text: re.sub(r"( \d+)+,good,", ",good,", text), "event 1 has a broken list of hits"),
+        ("tracks.csv", lambda text: re.sub(r",good,1,[^,]*", ",good,1,", text), r"on line \d+ whose pt is not a"),
+        ("hits.csv", with_field(9, 2, str(2**32)), "event 1 has a wrong module: 4294967296 is no whole number of"),
+        ("hits.csv", with_field(9, 3, "1,2,3"), "Expected 15 fields in line 9, saw 16"),
         ("tracks.csv", without_last_line, r"event 4 has \d+ ntuplets"),
         ("vertices.csv", without_last_line, r"event 4 has \d+ vertices"),
         ("events.csv", without_last_line, "event 4 is only in hits.csv"),
@@ -159,7 +165,7 @@ def test_damage_is_named(sample, tables, tmp_path, capsys, name, damage, cause):
         elif damage:
             (tmp_path / name).write_text(damage(file.read_text()))
     assert main([str(tmp_path), "--truth", str(tmp_path), "--output", str(tmp_path / "report.html")]) == 1
-    assert re.fullmatch(f"pixeltrack-report: {re.escape(str(tmp_path))}/.*{cause}.*\n", capsys.readouterr().err)
+    assert re.fullmatch(f"pixeltrack-report: {re.escape(str(tmp_path))}[/:].*{cause}.*\n", capsys.readouterr().err)
     assert not (tmp_path / "report.html").exists()
 
 
@@ -184,10 +190,9 @@ def test_a_full_standard_output_is_named(tables):
 
 def test_dead_weak_and_noisy_modules_stand_out():
     def occupancy(counts):
-        hits = np.zeros(counts.sum(), [("module", int), *((name, "f4") for name in ("x_local", "y_local", *"xyz"))])
-        hits["module"] = np.repeat(np.arange(len(counts)), counts)
+        places = dict.fromkeys(("x_local", "y_local", *"xyz"), np.zeros(counts.sum()))
         modules = Modules()
-        modules.add(hits)
+        modules.add(Rows(places | {"module": np.repeat(np.arange(len(counts)), counts)}))
         return modules.occupancy()
 
     usual = np.full(1856, 60)
@@ -202,7 +207,7 @@ def test_dead_weak_and_noisy_modules_stand_out():
 
 
 def test_the_display_puts_modules_and_tracks_where_they_are(sample, tables):
-    analysis = analyse(tables, None, [2])
+    (analysis,) = analyse([tables], None, [2])
     records = np.fromfile(sample / "cpefast.bin", "<f4", 28 * 1856, offset=20).reshape(1856, 28)
     centres = records[:, 16:19] - np.fromfile(sample / "beamspot.bin", "<f4", 3)
     placed = np.isfinite(analysis.outlines[:, 0, 0])

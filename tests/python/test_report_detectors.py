@@ -7,7 +7,7 @@ import numpy as np
 import pandas
 import pytest
 import trackml_support
-from pixeltrack._report.detector import read_description
+from pixeltrack._analysis.detector import read_description
 from pixeltrack._report.main import main
 from support import SOURCE, reconstruct, report, simulate
 from trackml_support import PARTICLES

@@ -6,12 +6,15 @@ import shutil
 
 import pandas
 import pytest
-from pixeltrack._report import csv_table
+from pixeltrack._formats import csv_table
 from support import report
 
 
 def measure(folder):
-    return report(folder, folder, "--truth", folder)["results"] | {"name": None}
+    return report(folder, folder, "--truth", folder)["results"] | {
+        "name": None,
+        "provenance": None,
+    }  # its names keep their letter case
 
 
 @pytest.fixture(scope="module")
@@ -65,14 +68,14 @@ def test_the_figures_stay(clean, tmp_path, way):
 
 def test_an_event_may_span_several_chunks(clean, monkeypatch):
     folder, expected = clean
-    monkeypatch.setattr(csv_table, "_CHUNK_ROWS", 301)
+    monkeypatch.setattr(csv_table, "_BLOCK_BYTES", 30_001)
     assert measure(folder) == expected
 
 
 def test_a_last_value_that_may_be_cut_is_pointed_out(clean, tmp_path, capsys):
     folder = shutil.copytree(clean[0], tmp_path / "cut")
     measure(folder)
-    assert "note" not in capsys.readouterr().err
+    assert "warning" not in capsys.readouterr().err
     (folder / "vertices.csv").write_text((folder / "vertices.csv").read_text()[:-3])
     measure(folder)
     assert "vertices.csv ends without a newline, so its last value may be cut" in capsys.readouterr().err

@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 import uproot
-from pixeltrack import Error, Event, _root_file, write_root
+from pixeltrack import Error, Event, write_root
+from pixeltrack._formats import entries
 
 
 def read(path):
@@ -17,7 +18,7 @@ def read(path):
 
 
 def test_the_tree_has_every_result_and_error(client, events, tmp_path, monkeypatch):
-    monkeypatch.setattr(_root_file, "_BASKET_EVENTS", 3)
+    monkeypatch.setattr(entries, "_BATCH_EVENTS", 3)
     bad = dataclasses.replace(events[1], beam_spot=(math.nan, 0, 0))
     outcomes = list(client.stream([events[0], bad, Event([(1200, b"x")], run=9), events[3]], hits=True, pixels=True))
     assert write_root(tmp_path / "a:b.root", outcomes) == 4

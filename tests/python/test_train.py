@@ -4,8 +4,9 @@ import tomllib
 
 import numpy as np
 import pytest
-from pixeltrack._report.detector import PHASE1
-from pixeltrack._report.inputs import read_results
+from pixeltrack import read_results
+from pixeltrack._analysis.detector import PHASE1
+from pixeltrack._analysis.event_result import EventResult
 from pixeltrack._train.features import features_of
 from pixeltrack._train.main import main
 from support import SOURCE, reconstruct, report, simulate
@@ -32,7 +33,7 @@ def test_weights_of_ones_own_remove_fakes_and_mean_the_same_to_the_engine(tmp_pa
 
     network = tomllib.loads(weights.read_text())
     everything = reconstruct(data, tmp_path / "scored", settings=with_weights(weights, 0))
-    for result in read_results(everything, False, PHASE1):
+    for result in map(EventResult, read_results(everything)):
         values = np.column_stack(list(features_of(result, PHASE1).values()))
         for name in ("first_layer", "second_layer", "output"):
             units = np.array(network[name])

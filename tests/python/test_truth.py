@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from pixeltrack._report.measures import Estimate, rate, width
+from pixeltrack._analysis.measures import Estimate, rate, width
 from support import report
 
 MODULES = (0, 96, 320, 672, 1184)  # one in each of five layers

@@ -4,6 +4,8 @@ Lengths are in cm, momenta in GeV and charges in electrons. Positions in a resul
 The names below are the whole public interface.
 """
 
+import typing as _typing
+from importlib import import_module as _import_module
 from importlib.metadata import version as _version
 
 from ._client import Client, ServerInfo, Tls
@@ -13,12 +15,48 @@ from ._helix import ImpactParameters, TrackStates, impact_parameters, states_at_
 from ._options import Options
 from ._raw_file import read_raw
 from ._result import Counts, Faults, FedErrors, Hits, Pixels, Result, TrackHits, Tracks, VertexPositions, Vertices
-from ._root_file import write_root
+
+# These need pyarrow or pandas, so each is loaded when it is first used. A program that only reconstructs starts sooner.
+if _typing.TYPE_CHECKING:
+    from ._analysis.changes import Change
+    from ._analysis.matching import Matches, match
+    from ._analysis.measurement import Measurement, measure
+    from ._analysis.truth import Truth
+    from ._analysis.truth_files import read_truth
+    from ._formats.arrow import to_awkward, write_parquet
+    from ._formats.frames import to_pandas
+    from ._formats.reading import read_results
+    from ._formats.root_file import write_root
+else:
+    _MODULES = {
+        "Change": "_analysis.changes",
+        "Matches": "_analysis.matching",
+        "match": "_analysis.matching",
+        "Measurement": "_analysis.measurement",
+        "measure": "_analysis.measurement",
+        "Truth": "_analysis.truth",
+        "read_truth": "_analysis.truth_files",
+        "to_awkward": "_formats.arrow",
+        "write_parquet": "_formats.arrow",
+        "to_pandas": "_formats.frames",
+        "read_results": "_formats.reading",
+        "write_root": "_formats.root_file",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(_import_module(f".{_MODULES[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_MODULES]
+
 
 __version__ = _version("pixeltrack")
 __all__ = [
     "BeamSpot",
     "CallError",
+    "Change",
     "Client",
     "Counts",
     "Error",
@@ -29,6 +67,8 @@ __all__ = [
     "HitInput",
     "Hits",
     "ImpactParameters",
+    "Matches",
+    "Measurement",
     "Options",
     "Pixels",
     "Region",
@@ -38,11 +78,19 @@ __all__ = [
     "TrackHits",
     "TrackStates",
     "Tracks",
+    "Truth",
     "VertexPositions",
     "Vertices",
     "impact_parameters",
+    "match",
+    "measure",
     "read_raw",
+    "read_results",
+    "read_truth",
     "states_at_radius",
     "states_at_z",
+    "to_awkward",
+    "to_pandas",
+    "write_parquet",
     "write_root",
 ]

@@ -1,158 +1,125 @@
-"""Goes through a folder of results once, and gathers all that a report says about it."""
+"""Goes through one or two sets of results and their truth once, and gathers all that a report says about them."""
 
-from collections import Counter
-from collections.abc import Collection
+import heapq
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from .._errors import Error
-from .detector import PHASE1, Detector
+from .._analysis.detector import PHASE1, Detector
+from .._analysis.event_result import EventResult
+from .._analysis.grade_study import LEAST_GRADE
+from .._analysis.matching import WrongTruth
+from .._analysis.measurement import Measurement, Survey
+from .._analysis.measures import Measures
+from .._analysis.truth_files import TruthSource
+from .._command_line import progress
+from .._errors import Error, EventError
+from .._formats.csv_table import parsing_pool
+from .._formats.reading import open_results
+from .._formats.stored import StoredResults
+from .._result import Result
+from .._rows import Array
 from .distributions import Distributions
-from .inputs import EventResult, EventTruth, read_interruption, read_results
-from .matching import Matches, match
-from .measures import Array, Columns, Measures, figure, mean
 from .modules import Modules, Occupancy
-from .sources import open_truth
-from .track_study import TrackStudy
-from .trackml_study import TrackmlStudy
-from .vertex_study import VertexStudy
 
 DEFAULT_DISPLAYS = 3
-# If a smaller share of the hits has a true crossing, the truth is refused as another event's. If a smaller share of the
-# crossings has a hit, there is a warning. At pile-up 50 the share is over 99.9 % with the right truth, and under 1 %
-# with another event's.
-_MIN_MATCHED_SHARE = 0.8
-_COUNTS = {
-    "words": "Words",
-    "hits": "Hits",
-    "ntuplets": "N-tuplets",
-    "tracks": "Good tracks",
-    "vertices": "Vertices",
-    "errors": "Faults in the raw data",
-}
 
 
 @dataclass
 class Analysis:
     name: str
-    events: dict[str, int]  # by status
-    complete: bool  # false if the tables' writer was interrupted
+    measurement: Measurement
+    complete: bool  # false if the results' writer was interrupted
     warnings: list[str]
-    chapters: dict[str, Measures]
+    chapters: dict[str, Measures]  # the measurement's, and the distributions
     occupancy: Occupancy
     outlines: Array
     displayed: list[EventResult]
     detector: Detector
 
 
-def _belong_together(result: EventResult, truth: EventTruth, matches: Matches) -> bool:
-    if truth.hit_weights is not None and len(truth.hit_weights) != len(result.hits):
-        return False
-    if len(truth.crossings) and not np.isnan(truth.crossings["hit"]).any():
-        # This truth names its hits, and any share of the hits may be noise.
-        return matches.crossings_with_hit == len(truth.crossings)
-    # A few hits may lack a crossing, which in a small event can be a large share.
-    return matches.hits_with_crossing >= _MIN_MATCHED_SHARE * len(result.hits) - 2
+class _Subject:
+    """One set of results, while it is read."""
 
+    def __init__(
+        self, stored: StoredResults, truth: TruthSource | None, display: Collection[int] | None, detector: Detector
+    ) -> None:
+        self.stored = stored
+        self._truth = truth
+        self._display = display
+        self._detector = detector
+        self._survey = Survey(truth, detector)
+        self._distributions = Distributions(detector)
+        self._modules = Modules(detector)
+        self._displayed: list[EventResult] = []
+        self._lacks_hits = False
 
-class _TruthStudy:
-    def __init__(self, folder: Path, detector: Detector) -> None:
-        self._reader = open_truth(folder, detector)
-        self._tracks = TrackStudy(detector.max_eta())
-        self._challenge: TrackmlStudy | None = None
-        self._vertices = VertexStudy()
-        self._crossings = self._crossings_with_hit = 0
+    def outcomes(self, most: int | None) -> Iterator[tuple[int, "_Subject", Result | EventError]]:
+        for outcome in itertools.islice(self.stored, most):
+            yield outcome.number if isinstance(outcome, Result) else outcome.event.number, self, outcome
 
-    def add(self, result: EventResult, results_folder: Path) -> None:
-        truth = self._reader.take(result.number)
-        matches = match(result, truth)
-        if not _belong_together(result, truth, matches):
-            raise Error(
-                f"{self._reader.folder} is not the truth of {results_folder}: in event {result.number}, a particle "
-                f"crosses only {matches.hits_with_crossing} of the {len(result.hits)} hits."
-            )
-        self._crossings += len(truth.crossings)
-        self._crossings_with_hit += matches.crossings_with_hit
-        self._tracks.add(result, truth, matches)
-        self._vertices.add(result, truth, matches)
-        if truth.hit_weights is not None:
-            self._challenge = self._challenge or TrackmlStudy()
-            self._challenge.add(result, truth, truth.hit_weights)
+    def add(self, outcome: Result | EventError) -> None:
+        if isinstance(outcome, Result) and (cause := self._detector.unknown_module(outcome.hits.module)):
+            raise Error(f"{self.stored.path}: event {outcome.number} {cause}.")
+        try:
+            result = self._survey.add(outcome)
+        except WrongTruth as error:
+            assert self._truth
+            raise Error(f"{self._truth.name} is not the truth of {self.stored.path}: {error.finding}.") from None
+        if result is None:
+            return
+        self._distributions.add(result)
+        self._modules.add(result.hits)
+        self._lacks_hits |= not result.has_hits
+        wanted = len(self._displayed) < DEFAULT_DISPLAYS if self._display is None else result.number in self._display
+        if wanted and result.has_hits:
+            self._displayed.append(result)
 
-    def chapters(self) -> dict[str, Measures]:
-        challenge = {"TrackML": self._challenge.measures()} if self._challenge else {}
-        return challenge | {
-            "Track finding": self._tracks.rates(),
-            "Resolutions": self._tracks.resolutions(),
-            "Pulls": self._tracks.pulls(),
-            "Vertices": self._vertices.measures(),
-        }
-
-    def warnings(self) -> list[str]:
-        if self._crossings_with_hit >= _MIN_MATCHED_SHARE * self._crossings:
-            return []
-        return [
-            f"Only {self._crossings_with_hit} of the {self._crossings} true crossings have a hit. "
-            "Either hits are lost, or the truth is of a sample with more pile-up."
-        ]
+    def finish(self) -> Analysis:
+        path = self.stored.path
+        if missing := set(self._display or ()) - {result.number for result in self._displayed}:
+            what = "hits" if self._lacks_hits else "result"
+            raise Error(f"{path} has no {what} for event {min(missing)}, which --display names.")
+        self._distributions.add_pixel_charge(path)
+        measurement = self._survey.measurement(self.stored)
+        warnings = list(measurement.warnings)
+        hits, words = (measurement.figures[f"{name}_per_event"].value for name in ("hits", "words"))
+        if self._lacks_hits:
+            warnings.append("The results were made without hits=True, so hits, modules and events are not drawn.")
+        elif hits and not words and self._detector is PHASE1 and not self._truth:
+            warnings.append("The events came as hits, and are taken to be of CMS Phase-1. --detector names another.")
+        return Analysis(
+            str(path),
+            measurement,
+            self.stored.interruption is None,
+            warnings,
+            measurement._chapters | {"Distributions": Measures(histograms=self._distributions.histograms)},
+            self._modules.occupancy(),
+            self._modules.outlines(),
+            self._displayed,
+            self._detector,
+        )
 
 
 def analyse(
-    folder: Path, truth_folder: Path | None, display: Collection[int] | None, detector: Detector = PHASE1
-) -> Analysis:
-    """`display` names the events to keep for the event display; None stands for the first few."""
-    truth = None if truth_folder is None else _TruthStudy(truth_folder, detector)
-    statuses = Counter({"ok": 0})
-    counts, distributions, modules = Columns(), Distributions(detector), Modules(detector)
-    displayed: list[EventResult] = []
-    interruption = read_interruption(folder)
-    last_event = 0
-    for result in read_results(folder, interruption is not None, detector):
-        last_event = result.number
-        statuses[str(result.counts["status"])] += 1
-        if result.counts["status"] != "ok":
-            continue
-        counts.add(**{name: result.counts[name] for name in _COUNTS})
-        distributions.add(result)
-        modules.add(result.hits)
-        if truth:
-            truth.add(result, folder)
-        if len(displayed) < DEFAULT_DISPLAYS if display is None else result.number in display:
-            displayed.append(result)
-    if missing := set(display or ()) - {result.number for result in displayed}:
-        raise Error(f"{folder} has no result for event {min(missing)}, which --display names.")
-    distributions.add_pixel_charge(folder)
-
-    means = {
-        f"{name}_per_event": figure(f"{label} per event", mean(counts[name]), "", "events with a result")
-        for name, label in _COUNTS.items()
-    }
-    chapters = {"Counts": Measures(figures=means)} | (truth.chapters() if truth else {})
-    chapters["Distributions"] = Measures(histograms=distributions.histograms)
-    # Only raw data is numbered from 1 without gaps.
-    came_as_hits = counts["hits"].any() and not counts["words"].any()
-    warnings = _event_warnings(statuses, 0 if came_as_hits else last_event, interruption)
-    warnings += truth.warnings() if truth else []
-    if came_as_hits and detector is PHASE1 and not truth:
-        warnings.append("The events came as hits, and are taken to be of CMS Phase-1. --detector names another.")
-    complete = interruption is None
-    occupancy, outlines = modules.occupancy(), modules.outlines()
-    return Analysis(str(folder), dict(statuses), complete, warnings, chapters, occupancy, outlines, displayed, detector)
-
-
-def _event_warnings(statuses: Counter[str], last_event: int, interruption: str | None) -> list[str]:
-    total = statuses.total()
-    warnings = []
-    if interruption is not None:
-        warnings.append(f"The tables are incomplete, and end after {total} events: {interruption}.")
-    if total == 0:
-        warnings.append("The tables hold no event.")
-    if total < last_event:
-        warnings.append(f"Only {total} of the events 1 to {last_event} have a row in events.csv.")
-    return warnings + [
-        f"{count} of {total} events have the status {status}, and are left out of every figure."
-        for status, count in statuses.items()
-        if status != "ok"
-    ]
+    paths: Sequence[Path],
+    truth_folder: Path | None,
+    display: Collection[int] | None,
+    detector: Detector = PHASE1,
+    events: int | None = None,
+    threads: int | None = None,
+) -> list[Analysis]:
+    """`display` names the events of the first results to keep for the event display; None stands for the first few."""
+    pool = parsing_pool(threads)
+    with ExitStack() as stack:
+        stored = [open_results(path, LEAST_GRADE, pool) for path in paths]
+        truth = stack.enter_context(closing(TruthSource(truth_folder, detector, pool))) if truth_folder else None
+        subjects = [_Subject(each, truth, () if index else display, detector) for index, each in enumerate(stored)]
+        # The results are read side by side, so that each event's truth is read and matched to its hits only once.
+        outcomes = heapq.merge(*(subject.outcomes(events) for subject in subjects), key=lambda each: each[0])
+        total = sum(min(each.total, events or each.total) for each in stored)
+        for _, subject, outcome in progress(outcomes, "Measuring", total):
+            subject.add(outcome)
+    return [subject.finish() for subject in subjects]

@@ -1,4 +1,4 @@
-"""The histograms of `pixeltrack-standalone --histogram`, filled from the result tables. A test compares the two."""
+"""The histograms of `pixeltrack-standalone --histogram`, filled from the results. A test compares the two."""
 
 import math
 from collections.abc import Callable
@@ -7,27 +7,30 @@ from typing import Any
 
 import numpy as np
 
+from .._analysis.detector import PHASE1, Detector
+from .._analysis.event_result import EventResult
+from .._analysis.measures import Histogram
 from .._errors import Error, file_errors
-from .detector import PHASE1, Detector
-from .inputs import EventResult
-from .measures import Array, Histogram
+from .._rows import Array
 
 _GOOD = 2  # a good track's value in the histogram track_quality
 _OF_RAW_DATA = ("digi_n", "cluster_n", "hit_charge", "hit_sizex")
 
 
 def _hits_per_module(event: EventResult) -> Array:
-    counts = np.unique(event.hits["module"], return_counts=True)[1]
-    return np.pad(counts, (0, event.counts["modules"] - len(counts)))  # modules whose pixels made no hit
+    counts = np.bincount(event.hits["module"])
+    counts = counts[counts > 0]
+    without_hits = max(event.counts.modules - len(counts), 0) if event.has_hits else 0  # their pixels made none
+    return np.concatenate((counts, np.zeros(without_hits)))
 
 
 # For each histogram: its label, its number of bins, its two limits, and a function that gives an event's values.
 _DEFINITIONS: dict[str, tuple[str, int, float, float, Callable[[EventResult], Any]]] = {
-    "digi_n": ("Words per event", 100, 0, 1e5, lambda e: e.counts["words"]),
-    "module_n": ("Modules per event", 100, 1500, 2000, lambda e: e.counts["modules"]),
-    "cluster_n": ("Clusters per event", 200, 5000, 25000, lambda e: len(e.hits)),
+    "digi_n": ("Words per event", 100, 0, 1e5, lambda e: e.counts.words),
+    "module_n": ("Modules per event", 100, 1500, 2000, lambda e: e.counts.modules),
+    "cluster_n": ("Clusters per event", 200, 5000, 25000, lambda e: e.counts.hits),
     "cluster_per_module_n": ("Clusters per module", 110, 0, 110, _hits_per_module),
-    "hit_n": ("Hits per event", 200, 5000, 25000, lambda e: len(e.hits)),
+    "hit_n": ("Hits per event", 200, 5000, 25000, lambda e: e.counts.hits),
     "hit_lx": ("Hit local x (cm)", 200, -1, 1, lambda e: e.hits["x_local"]),
     "hit_ly": ("Hit local y (cm)", 800, -4, 4, lambda e: e.hits["y_local"]),
     "hit_lex": ("Hit variance in x (cm²)", 100, 0, 5e-5, lambda e: e.hits["var_x"]),
@@ -43,6 +46,7 @@ _DEFINITIONS: dict[str, tuple[str, int, float, float, Callable[[EventResult], An
     "track_nhits": ("Hits per track", 3, 3, 6, lambda e: e.hit_counts),
     "track_chi2": ("Track χ² / ndof", 100, 0, 40, lambda e: e.tracks["chi2"]),
     "track_pt": ("Track pT (GeV)", 400, 0, 400, lambda e: e.tracks["pt"]),
+    "track_pt_zoom": ("Track pT, below 5 (GeV)", 100, 0, 5, lambda e: e.tracks["pt"]),  # ours alone
     "track_eta": ("Track η", 100, -3, 3, lambda e: e.tracks["eta"]),
     "track_phi": ("Track φ", 100, -3.15, 3.15, lambda e: e.tracks["phi"]),
     "track_tip": ("Track tip (cm)", 100, -1, 1, lambda e: e.tracks["tip"]),
@@ -88,7 +92,7 @@ class Distributions:
 
     def add(self, event: EventResult) -> None:
         for name, histogram in self.histograms.items():
-            histogram.fill(_DEFINITIONS[name][-1](event))
+            histogram.fill(_DEFINITIONS[name][-1](event), event.group)
 
     def add_pixel_charge(self, folder: Path) -> None:
         """The tables have no pixels, so digi_adc comes from the same run's histogram file, if that lies beside them."""
@@ -96,10 +100,11 @@ class Distributions:
             return
         for path in sorted(folder.glob("histograms_*.txt")):
             charge = Histogram("Pixel charge (electrons)", 250, 0, 5e4)
+            charge.has_groups = False
             with file_errors(path, "read"):
                 lines = {name: rest for name, *rest in filter(None, map(bytes.split, path.read_bytes().splitlines()))}
             try:
-                charge.counts[:] = np.array(lines[b"digi_adc"][3:], np.uint32).reshape(charge.counts.shape)
+                charge.by_group[0] = np.array(lines[b"digi_adc"][3:], np.uint32).reshape(charge.counts.shape)
                 hit_charge = [int(count) for count in lines[b"hit_charge"][3:]]
             except (KeyError, ValueError, OverflowError):
                 raise Error(f"{path}: digi_adc or hit_charge is missing or damaged. Write the file again.") from None

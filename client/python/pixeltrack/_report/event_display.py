@@ -3,13 +3,13 @@
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
-from .detector import PHASE1, Detector
-from .inputs import EventResult
-from .measures import Array
+from .._analysis.detector import PHASE1, Detector
+from .._analysis.event_result import EventResult
+from .._rows import Array
 
 _FIRST_VERTEX = to_rgba("#d7191c")
 _NO_VERTEX = to_rgba("#8a8f98", 0.35)
@@ -48,10 +48,19 @@ def _along(points: Array, upper: Array) -> Array:
     return np.stack((points[..., 2], np.hypot(points[..., 0], points[..., 1]) * np.where(upper, 1, -1)), axis=-1)
 
 
+def _joined(paths: Array) -> Array:
+    """The x and the y of one line with gaps, which Matplotlib draws much faster than many lines."""
+    return np.pad(paths, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2).T
+
+
+def _draw_tracks(axes: Axes, paths: Array, colours: Array, widths: Array) -> None:
+    axes.add_collection(LineCollection(list(paths), colors=colours, linewidths=widths, zorder=1), autolim=False)
+
+
 def _draw(axes: Axes, modules: Array, hits: Array, paths: Array, colours: Array, widths: Array) -> None:
-    axes.add_collection(PolyCollection(list(modules), facecolor="none", edgecolor=_MODULE, linewidth=0.5, zorder=2))
+    axes.plot(*_joined(np.concatenate((modules, modules[:, :1]), axis=1)), color=_MODULE, linewidth=0.5, zorder=2)
     axes.plot(*hits.T, ".", color=_HIT, markersize=1.6, markeredgewidth=0, zorder=3)
-    axes.add_collection(LineCollection(list(paths), colors=colours, linewidths=widths, zorder=1))
+    _draw_tracks(axes, paths, colours, widths)
 
 
 def plot_event(event: EventResult, outlines: Array, detector: Detector) -> Figure:
@@ -77,7 +86,7 @@ def plot_event(event: EventResult, outlines: Array, detector: Detector) -> Figur
     side_paths = _along(paths, paths[:, -1:, 1] > 0)
     side_modules = _along(outlines, outlines[..., 1].mean(axis=1, keepdims=True) > 0)
     _draw(along, side_modules, _along(hits, hits[:, 1] > 0), side_paths, colours, widths)
-    beam.add_collection(LineCollection(list(side_paths), colors=colours, linewidths=widths))
+    _draw_tracks(beam, side_paths, colours, widths)
     places = event.vertices["z"][::-1]
     beam.scatter(
         places, np.zeros(len(places)), 22, vertex_colours[-2::-1], edgecolors="black", linewidths=0.5, zorder=4

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .detector import CORNERS, HALF_SIZE, PHASE1, Detector
-from .measures import Array
+from .._analysis.detector import CORNERS, HALF_SIZE, PHASE1, Detector
+from .._rows import Array, Rows
 
 FACTOR = 3  # a module with this many times fewer or more hits than its ring's median stands out,
 SIGNIFICANCE = 6  # but only if it is also this many Poisson standard deviations away
 MIN_HITS = 15  # with a lower median, a module may be empty by chance
+_ENOUGH_TO_PLACE = 32  # hits of a module
 
 
 @dataclass
@@ -26,17 +27,24 @@ class Modules:
 
     def __init__(self, detector: Detector = PHASE1) -> None:
         self._detector = detector
-        # Over each module's hits, the sums of (1, local x, local y) times (1, local x, local y, x, y, z).
+        self._hits = np.zeros(detector.module_count, int)
+        # Over each module's first hits, the sums of (1, local x, local y) times (1, local x, local y, x, y, z).
         self._moments = np.zeros((detector.module_count, 3, 6))
 
-    def add(self, hits: Array) -> None:
+    def add(self, hits: Rows) -> None:
+        module = hits["module"].astype(np.intp)
+        counts = np.bincount(module, minlength=len(self._hits))
+        unplaced = (self._hits < _ENOUGH_TO_PLACE) & (counts > 0)
+        self._hits += counts
+        if self._detector.outlines is not None or not unplaced.any():
+            return
+        hits, module = hits[unplaced[module]], module[unplaced[module]]
         terms = [np.ones(len(hits)), *(hits[name].astype(float) for name in ("x_local", "y_local", "x", "y", "z"))]
-        module = np.ascontiguousarray(hits["module"])
         for row, column in np.ndindex(3, 6):
             self._moments[:, row, column] += np.bincount(module, terms[row] * terms[column], len(self._moments))
 
     def occupancy(self) -> Occupancy:
-        hits = self._moments[:, 0, 0].astype(int)
+        hits = self._hits
         usual = np.zeros(len(hits))
         for ring in (ring for layer in self._detector.layers for ring in layer.rings):
             # The median is of the modules that have hits, or a ring that is half dead would look normal.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,8 +10,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from .detector import BARREL_LAYERS, MODULES_PER_LADDER, PHASE1, Detector, Layer
-from .measures import Array
+from .._analysis.detector import BARREL_LAYERS, MODULES_PER_LADDER, PHASE1, Detector, Layer
+from .._rows import Array
 from .modules import Occupancy
 from .plots import plain_logarithm
 
@@ -82,7 +83,7 @@ def plot_occupancy(occupancy: Occupancy, events: int, detector: Detector) -> Fig
     for layer, axes, cells in panels:
         axes.title.set_fontsize(10)
         tiles = PolyCollection(
-            list(cells), array=per_event[layer.modules], norm=scale, edgecolor="white", linewidth=0.3
+            cast(Any, cells), array=per_event[layer.modules], norm=scale, edgecolor="white", linewidth=0.3
         )
         axes.add_collection(tiles)
         for kind, (marker, colour) in _MARKS.items():

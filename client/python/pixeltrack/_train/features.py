@@ -1,10 +1,10 @@
-"""The classifier's inputs, from result tables. They are those of `make_features` in engine/physics/classifier.h."""
+"""The classifier's inputs, from a result. They are those of `make_features` in engine/physics/classifier.h."""
 
 import numpy as np
 
-from .._report.detector import Detector
-from .._report.inputs import EventResult
-from .._report.measures import Array
+from .._analysis.detector import Detector
+from .._analysis.event_result import EventResult
+from .._rows import Array
 
 _MOST_VERTICES = 256
 _MOST_CHI2 = 1e6

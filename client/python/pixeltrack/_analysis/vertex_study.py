@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from .inputs import EventResult, EventTruth
+from .event_result import EventResult
 from .matching import Matches, best_of_each
 from .measures import (
     PULL_MEASURES,
     UNITS,
     Axis,
-    Columns,
+    Curve,
+    EventColumns,
     Histogram,
     Measures,
-    curve,
     figure,
     pull_histogram,
     rate,
     width,
 )
+from .truth import Truth
 
 # A collision counts for the efficiency if it has enough particles that could be found. That depends on the truth alone,
 # so that a change of settings cannot move the denominator.
@@ -35,35 +36,36 @@ _GAP = Axis("distance to the nearest collision (mm)", [0.01, 0.05, 0.1, 0.2, 0.3
 
 class VertexStudy:
     def __init__(self) -> None:
-        self._collisions = Columns()
-        self._vertices = Columns()
-        self._events = Columns()
-        self._pulls = Columns()
+        self._collisions = EventColumns()
+        self._vertices = EventColumns()
+        self._events = EventColumns()
+        self._pulls = EventColumns()
 
-    def add(self, result: EventResult, truth: EventTruth, matches: Matches) -> None:
+    def add(self, result: EventResult, truth: Truth, matches: Matches) -> None:
         particles, z, owner = truth.particles, truth.collisions["z"], matches.collision
-        seen = (particles["process"] == "primary") & (particles["pt"] > MIN_PT) & (particles["layers"] >= MIN_LAYERS)
+        seen = truth._is_primary & (particles["pt"] > MIN_PT) & (particles["layers"] >= MIN_LAYERS)
         # `real` are the vertices that have a collision. `main` is, for each collision, the vertex with most of its
         # tracks.
         real = np.flatnonzero(owner >= 0)
         vertices = np.bincount(owner[real], minlength=len(z))
-        main = real[best_of_each(owner[real], -matches.shared_tracks[real, owner[real]])]
+        main = real[best_of_each(owner[real], -matches._shared_tracks[real, owner[real]])]
         residual = np.zeros(len(z))
         residual[owner[main]] = result.vertices["z"][main] - z[owner[main]]
         weight = result.vertices["weight"][main]
-        self._pulls.add(z=residual[owner[main]][weight > 0] * np.sqrt(weight[weight > 0]))
+        self._pulls.add(result.number, z=residual[owner[main]][weight > 0] * np.sqrt(weight[weight > 0]))
         self._collisions.add(
+            result.number,
             particles=np.bincount(particles["collision"][seen], minlength=len(z)),
-            gap=10 * np.where(np.eye(len(z), dtype=bool), np.inf, np.abs(z[:, None] - z)).min(axis=1),
+            gap=10 * np.where(np.eye(len(z), dtype=bool), np.inf, np.abs(z[:, None] - z)).min(axis=1, initial=np.inf),
             vertices=vertices,
             residual=residual,
         )
         # A vertex is merged if it holds several tracks of a collision that has no vertex of its own.
-        swallowed = (matches.shared_tracks >= MIN_MERGED_TRACKS) & (vertices == 0)
-        self._vertices.add(fake=owner < 0, merged=swallowed.any(axis=1))
+        swallowed = (matches._shared_tracks >= MIN_MERGED_TRACKS) & (vertices == 0)
+        self._vertices.add(result.number, fake=owner < 0, merged=swallowed.any(axis=1))
         hard = truth.collisions["kind"] == "hard"
         if hard.any():
-            self._events.add(hard_first=len(owner) > 0 and owner[0] >= 0 and hard[owner[0]])
+            self._events.add(result.number, hard_first=len(owner) > 0 and owner[0] >= 0 and hard[owner[0]])
 
     def measures(self) -> Measures:
         out = Measures()
@@ -74,23 +76,23 @@ class VertexStudy:
             ("vertex_resolution_z", "Resolution of vertex z", width, collisions["residual"], found, "µm", _FOUND),
             ("vertex_split_rate", "Split rate", rate, collisions["vertices"] > 1, found, "%", _FOUND),
         ):
-            out.figures[key] = figure(label, estimator(values[selected]), unit, words)
+            out.figures[key] = figure(label, collisions.estimate(estimator, values, selected), unit, words)
             for name, axis in (("particles", _PARTICLES), ("gap", _GAP)):
-                x = collisions[name][selected]
-                out.curves[f"{key}_vs_{name}"] = curve(label, estimator, values[selected], unit, words, axis, x)
+                points = collisions.in_bins(estimator, values, selected, name, axis)
+                out.curves[f"{key}_vs_{name}"] = Curve(label, unit, words, axis, points)
         out.figures |= {
             "vertex_merge_rate": figure(
-                "Merge rate", rate(self._vertices["merged"][~fake]), "%", "vertices with a collision"
+                "Merge rate", self._vertices.estimate(rate, "merged", ~fake), "%", "vertices with a collision"
             ),
-            "vertex_fake_rate": figure("Vertex fake rate", rate(fake), "%", "vertices"),
+            "vertex_fake_rate": figure("Vertex fake rate", self._vertices.estimate(rate, fake), "%", "vertices"),
             "hard_collision_first": figure(
-                "Hard collision first", rate(self._events["hard_first"]), "%", "events with a hard collision"
+                "Hard collision first", self._events.estimate(rate, "hard_first"), "%", "events with a hard collision"
             ),
         }
-        pulls = self._pulls["z"]
-        for kind, (start, estimate, unit, narrowed) in PULL_MEASURES.items():
-            out.figures[f"vertex_pull_{kind}_z"] = figure(f"{start} vertex z", estimate(pulls), unit, _FOUND + narrowed)
-        residuals = UNITS["µm"] * collisions["residual"][found]
-        out.histograms["vertex_residual_z"] = Histogram("Vertex z less true z (µm)", 60, -300, 300).fill(residuals)
-        out.histograms["vertex_pull_z"] = pull_histogram("vertex z", pulls)
+        for kind, (start, of_pulls, unit, narrowed) in PULL_MEASURES.items():
+            estimate = self._pulls.estimate(of_pulls, "z")
+            out.figures[f"vertex_pull_{kind}_z"] = figure(f"{start} vertex z", estimate, unit, _FOUND + narrowed)
+        residuals = Histogram("Vertex z less true z (µm)", 60, -300, 300)
+        out.histograms["vertex_residual_z"] = collisions.fill(residuals, UNITS["µm"] * collisions["residual"], found)
+        out.histograms["vertex_pull_z"] = self._pulls.fill(pull_histogram("vertex z"), self._pulls["z"])
         return out

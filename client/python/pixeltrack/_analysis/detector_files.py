@@ -1,11 +1,11 @@
-"""Tells which kind of detector and of truth a folder holds."""
+"""Tells which detector a file or a folder describes."""
 
+from functools import lru_cache
 from pathlib import Path
 
-from .._errors import Error
+from .._errors import Error, file_errors
 from . import trackml
 from .detector import PHASE1, Detector, read_description
-from .inputs import TruthReader
 
 
 def _description_in(folder: Path) -> Path | None:
@@ -13,7 +13,7 @@ def _description_in(folder: Path) -> Path | None:
     return next((path for path in candidates if path.exists()), None)
 
 
-def find_detector(named: Path | None, truth: Path | None) -> Detector:
+def find_detector(named: Path | None, truth: Path | None = None) -> Detector:
     """The detector of the file or folder that is `named`, else that of the truth's folder, else Phase-1."""
     if named is not None:
         path = _description_in(named) if named.is_dir() else named
@@ -23,11 +23,11 @@ def find_detector(named: Path | None, truth: Path | None) -> Detector:
         path = None if truth is None else _description_in(truth)
     if path is None:
         return PHASE1
+    with file_errors(path, "read"):
+        return _read(path, path.read_bytes())
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, content: bytes) -> Detector:
+    """The truth of each event may name the same file. `content` tells the cache whether that has changed."""
     return trackml.read_detector(path) if ".csv" in path.suffixes else read_description(path)
-
-
-def open_truth(folder: Path, detector: Detector) -> TruthReader | trackml.TrackmlTruthReader:
-    is_trackml = isinstance(detector, trackml.TrackmlDetector) or trackml.list_events(folder)
-    if is_trackml and not (folder / "true_particles.csv").exists():
-        return trackml.TrackmlTruthReader(folder, detector)
-    return TruthReader(folder, detector)

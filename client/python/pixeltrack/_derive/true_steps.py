@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .csv_table import Rows
-from .detector import Detector, radius
-from .inputs import EventTruth
-from .measures import Array, Columns
+from .._analysis.detector import Detector, radius
+from .._analysis.measures import Columns
+from .._analysis.truth import Truth
+from .._rows import Array, Rows
 
 IPHI_PER_RADIAN = 32768 / math.pi
 _TINY = 1e-12  # keeps a quotient finite where hits coincide
@@ -51,7 +51,7 @@ class TrueSteps:
     """Follows each primary above `min_pt` outward, by its first hit in each layer, if it has `min_layers` of those."""
 
     def __init__(
-        self, events: Iterable[tuple[EventTruth, Rows]], detector: Detector, min_pt: float, min_layers: int
+        self, events: Iterable[tuple[Truth, Rows]], detector: Detector, min_pt: float, min_layers: int
     ) -> None:
         self.lengths: list[int] = []  # the number of layers of each particle
         self.doublets = Columns()  # inner and outer layer, whether it is a particle's `first`, and the quantities
@@ -60,7 +60,7 @@ class TrueSteps:
         for truth, hits in events:
             self._add(truth, hits, detector, min_pt, min_layers)
 
-    def _add(self, truth: EventTruth, hits: Rows, detector: Detector, min_pt: float, min_layers: int) -> None:
+    def _add(self, truth: Truth, hits: Rows, detector: Detector, min_pt: float, min_layers: int) -> None:
         wanted = (truth.particles["process"] == "primary") & (truth.particles["pt"] > min_pt)
         crossings = truth.crossings[wanted[truth.crossings["particle"]]]
         particle, layer = crossings["particle"], detector.layer_of(crossings["module"])
@@ -81,11 +81,13 @@ class TrueSteps:
             overlaps += further
 
         a, b, first = np.array(doublets, int).reshape(-1, 3).T
-        self.doublets.add(inner=layer[a], outer=layer[b], first=first > 0, **_doublet_quantities(points[a], points[b]))
+        self.doublets.append(
+            inner=layer[a], outer=layer[b], first=first > 0, **_doublet_quantities(points[a], points[b])
+        )
         a, b, c = np.array(links, int).reshape(-1, 3).T
-        self.links.add(inner=layer[a], middle=layer[b], **_link_quantities(points[a], points[b], points[c]))
+        self.links.append(inner=layer[a], middle=layer[b], **_link_quantities(points[a], points[b], points[c]))
         a, b = np.array(overlaps, int).reshape(-1, 2).T
-        self.overlaps.add(delta_iphi=IPHI_PER_RADIAN * _delta_phi(points[a], points[b]))
+        self.overlaps.append(delta_iphi=IPHI_PER_RADIAN * _delta_phi(points[a], points[b]))
 
 
 def _outward_path(hits: list[int], layer: Array, radii: list[float]) -> tuple[list[int], list[tuple[int, int]]]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .detector import Detector, radius
-from .measures import Array
-from .trackml import FIELD_OF_ONE_TESLA
+from .._analysis.detector import Detector, radius
+from .._analysis.trackml import FIELD_OF_ONE_TESLA
+from .._rows import Array
 from .true_steps import TrueSteps
 
 # Each cut is put where it keeps this share of the true values, and is then widened by the margin.

@@ -1,47 +1,56 @@
 """The command line of pixeltrack-derive."""
 
 import argparse
-import sys
+import itertools
+import warnings
+from contextlib import closing
 from pathlib import Path
 
-from .. import __version__
+from .._analysis.detector import PHASE1
+from .._analysis.detector_files import find_detector
+from .._analysis.truth_files import open_truth
+from .._command_line import count_argument, make_parser, path_argument, progress, run, threads_argument, write_output
 from .._errors import Error
+from .._formats.csv_table import parsing_pool
 from .derived_preset import derive_preset
-from .detector import PHASE1
-from .main import path_argument, write_output
-from .sources import find_detector, open_truth
 from .true_steps import TrueSteps
 
 FEWEST_PARTICLES = 200  # with fewer, the widest true values are not seen
 ADVISED_PARTICLES = 2000
 
+_DESCRIPTION = """Makes a first preset for a new detector. It follows the true particles of some
+events, and chooses pairs of layers and cuts that nearly all of them pass."""
 _EXAMPLE = """example:
   pixeltrack-sim --detector my-detector.toml --output sample --events 20
   pixeltrack-derive sample --output my-preset.toml"""
 
 
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="pixeltrack-derive",
-        description="Derives a preset's pairs of layers, windows and cuts from the truth of some events.",
-        epilog=_EXAMPLE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = make_parser("pixeltrack-derive", _DESCRIPTION, _EXAMPLE)
     add = parser.add_argument
     add(
         "truth",
         type=path_argument,
         metavar="DIR",
-        help="the --output of pixeltrack-sim --detector, or TrackML's folder",
+        help="the --output folder of pixeltrack-sim --detector, or a folder of TrackML's events",
     )
     add(
-        "--output", type=path_argument, default=Path("-"), metavar="FILE", help="the preset; standard output by default"
+        "--output",
+        type=path_argument,
+        default=Path("-"),
+        metavar="FILE",
+        help="where to write the preset (default: standard output)",
     )
-    add("--min-pt", type=float, default=0.9, metavar="GEV", help="the least pT of the particles to find (0.9)")
+    add("--min-pt", type=float, default=0.9, metavar="GEV", help="the least pT of the particles to find (default: 0.9)")
     add("--triplets", action="store_true", help="also find particles that cross only three layers, with more fakes")
-    add("--detector", type=path_argument, metavar="PATH", help="a detector.toml or detectors.csv, if DIR has none")
-    add("--version", action="version", version=f"%(prog)s {__version__}")
+    add(
+        "--detector",
+        type=path_argument,
+        metavar="PATH",
+        help="a detector.toml or TrackML's detectors.csv (default: the one in DIR)",
+    )
+    add("--events", type=count_argument, metavar="N", help="use only the first N events (default: all)")
+    add("--threads", type=threads_argument, metavar="N", help="threads that read the tables (default: up to 4 cores)")
     options = parser.parse_args(arguments)
     if not 0.01 <= options.min_pt <= 10_000:
         parser.error("--min-pt must be from 0.01 to 10000")
@@ -58,20 +67,18 @@ def _derive(options: argparse.Namespace) -> None:
     if detector.tesla is None:
         raise Error(f"the description of {detector.name} has no `tesla`, and the preset needs the field.")
     layers = 3 if options.triplets else 4
-    steps = TrueSteps(open_truth(options.truth, detector).events_with_hits(), detector, options.min_pt, layers)
+    with closing(open_truth(options.truth, detector, parsing_pool(options.threads))) as truth:
+        events = progress(itertools.islice(truth.events_with_hits(), options.events), "Reading", options.events)
+        steps = TrueSteps(events, detector, options.min_pt, layers)
     found = f"only {len(steps.lengths)} primaries above {options.min_pt:g} GeV cross {layers} layers"
     if len(steps.lengths) < FEWEST_PARTICLES:
         remedy = "Take more events" + ("" if options.triplets else ", or give --triplets")
         raise Error(f"{options.truth}: {found}, and it takes {FEWEST_PARTICLES}. {remedy}.")
     if len(steps.lengths) < ADVISED_PARTICLES:
-        print(f"pixeltrack-derive: warning: {found}, so some windows may be too narrow.", file=sys.stderr)
+        warnings.warn(f"{found}, so some windows may be too narrow.", stacklevel=1)
     write_output(options.output, derive_preset(steps, detector, options.min_pt, options.triplets))
 
 
 def main(arguments: list[str] | None = None) -> int:
-    try:
-        _derive(_parse(arguments))
-    except Error as error:
-        print(f"pixeltrack-derive: {error}", file=sys.stderr)
-        return 1
-    return 0
+    options = _parse(arguments)
+    return run("pixeltrack-derive", lambda: _derive(options))

@@ -3,13 +3,14 @@
 import math
 import tomllib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._errors import Error, file_errors
-from .measures import Array
+from .._rows import Array, Rows
 
 # CMS Phase-1 (docs/formats.md)
 FIRST_MODULES = (0, 96, 320, 672, 1184, 1296, 1408, 1520, 1632, 1744, 1856)  # of each layer, and the total
@@ -46,7 +47,26 @@ class Detector:
         return self.layers[-1].modules.stop if self.layers else 0
 
     def layer_of(self, module: Array) -> Array:
-        return np.asarray(np.searchsorted([layer.modules.start for layer in self.layers], module, side="right") - 1)
+        return np.asarray(self._layer_of_module.take(module))
+
+    @cached_property
+    def _layer_of_module(self) -> Array:
+        return np.repeat(np.arange(len(self.layers)), [len(layer.modules) for layer in self.layers])
+
+    def layers_crossed(self, crossings: Rows, particles: int) -> Array:
+        """For each of so many particles, how many layers hold one of its crossings."""
+        crossed = np.zeros((len(self.layers), particles), np.uint8)
+        crossed[self.layer_of(crossings["module"]), crossings["particle"]] = 1
+        return np.asarray(crossed.sum(axis=0, dtype=np.int32))
+
+    def unknown_module(self, modules: Array) -> str | None:
+        """If one of the modules is not this detector's, words that say so after "event N"."""
+        if modules.size == 0 or 0 <= modules.min() <= modules.max() < self.module_count:
+            return None
+        return (
+            f"names module {modules[(modules < 0) | (modules >= self.module_count)][0]}, which does not exist in the "
+            f"detector {self.name}. Perhaps it is of another detector, which --detector must name"
+        )
 
     def add_layer(self, is_barrel: bool, outlines: Array, material: float = _DEFAULT_MATERIAL) -> None:
         modules = range(self.module_count, self.module_count + len(outlines))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from .inputs import EventResult, EventTruth
+from .._rows import Array
+from .event_result import EventResult
 from .matching import best_of_each
-from .measures import Array, Columns, Measures, figure, mean, rate
+from .measures import EventColumns, Measures, figure, mean, rate
 from .track_study import MIN_PT
+from .truth import Truth
 
 _MIN_LAYERS = _MIN_HITS = 3
 
@@ -22,9 +24,11 @@ def _track_of_each_hit(result: EventResult) -> Array:
 
 class TrackmlStudy:
     def __init__(self) -> None:
-        self._columns = Columns()
+        self._targets = EventColumns()
+        self._tracks = EventColumns()
+        self._events = EventColumns()
 
-    def add(self, result: EventResult, truth: EventTruth, weights: Array) -> None:
+    def add(self, result: EventResult, truth: Truth, weights: Array) -> None:
         particles, hit, owner = truth.particles, truth.crossings["hit"], truth.crossings["particle"]
         track_of_hit = _track_of_each_hit(result)
         track_sizes = np.bincount(track_of_hit[track_of_hit >= 0], minlength=len(result.tracks))
@@ -44,22 +48,27 @@ class TrackmlStudy:
         )
         genuine_particles = particle[genuine & counted[track]]
         duplicates = len(genuine_particles) - len(np.unique(genuine_particles))
-        self._columns.add(
-            found=np.isin(np.flatnonzero(targets), particle[matched & counted[track]]),
+        self._targets.add(result.number, found=np.isin(np.flatnonzero(targets), particle[matched & counted[track]]))
+        self._tracks.add(
+            result.number,
             fake=~np.isin(np.flatnonzero(counted), track[genuine]),
             duplicate=np.arange(counted.sum()) < duplicates,
-            score=weights[hit[used]][matched[pair_of_hit]].sum(dtype=float) / (weights.sum(dtype=float) or 1),
         )
+        score = weights[hit[used]][matched[pair_of_hit]].sum(dtype=float) / (weights.sum(dtype=float) or 1)
+        self._events.add(result.number, score=score)
 
     def measures(self) -> Measures:
         targets = f"primaries with pT > {MIN_PT} GeV that cross {_MIN_LAYERS} layers or more, by double majority"
         tracks = f"good tracks that keep {_MIN_HITS} hits or more"
-        columns = self._columns
         return Measures(
             figures={
-                "trackml_efficiency": figure("Efficiency", rate(columns["found"]), "%", targets),
-                "trackml_fake_rate": figure("Fake rate", rate(columns["fake"]), "%", tracks),
-                "trackml_duplicate_rate": figure("Duplicate rate", rate(columns["duplicate"]), "%", tracks),
-                "trackml_score": figure("Score in the pixels", mean(columns["score"]), "%", "events with a result"),
+                "trackml_efficiency": figure("TrackML efficiency", self._targets.estimate(rate, "found"), "%", targets),
+                "trackml_fake_rate": figure("TrackML fake rate", self._tracks.estimate(rate, "fake"), "%", tracks),
+                "trackml_duplicate_rate": figure(
+                    "TrackML duplicate rate", self._tracks.estimate(rate, "duplicate"), "%", tracks
+                ),
+                "trackml_score": figure(
+                    "Score in the pixels", self._events.estimate(mean, "score"), "%", "events with a result"
+                ),
             }
         )

@@ -1,0 +1,1 @@
+"""Holds results against their truth. What the package exports from here is public (docs/analysis.md)."""

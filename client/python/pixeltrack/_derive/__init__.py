@@ -1,0 +1,1 @@
+"""pixeltrack-derive, which makes a first preset from the truth."""
