@@ -62,7 +62,11 @@ if(PIXELTRACK_PROGRAMS OR PIXELTRACK_PYTHON)
   pixeltrack_uses_c_library(hit_files csv csv.h)
   target_link_libraries(pixeltrack_hit_files PRIVATE ZLIB::ZLIB)
 
+  # A client adds up a farm's servers with the first of these, and needs no back end for that.
+  pixeltrack_library(monitor_fits SOURCES monitor/beam_fit.cpp monitor/module_states.cpp USES pixeltrack_model)
+  pixeltrack_library(monitor SOURCES monitor/layout.cpp monitor/monitor.cpp USES pixeltrack_monitor_fits pixeltrack_runtime)
+
   pixeltrack_library(catalogue
     SOURCES catalogue/catalogue.cpp catalogue/check_config.cpp catalogue/event_saver.cpp
-    USES pixeltrack_formats pixeltrack_hit_files pixeltrack_runtime)
+    USES pixeltrack_formats pixeltrack_hit_files pixeltrack_monitor pixeltrack_runtime)
 endif()

@@ -25,6 +25,9 @@ pixeltrack_library(messages
 target_include_directories(pixeltrack_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 pixeltrack_library(api SOURCES ${generated}.grpc.pb.cc USES pixeltrack_messages gRPC::grpc++ absl::synchronization)
 
+pixeltrack_proto(pixeltrack/v1/monitoring pixeltrack/v1)
+pixeltrack_library(monitoring_api SOURCES ${generated}.pb.cc ${generated}.grpc.pb.cc USES pixeltrack_api)
+
 # Kept out of the client library: a program that also links Triton's client would have these names twice.
 pixeltrack_proto(inference/inference pixeltrack/inference)
 pixeltrack_library(inference_messages SOURCES ${generated}.pb.cc USES pixeltrack_messages)
@@ -32,7 +35,7 @@ pixeltrack_library(inference_api SOURCES ${generated}.grpc.pb.cc USES pixeltrack
 
 # Optimising generated code under the sanitizers takes minutes.
 if(PIXELTRACK_SANITIZE)
-  foreach(name api inference_messages inference_api)
+  foreach(name api monitoring_api inference_messages inference_api)
     target_compile_options(pixeltrack_${name} PRIVATE -O0)
   endforeach()
 endif()

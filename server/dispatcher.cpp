@@ -9,6 +9,7 @@
 
 #include "engine/formats/conditions_files.h"
 #include "engine/model/results.h"
+#include "engine/monitor/monitor.h"
 #include "engine/runtime/limits.h"
 #include "pixeltrack/error.h"
 #include "proto/wire.h"
@@ -26,7 +27,10 @@ constexpr std::uint64_t kMaxTimeBudgetUs = std::uint64_t{1} << 50;
 /// Owns itself from its submission until it has finished.
 class Dispatcher::EventJob final : public Job {
  public:
-  explicit EventJob(Dispatcher& dispatcher) : dispatcher_(dispatcher) { max_reply_bytes = dispatcher.max_reply_bytes_; }
+  explicit EventJob(Dispatcher& dispatcher) : dispatcher_(dispatcher) {
+    max_reply_bytes = dispatcher.max_reply_bytes_;
+    census = &census_;
+  }
 
   /// False if the request cannot be reconstructed; `result` then says why.
   bool accept(Message message, const Codec& codec, Recipient& recipient) {
@@ -41,6 +45,7 @@ class Dispatcher::EventJob final : public Job {
     lent_tracks = {};
     borrows_tracks = codec.reads_lent_tracks();
     is_copied_ = false;
+    census_.wants_module_hits = dispatcher_.metrics_.monitor().wants_module_hits();
     bytes = dispatcher_.held_bytes(message_);
     request_.label = {};
     request_.preset.reset();
@@ -167,6 +172,7 @@ class Dispatcher::EventJob final : public Job {
     } catch (const std::bad_alloc&) {
       result.status = Status::kFailed;
     }
+    if (result.status == Status::kOk && named != nullptr) show_to_monitor(*named);
     Metrics& metrics = dispatcher_.metrics_;
     metrics.event_answered(backend, result, reply ? reply->bytes.size() : 0, Clock::now() - accepted_);
     return reply;
@@ -187,6 +193,15 @@ class Dispatcher::EventJob final : public Job {
       refuse(result, Status::kFailed, "out of memory");
     }
     return codec_->encode(request_, verdict);
+  }
+
+  void show_to_monitor(const NamedSetup& named) const {
+    try {
+      const std::span<const Track> tracks = lent_tracks.empty() ? result.tracks : lent_tracks;
+      dispatcher_.metrics_.monitor().record({named.layout, time(), result, tracks, census_});
+    } catch (const std::bad_alloc&) {
+      // The reply matters more than the monitoring.
+    }
   }
 
   void watch_charges(const NamedSetup& named) const {
@@ -229,6 +244,7 @@ class Dispatcher::EventJob final : public Job {
   Clock::time_point accepted_;
   Message message_;
   Request request_;
+  Census census_;
   std::vector<std::byte> private_copy_;  ///< of fragments that came in shared memory
   bool is_copied_ = false;
   std::string preset_;  ///< its name; empty unless the catalogue has it
@@ -277,6 +293,7 @@ void Dispatcher::reload(const Settings& settings, FileStamps stamps) {
   stamps.expect_unchanged();
   const std::lock_guard lock(mutex_);
   metrics_.set_presets(loaded->presets());
+  metrics_.monitor().expect(loaded->layouts());
   catalogue_.swap(loaded);
   metrics_.set_conditions(catalogue_->sets());
 }

@@ -18,9 +18,10 @@
 
 #include "engine/catalogue/catalogue.h"
 #include "engine/model/results.h"
-#include "engine/phase1/constants.h"
+#include "engine/monitor/monitor.h"
 #include "engine/runtime/scheduler.h"
 #include "server/codec.h"
+#include "server/detector_metrics.h"
 
 namespace pixeltrack {
 namespace {
@@ -104,7 +105,6 @@ void sample_process(Series& now) {
 struct Metrics::State : Series {
   explicit State(const Backends& all_backends) : backends(all_backends) {
     for (const auto& backend : backends) add_backend(*backend);
-    for (int type = 0; type < kFaultTypes; ++type) faults_of(static_cast<FaultType>(type), "none");
   }
 
   /// The counters of events have no label for the device, so all devices of a back end share them.
@@ -122,19 +122,6 @@ struct Metrics::State : Series {
     gauge("pixeltrack_build_info", "Always 1; the labels describe the server.",
           {{"version", PIXELTRACK_VERSION}, {"backend", backend.name()}, {"device", backend.device()}})
         .Set(1);
-  }
-
-  Counter& faults_of(FaultType type, const std::string& fed) {
-    return counter("pixeltrack_faults_total", "Faulty fragments and words in the raw data.",
-                   {{"type", std::string(name(type))}, {"fed", fed}});
-  }
-
-  /// A FED's series is made at its first fault. Only FEDs of the cabling map have faults, which bounds the number of
-  /// series.
-  void count(const Fault& fault) {
-    std::atomic<Counter*>& series = faults.at(fault.fed - kFirstFed).at(static_cast<std::size_t>(fault.type));
-    if (series == nullptr) series = &faults_of(fault.type, std::to_string(fault.fed));
-    series.load()->Increment(fault.count);
   }
 
   /// Fills `now` with the series that are read afresh for each page, as opposed to those that events keep up to date.
@@ -176,7 +163,7 @@ struct Metrics::State : Series {
     Histogram* batch_size = nullptr;
   };
   std::vector<BackendSeries> by_backend;
-  std::array<std::array<std::atomic<Counter*>, kFaultTypes>, kMaxFeds> faults = {};
+  Monitor monitor;
   Counter& cancelled =
       counter("pixeltrack_cancelled_events_total", "Events dropped or stopped, as their call had gone.");
   Counter& slow = counter("pixeltrack_slow_events_total", "Events worked on for over server.slow_event_seconds.");
@@ -217,7 +204,12 @@ std::string Metrics::page() const {
   Series now;
   state_->sample(now);
   const prometheus::TextSerializer serialiser;
-  return serialiser.Serialize(state_->registry.Collect()) + serialiser.Serialize(now.registry.Collect());
+  return serialiser.Serialize(state_->registry.Collect()) + serialiser.Serialize(now.registry.Collect()) +
+         detector_metrics_page(state_->monitor);
+}
+
+Monitor& Metrics::monitor() const {
+  return state_->monitor;
 }
 
 Metrics::Summary Metrics::summary() const {
@@ -260,7 +252,6 @@ void Metrics::event_answered(std::size_t backend, const Result& result, std::siz
   state.hits.Increment(result.counts.hits);
   state.tracks.Increment(result.counts.tracks);
   state.vertices.Increment(result.counts.vertices);
-  for (const Fault& fault : result.faults) state.count(fault);
   state.in_flight.Decrement();
 }
 

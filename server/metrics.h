@@ -15,6 +15,7 @@
 namespace pixeltrack {
 
 struct ConditionsSet;
+class Monitor;
 struct Preset;
 class Scheduler;
 
@@ -58,6 +59,8 @@ class Metrics {
   /// The text of /metrics, in Prometheus's format.
   std::string page() const;
   Summary summary() const;
+  /// Of the detector and the beam. Its figures are part of `page`.
+  Monitor& monitor() const;
   /// Here and below, `preset` is a name that `set_presets` has been given at some time.
   PresetTotals preset_totals(const std::string& preset) const;
 

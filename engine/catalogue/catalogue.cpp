@@ -136,6 +136,7 @@ Catalogue::Catalogue(const Backends& backends, const Settings& settings, const C
       for (std::size_t i = 0; i < suitable.size(); ++i) {
         NamedSetup setup = {setups[i], set, presets_[suitable[i]]};
         setup.region_map = std::make_shared<RegionMap>(read.conditions, reconstructions[i]);
+        setup.layout = std::make_shared<DetectorLayout>(make_layout(read.conditions, reconstructions[i]));
         if (gains) {
           setup.charge_watch = std::make_shared<ChargeWatch>(gains, applied_to(read.conditions, reconstructions[i]));
         }
@@ -153,6 +154,14 @@ std::optional<std::size_t> Catalogue::find_preset(std::string_view name) const {
     if (name.empty() || presets_[i].name == name) return i;
   }
   return std::nullopt;
+}
+
+std::vector<std::shared_ptr<const DetectorLayout>> Catalogue::layouts() const {
+  std::vector<std::shared_ptr<const DetectorLayout>> layouts;
+  for (const auto& of_preset : setups_) {
+    for (const auto& setup : of_preset) layouts.push_back(setup->layout);
+  }
+  return layouts;
 }
 
 std::shared_ptr<const NamedSetup> Catalogue::find(std::size_t preset, RunTime time) const {

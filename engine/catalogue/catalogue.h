@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/model/settings.h"
+#include "engine/monitor/layout.h"
 #include "engine/runtime/backend.h"
 #include "engine/runtime/charge_watch.h"
 #include "engine/runtime/regions.h"
@@ -35,6 +36,7 @@ struct NamedSetup : Setup {
   Preset preset;
   std::shared_ptr<const ChargeWatch> charge_watch = nullptr;  ///< null if the set has no readout
   std::shared_ptr<const RegionMap> region_map = nullptr;
+  std::shared_ptr<const DetectorLayout> layout = nullptr;
 };
 
 /// A catalogue never changes, so any thread may use it. To reload, make another and swap the pointer: a set is freed
@@ -54,6 +56,9 @@ class Catalogue {
 
   /// In order of time.
   const std::vector<ConditionsSet>& sets() const { return sets_; }
+
+  /// Those of all setups, by preset and then in order of time.
+  std::vector<std::shared_ptr<const DetectorLayout>> layouts() const;
 
   /// Null if no set of the preset's detector covers that time. Allocates nothing.
   std::shared_ptr<const NamedSetup> find(std::size_t preset, RunTime time) const;

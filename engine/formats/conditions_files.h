@@ -19,7 +19,8 @@ bool holds_detector_file(const std::filesystem::path& folder);
 /// Adds every file that a set of conditions may be read from, TrackML's included.
 void stamp_conditions(const std::filesystem::path& folder, FileStamps& stamps);
 
-/// Throws `Error`.
+/// Both throw `Error`.
 void write_conditions(const std::filesystem::path& folder, const Conditions& conditions);
+void write_beam_spot_file(const std::filesystem::path& path, const BeamSpot& spot);
 
 }  // namespace pixeltrack

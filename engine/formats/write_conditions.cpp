@@ -16,12 +16,6 @@ void write_feds(OutputFile file, const std::vector<std::uint32_t>& feds) {
   file.close();
 }
 
-void write_beam_spot(OutputFile file, const BeamSpot& spot) {
-  file.write(std::array{spot.x, spot.y, spot.z, spot.sigma_z, spot.sigma_x, spot.sigma_y, spot.dx_dz, spot.dy_dz});
-  file.write_zeros(kUnusedBeamSpotBytes);
-  file.close();
-}
-
 void write_slot_addresses(OutputFile& file) {
   std::vector<std::uint32_t> feds(kCablingSlots), links(kCablingSlots), rocs(kCablingSlots);
   for (std::uint32_t fed = kFirstFed; fed < kFirstFed + kMaxFeds; ++fed) {
@@ -115,11 +109,18 @@ void write_geometry(OutputFile file, const SensorSizes& sensors, const std::vect
 
 }  // namespace
 
+void write_beam_spot_file(const std::filesystem::path& path, const BeamSpot& spot) {
+  OutputFile file(path);
+  file.write(std::array{spot.x, spot.y, spot.z, spot.sigma_z, spot.sigma_x, spot.sigma_y, spot.dx_dz, spot.dy_dz});
+  file.write_zeros(kUnusedBeamSpotBytes);
+  file.close();
+}
+
 void write_conditions(const std::filesystem::path& folder, const Conditions& conditions) {
   if (!conditions.readout)
     return write_detector_file(folder / kDetectorFile, conditions.detector, conditions.beam_spot);
   write_feds(OutputFile(folder / kFedsFile), conditions.readout->feds);
-  write_beam_spot(OutputFile(folder / kBeamSpotFile), conditions.beam_spot);
+  write_beam_spot_file(folder / kBeamSpotFile, conditions.beam_spot);
   write_cabling(OutputFile(folder / kCablingFile), conditions.readout->cabling);
   write_gains(OutputFile(folder / kGainFile), conditions.readout->gain_scale, conditions.readout->gains);
   write_geometry(OutputFile(folder / kGeometryFile), conditions.readout->sensors, conditions.readout->modules);

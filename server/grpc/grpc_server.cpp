@@ -20,6 +20,7 @@
 #include "proto/transport.h"
 #include "server/grpc/credentials.h"
 #include "server/grpc/kserve_service.h"
+#include "server/grpc/monitoring_service.h"
 #include "server/grpc/services.h"
 #include "server/self_check.h"
 
@@ -179,6 +180,7 @@ struct GrpcServer::State {
   EventService event_service{calls, listener, models};
   InfoService info_service{dispatcher, metrics};
   std::unique_ptr<grpc::Service> kserve_service = kserve::make_service(models, metrics, calls);
+  std::unique_ptr<grpc::Service> monitoring_service = make_monitoring_service(metrics.monitor());
   std::unique_ptr<grpc::Server> server;
 };
 
@@ -199,6 +201,7 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
   keep_alive(settings.server, builder);
   builder.RegisterService(&state_->info_service);
   builder.RegisterService(state_->kserve_service.get());
+  builder.RegisterService(state_->monitoring_service.get());
   builder.RegisterCallbackGenericService(&state_->event_service);
   const std::shared_ptr acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, state_->credentials.for_grpc());

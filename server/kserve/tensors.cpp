@@ -185,6 +185,9 @@ std::vector<Output> make_outputs() {
   list.push_back(numbers<float>("field", 1, [](const Result& result) { return std::span(&result.field, 1); }));
   list.push_back(
       numbers<std::uint32_t>("layer_hits", kAny, [](const Result& result) { return std::span(result.layer_hits); }));
+  list.push_back(
+      numbers<std::uint32_t>("silent_feds", kAny, [](const Result& result) { return std::span(result.silent_feds); }));
+  add_outputs(list, {"fed_error_", kNeverListed}, columns::kFedErrors, std::mem_fn(&Result::fed_errors), every_row);
   return list;
 }
 

@@ -51,9 +51,9 @@ TEST(Source, TrackingIncludesNothingOfPhase1) {
 }
 
 TEST(Source, IncludesPointOneWay) {
-  const std::vector<std::string> on_the_engine = {"engine/system",     "engine/settings",    "engine/formats",
-                                                  "engine/conditions", "engine/phase1",      "engine/runtime",
-                                                  "engine/catalogue",  "backends/registry.h"};
+  const std::vector<std::string> on_the_engine = {"engine/system",     "engine/settings", "engine/formats",
+                                                  "engine/conditions", "engine/phase1",   "engine/runtime",
+                                                  "engine/catalogue",  "engine/monitor",  "backends/registry.h"};
   const std::map<std::string, std::vector<std::string>> may_include = {
       {"engine/include", {}},
       {"engine/model", {}},
@@ -64,11 +64,14 @@ TEST(Source, IncludesPointOneWay) {
       {"engine/settings", {"engine/system"}},
       {"engine/formats", {"engine/system", "engine/settings", "engine/conditions", "engine/phase1"}},
       {"engine/runtime", {"engine/conditions", "engine/physics", "engine/phase1"}},
-      {"engine/catalogue", {"engine/system", "engine/settings", "engine/formats", "engine/runtime"}},
+      {"engine/monitor", {"engine/conditions", "engine/phase1", "engine/runtime"}},
+      {"engine/catalogue", {"engine/system", "engine/settings", "engine/formats", "engine/monitor", "engine/runtime"}},
       {"engine/kernels", {"engine/physics", "engine/phase1"}},
       {"engine/device", {"engine/conditions", "engine/physics", "engine/kernels", "engine/runtime"}},
       {"backends", {"engine"}},
-      {"client", {"engine/system", "engine/settings", "engine/formats", "proto"}},
+      {"client",
+       {"engine/system", "engine/settings", "engine/formats", "engine/monitor/beam_fit.h",
+        "engine/monitor/module_states.h", "engine/phase1/cms_errors.h", "proto"}},
       {"client/local", on_the_engine},
       {"server", on_the_engine}};
   int checked = 0;
