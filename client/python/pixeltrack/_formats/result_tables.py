@@ -40,7 +40,7 @@ _LAYOUTS = {
         gaps=" ".join(_FIT),
     ),
     "vertices": Layout("ndof", "z chi2 pt2 weight", optional="weight", numbered_by="vertex"),
-    "provenance": Layout(floats="wait_us work_us", names=" ".join(PROVENANCE)),
+    "provenance": Layout("wait_us work_us", names=" ".join(PROVENANCE)),
 }
 
 
@@ -105,6 +105,8 @@ class ResultTables(StoredResults):
             if found != row[count]:
                 raise Damaged(table, f"has {found} {count}, but events.csv says {row[count]}")
         if row["status"] != "ok":
+            if len(hits) or len(tracks):
+                raise Damaged("events", f"has hits or tracks, but its status is {row['status']!r} and not 'ok'")
             return EventError(Event(**name), row["status"], "the tables do not keep the cause.")
         if "iphi" not in hits:
             turns = np.arctan2(hits["y"], hits["x"]) / math.tau
@@ -117,8 +119,10 @@ class ResultTables(StoredResults):
 
 
 def _provenance(rows: Rows | None) -> dict[str, Any]:
-    if not rows:
+    if rows is None:
         return {}
+    if len(rows) != 1:
+        raise Damaged("provenance", f"has {len(rows)} rows in place of one")
     times = {f"{kind}_seconds": float(rows[f"{kind}_us"][0]) / 1e6 for kind in ("wait", "work")}
     return {name: rows[name][0] for name in PROVENANCE} | times
 
@@ -127,9 +131,9 @@ def _as_in_a_result(tracks: Rows) -> Rows:
     """Turns the columns of tracks.csv into those of `Tracks`, whose `pt` and `eta` then give the table's again."""
     fit = np.array([tracks[name] for name in _FIT])
     fitted = ~np.isnan(fit).any(axis=0)
-    if (gap := np.isnan(fit) & (tracks["quality"] == "good")).any():
+    if (gap := np.isnan(fit) & ((tracks["quality"] == "good") | ~np.isnan(fit).all(axis=0))).any():
         row, column = np.argwhere(gap.T)[0]
-        raise Damaged("tracks", f"has a good track on line {tracks['line'][row]} whose {_FIT[column]} is not a number")
+        raise Damaged("tracks", f"has a track on line {tracks['line'][row]} whose {_FIT[column]} is not a number")
     fit[:, ~fitted] = 0
     columns = vars(tracks) | dict(zip(_FIT, fit, strict=True))
     check_helices("tracks", columns["pt"][fitted], columns["eta"])
