@@ -127,6 +127,8 @@ def test_wrong_use_is_named(client, events, results, truth, sample, tables):
         measure(results, tables)
     with pytest.raises(ValueError, match="several events of one number"):
         measure(results, truth + truth)
+    with pytest.raises(ValueError, match="but one is of Event"):
+        measure(events)
     with pytest.raises(ValueError, match=r"give \[result\]"):
         measure(results[0], truth)
 

@@ -62,6 +62,16 @@ def test_the_windows_are_those_of_the_softest_helix_and_a_margin(muons, capsys):
         assert pair["max_delta_r"] == pytest.approx(1.15 * step, rel=0.01)
 
 
+def test_only_the_first_events_are_used_if_so_asked(muons, tmp_path, capsys):
+    gun = ("--detector", muons, "--muons", 300, "--muon-eta", -1, 1)
+    presets = []
+    for events in (2, 3):
+        data = simulate(tmp_path / str(events), *gun, "--events", events)
+        assert main([str(data), "--triplets", "--events", "2", "--threads", "1"]) == 0
+        presets.append(capsys.readouterr().out)
+    assert presets[0] == presets[1] and "from 600 particles" in presets[0]
+
+
 def test_too_little_truth_is_refused_with_the_remedy(muons, sample, capsys):
     for arguments, cause in (
         ([muons], "only 0 primaries above 0.9 GeV cross 4 layers, and it takes 200. Take more events, or give --trip"),

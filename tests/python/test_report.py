@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pixeltrack import _command_line
 from pixeltrack._analysis.measures import Histogram
+from pixeltrack._report import plots
 from pixeltrack._report.analysis import analyse
 from pixeltrack._report.event_display import track_paths
 from pixeltrack._report.main import main
 from pixeltrack._report.modules import Modules
 from pixeltrack._report.plots import plot_histograms
 from pixeltrack._rows import Rows
-from support import BIN, reconstruct, report, run, simulate
+from support import BIN, read_table, reconstruct, report, run, simulate
 
 
 def test_the_distributions_are_those_of_the_standalone_program(tables):
@@ -77,6 +79,67 @@ def test_the_tables_of_a_killed_writer_count_up_to_their_last_whole_event(sample
     assert found["warnings"] == [
         "The tables are incomplete, and end after 3 events: their writer was killed, or is still at work."
     ]
+
+
+def test_only_the_first_events_are_used_if_so_asked(sample, tables, tmp_path):
+    expected = report(tmp_path, reconstruct(sample, tmp_path / "two", "--maxEvents", 2), "--truth", sample)["results"]
+    for threads in (1, 3):
+        found = report(tmp_path, tables, "--truth", sample, "--events", 2, "--threads", threads)["results"]
+        assert found | {"name": ""} == expected | {"name": ""}
+
+
+@pytest.mark.parametrize("flags", [("--events", "0"), ("--events", "1e3"), ("--threads", "-1"), ("--threads", "5000")])
+def test_a_wrong_count_is_refused(tables, capsys, flags):
+    with pytest.raises(SystemExit, match="2"):
+        main([str(tables), *flags])
+    assert f"{flags[0]}: '{flags[1]}' is not a whole number" in capsys.readouterr().err
+
+
+def test_progress_shows_only_on_a_terminal(tables, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(_command_line, "_QUIET_SECONDS", 0)
+    report(tmp_path, tables)
+    assert capsys.readouterr().err == f"Wrote {tmp_path / 'report.json'}\n"
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    report(tmp_path, tables)
+    assert re.search(r"Measuring: .* 0/4", capsys.readouterr().err)
+
+
+def test_a_comparison_leads_with_what_changed_and_has_paired_errors(tmp_path):
+    data = simulate(tmp_path / "data", "--events", 30, "--pileup", 2)
+    usual = reconstruct(data, tmp_path / "usual")
+    clean = reconstruct(data, tmp_path / "clean", "--preset", "clean")
+    both = report(tmp_path, clean, "--against", usual, "--truth", data, "--output", tmp_path / "page.html")
+
+    tracks = [read_table(folder / "events.csv")["tracks"].astype(int) for folder in (clean, usual)]
+    differences = tracks[0] - tracks[1]
+    expected = {"value": differences.mean(), "error": differences.std(ddof=1) / np.sqrt(30), "paired": True}
+    assert both["changes"]["tracks_per_event"] == pytest.approx(expected)
+    assert both["changes"]["hits_per_event"] == {"value": 0, "error": 0, "paired": True}
+    resolution = both["results"]["figures"]["resolution_zip"]
+    assert 0 < both["changes"]["resolution_zip"]["error"] < (resolution["high"] - resolution["low"]) / 2
+
+    page = (tmp_path / "page.html").read_text()
+    sections = dict(re.findall(r'<section id="(.*?)">(.*?)</section>', page, re.DOTALL))
+    assert next(iter(sections)) == "what-changed"
+    marked = sum(abs(change["value"]) > 3 * change["error"] for change in both["changes"].values())
+    assert f"{marked} of the {len(both['changes'])} figures differ" in sections["what-changed"]
+    assert f'"changed">clean ({both["results"]["provenance"][0]["preset_hash"]})' in page
+    assert 'alt="Efficiency against least score"' in sections["grades-and-scores"]
+    assert re.search("not drawn: .*hit_charge", sections["distributions"]) and "track_quality" not in page
+
+
+def test_results_that_are_the_same_say_so(tables, tmp_path):
+    assert main([str(tables), "--against", str(tables), "--output", str(tmp_path / "page.html")]) == 0
+    page = (tmp_path / "page.html").read_text()
+    assert "Nothing: all 6 figures are the same." in page and 'class="changed"' not in page
+    assert "Grades and scores" not in page
+
+
+def test_a_plot_does_not_depend_on_the_one_before_it():
+    flat, steep = Histogram("x", 4, 0, 4).fill([0.5, 1.5, 1.5]), Histogram("y", 3, 0, 3).fill([0, 1] + [2] * 99)
+    with plots.style():
+        first, _, again = (plots.encode(plot_histograms([each], [1]), "svg") for each in (flat, steep, flat))
+    assert re.sub(rb'(id|clip-path|href)=".*?"', b"", first) == re.sub(rb'(id|clip-path|href)=".*?"', b"", again)
 
 
 def test_tables_without_rows_make_a_page(sample, tables, tmp_path):

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 import uproot
-from pixeltrack import Error, Event, write_root
+from pixeltrack import Error, Event, Tracks, write_root
 from pixeltrack._formats import entries
 
 
@@ -40,6 +40,14 @@ def test_the_tree_has_every_result_and_error(client, events, tmp_path, monkeypat
         "pixel_hit": last.pixels.hit,
     }.items():
         np.testing.assert_array_equal(tree[branch][3], column.ravel(), strict=True, err_msg=branch)
+
+
+def test_tracks_that_a_program_of_release_0_1_has_made_are_written(client, events, tmp_path):
+    result = client.reconstruct(events[0])
+    old = Tracks(*list(vars(result.tracks).values())[:12])
+    assert write_root(tmp_path / "out.root", [dataclasses.replace(result, tracks=old)]) == 1
+    tree = read(tmp_path / "out.root")
+    assert list(tree["track_phi"][0]) == list(old.phi) and set(tree["track_score"][0]) == {-1}
 
 
 def test_no_results_give_an_empty_tree(tmp_path):

@@ -4,7 +4,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from pixeltrack import read_results
+from pixeltrack import match, read_results, read_truth
 from pixeltrack._analysis.detector import PHASE1
 from pixeltrack._analysis.event_result import EventResult
 from pixeltrack._train.features import features_of
@@ -48,3 +48,7 @@ def test_weights_of_ones_own_remove_fakes_and_mean_the_same_to_the_engine(tmp_pa
 def test_too_small_a_sample_is_refused(sample, tables, tmp_path, capsys):
     assert main(["--sample", str(tables), str(sample), "--output", str(tmp_path / "weights.toml")]) == 1
     assert "needs at least 100 of each" in capsys.readouterr().err
+    flags = ["--events", "1", "--threads", "1", "--output", str(tmp_path / "weights.toml")]
+    assert main(["--sample", str(tables), str(sample), *flags]) == 1
+    real = (match(next(read_results(tables)), next(read_truth(sample))).particle >= 0).sum()
+    assert f"the samples have {real} real tracks" in capsys.readouterr().err

@@ -25,6 +25,7 @@ from ._result import (
     VertexPositions,
     Vertices,
 )
+from ._rows import padded
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _NUMPY_TYPES = {
@@ -56,7 +57,7 @@ _LATER_OPTIONS = (
 )
 REQUEST_OPTIONS = _FIRST_OPTIONS + _LATER_OPTIONS
 # What a column that a reply leaves out holds, unless that is 0.
-_DEFAULTS = {"score": -1, "nearest_vertex": -1}
+COLUMN_DEFAULTS = {"score": -1, "nearest_vertex": -1}
 
 
 def _load_api() -> tuple[Any, dict[tuple[str, str], str]]:
@@ -167,7 +168,7 @@ def _columns(table: type[Table], message: Any) -> dict[str, NDArray[Any]]:
         column = read_column(message, name)
         rows = rows or len(column)
         if len(column) == 0:
-            column = np.full(rows, _DEFAULTS.get(name, 0), column.dtype)
+            column = np.full(rows, COLUMN_DEFAULTS.get(name, 0), column.dtype)
         columns[name] = _named(column, ENUM_COLUMNS[name]) if name in ENUM_COLUMNS else column
     return columns
 
@@ -188,15 +189,16 @@ def _vertex_positions(message: Any) -> VertexPositions:
     return VertexPositions(**columns | {"covariance": _matrices(columns["covariance"], 3)})
 
 
+def grades_of(quality: NDArray[np.str_], fitted: NDArray[np.bool_]) -> NDArray[np.str_]:
+    """For tracks of release 0.1, which has no grades."""
+    return np.select([quality == "good", quality == "bad", fitted], ["high_purity", "bad", "dup"], "edup")
+
+
 def _tracks(message: Any) -> Tracks:
     columns = _columns(Tracks, message)
-    count = len(columns["phi"])
     if not message.grade:
-        rejected = np.where(columns["quality"] == "bad", "bad", np.where(columns["fitted"], "dup", "edup"))
-        columns["grade"] = np.where(columns["quality"] == "good", "high_purity", rejected)
-    width = int(columns["hit_count"].max(initial=MAX_TRACK_HITS))
-    hits = np.full((count, width), -1, np.int32)
-    hits[np.arange(width) < columns["hit_count"][:, None]] = columns["hits"]
+        columns["grade"] = grades_of(columns["quality"], columns["fitted"])
+    hits = padded(columns["hits"], columns["hit_count"], MAX_TRACK_HITS)
     return Tracks(**columns | {"covariance": _matrices(columns["covariance"], 5), "hits": hits})
 
 

@@ -170,6 +170,8 @@ def read_description(path: Path) -> Detector:
         detector.sigma = max(float(max(entry.get("sigma", [_DEFAULT_SIGMA]))) for entry in root["layers"])
         beam_spot = np.array(root.get("beam_spot", (0, 0, 0)), float)
         for entry in root["layers"]:
+            if entry["kind"] not in ("barrel", "disk"):
+                raise ValueError('`kind` must be "barrel" or "disk"')
             material = float(entry.get("material", _DEFAULT_MATERIAL))
             for outlines in _layers_of_entry(entry):
                 detector.add_layer(entry["kind"] == "barrel", outlines - beam_spot, material)

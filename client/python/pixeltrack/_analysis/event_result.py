@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._formats.stored import completed
 from .._result import Result
 from .._rows import Array, Rows
 from .measures import GROUPS
@@ -20,13 +21,11 @@ class EventResult:
         self.counts = result.counts
         self.hits = Rows(vars(result.hits))
         self.vertices = Rows(vars(result.vertices))
-        tracks = result.tracks
-        columns = {name: getattr(tracks, name) for name in (*_HELIX, "chi2", "vertex", "hits", "pt", "eta")}
+        tracks = completed("tracks", result.tracks)
+        columns = {name: getattr(tracks, name) for name in (*_HELIX, "chi2", "vertex", "hits", "pt", "eta", "score")}
         columns |= {f"var_{name}": tracks.covariance[:, i, i] for i, name in enumerate(_HELIX)}
         columns["hit_count"] = tracks.hit_count.astype(np.int32)
-        # A program of release 0.1 may have made the table without these.
-        columns["score"] = tracks.score if len(tracks.score) else np.full(len(tracks), -1, np.float32)
-        self.grades = tracks.grade if len(tracks.grade) else np.full(len(tracks), "")
+        self.grades = tracks.grade
         self.ntuplets = Rows(columns)
         self.good = np.flatnonzero(tracks.quality == "good")
 

@@ -27,6 +27,7 @@ from .trackml_study import TrackmlStudy
 from .truth_files import Truths, TruthSource
 from .vertex_study import VertexStudy
 
+GRADES_TITLE = "Grades and scores"
 _COUNTS = {
     "words": "Words",
     "hits": "Hits",
@@ -123,7 +124,7 @@ class Survey:
             chapters["TrackML"] = self._challenge.measures()
         if self._truth:
             chapters["Track finding"] = self._tracks.rates()
-        chapters["Grades and scores"] = self._grades.measures()
+        chapters[GRADES_TITLE] = self._grades.measures()
         if self._truth:
             chapters["Resolutions"] = self._tracks.resolutions()
             chapters["Pulls"] = self._tracks.pulls()

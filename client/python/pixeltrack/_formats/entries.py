@@ -14,7 +14,7 @@ from .._result import Result, Table
 from .._rows import Rows
 from .provenance import Provenance
 from .reading import Results, outcomes_of
-from .stored import BLANK
+from .stored import BLANK, completed
 
 # A value is a string, a NumPy number, a dict of those numbers, an array, or `Rows`.
 Entry = dict[str, Any]
@@ -76,7 +76,7 @@ class Entries:
         for name in (each.name for each in fields(Result) if each.name not in _NAME_TYPES):
             value = getattr(result, name)
             if isinstance(value, Table):
-                value = Rows(vars(value))
+                value = Rows(vars(completed(name, value)))
             elif name == "counts":
                 value = {key: np.uint32(count) for key, count in vars(value).items()}
             elif name == "beam_spot":

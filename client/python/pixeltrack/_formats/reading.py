@@ -58,4 +58,12 @@ def refuse_to_overwrite_a_source(path: StrPath) -> None:
 def outcomes_of(results: Results) -> Iterable[Result | EventError]:
     if isinstance(results, Result | EventError):
         raise ValueError("the results must be several, such as a list or a stream; for one, give [result].")
-    return read_results(results) if isinstance(results, str | os.PathLike) else results
+    return read_results(results) if isinstance(results, str | os.PathLike) else map(_checked, results)
+
+
+def _checked(outcome: object) -> Result | EventError:
+    if not isinstance(outcome, Result | EventError):
+        raise ValueError(
+            f"the results must be of the class Result or EventError, but one is of {type(outcome).__name__}."
+        )
+    return outcome

@@ -140,10 +140,6 @@ def _as_in_a_result(tracks: Rows) -> Rows:
     covariance = np.zeros((len(tracks), 5, 5), np.float32)
     covariance[fitted] = np.nan  # the table has only the diagonal
     covariance[:, range(5), range(5)] = fit[-len(_VARIANCES) :].T
-    if "grade" not in tracks:
-        columns["grade"] = np.select(
-            [tracks["quality"] == "good", tracks["quality"] == "bad", fitted], ["high_purity", "bad", "dup"], "edup"
-        )
     return Rows(
         columns
         | {

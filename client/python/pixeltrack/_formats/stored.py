@@ -10,7 +10,7 @@ import numpy as np
 
 from .._errors import EventError
 from .._event import Event
-from .._messages import _DEFAULTS, ENUM_COLUMNS, MESSAGES, decode_result
+from .._messages import COLUMN_DEFAULTS, ENUM_COLUMNS, MESSAGES, decode_result, grades_of
 from .._result import MAX_TRACK_HITS, Result, Table
 from .._rows import Array, Rows, converted, widened
 
@@ -80,6 +80,12 @@ def check_helices(table: str, pt: Any, eta: Any) -> None:
         raise Damaged(table, f"has an eta beyond {MAX_ETA}")
 
 
+def completed(name: str, table: Table) -> Any:
+    """The table with the usual types and all columns. A program of release 0.1 leaves the later columns empty."""
+    given = Rows({key: column for key, column in vars(table).items() if len(column) == len(table)})
+    return _make_table(name, given)
+
+
 def _make_table(name: str, rows: Rows) -> Any:
     blank = getattr(BLANK, name)
     columns = {}
@@ -88,9 +94,11 @@ def _make_table(name: str, rows: Rows) -> Any:
             if column in rows:
                 columns[column] = converted(rows[column], empty.dtype)
             else:
-                columns[column] = np.full((len(rows), *empty.shape[1:]), _DEFAULTS.get(column, 0), empty.dtype)
+                columns[column] = np.full((len(rows), *empty.shape[1:]), COLUMN_DEFAULTS.get(column, 0), empty.dtype)
         except ValueError as error:
             raise Damaged(name, f"has a wrong {column}: {error}") from None
     if name == "tracks":
+        if "grade" not in rows:
+            columns["grade"] = grades_of(columns["quality"], columns["fitted"])
         columns["hits"] = widened(columns["hits"], int(columns["hit_count"].max(initial=MAX_TRACK_HITS)))
     return type(blank)(**columns)

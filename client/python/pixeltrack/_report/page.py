@@ -7,6 +7,7 @@ from pathlib import Path
 from .. import __version__
 from .._analysis import matching, vertex_study
 from .._analysis.changes import Change
+from .._analysis.measurement import GRADES_TITLE
 from .._command_line import progress
 from . import modules, plots, summary
 from .analysis import Analysis
@@ -19,7 +20,8 @@ _INTRODUCTIONS = {
     "Track finding": f"A track belongs to a particle that made more than {matching.MIN_SHARE_OF_HITS:.0%} of its hits, "
     "and is otherwise a fake. Of a particle's tracks, all but the best (most hits, then least χ²) are duplicates. "
     "Efficiency is against the true values, the other rates against the fitted ones. Bars are binomial 68% intervals.",
-    "Grades and scores": "The score is the classifier's estimate that one particle made a track. Plots against the "
+    GRADES_TITLE: "Below the good tracks come the grades tight, strict and loose. "
+    "The score is the classifier's estimate that one particle made a track. Plots against the "
     "least score show what a limit at each bin's lower edge would give.",
     "Resolutions": "A found primary is a charged one, measured by its best track. A resolution is half the range "
     "that holds the central 68.3% of fitted less true values. That of q/pT is relative, and so is also that of pT.",
@@ -56,6 +58,7 @@ def to_html(analyses: list[Analysis], truth: Path | None) -> str:
             sections = {"At a glance": summary.main_figures(analyses, changes)}
         sections["All figures"] = summary.all_figures(analyses, changes)
         sections |= {title: body for title, (body, _) in chapters.items()}
+        sections[GRADES_TITLE] = summary.chapter_figures(GRADES_TITLE, analyses, changes) + sections[GRADES_TITLE]
         sections["Modules"] = "".join(_modules(index, analyses) for index in range(len(analyses)))
         sections["Event display"] = _displays(analyses[0])
     sections = {title: body for title, body in sections.items() if body}

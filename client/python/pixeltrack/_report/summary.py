@@ -86,10 +86,19 @@ def clearest_changes(analyses: list[Analysis], changes: dict[str, Change]) -> st
     return "<h3>The clearest of the other changes</h3>" + _table(analyses, rows)
 
 
+def chapter_figures(title: str, analyses: list[Analysis], changes: dict[str, Change]) -> str:
+    rows = [f"<tr>{_cells(key, analyses, changes)}</tr>" for key in _keys_of(title, analyses)]
+    return _table(analyses, rows) if rows else ""
+
+
+def _keys_of(title: str, analyses: list[Analysis]) -> list[str]:
+    return list(dict.fromkeys(key for analysis in analyses for key in analysis.chapters.get(title, Measures()).figures))
+
+
 def all_figures(analyses: list[Analysis], changes: dict[str, Change]) -> str:
     rows = []
     for title in analyses[0].chapters:
-        keys = dict.fromkeys(key for analysis in analyses for key in analysis.chapters.get(title, Measures()).figures)
+        keys = _keys_of(title, analyses)
         rows += [f'<tr class="chapter"><th colspan="7">{title}</th></tr>'] * bool(keys)
         rows += [f'<tr id="{key}">{_cells(key, analyses, changes)}</tr>' for key in keys]
     note = "Errors are 68% intervals."
