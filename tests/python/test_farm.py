@@ -189,6 +189,20 @@ def test_after_an_outage_calls_name_every_server_and_work_again_once_one_is_back
         assert client.reconstruct(Event(number=7)).counts.words == 7
 
 
+@both_ways
+@pytest.mark.parametrize(("field", "subject"), [("preset_hash", "preset `p`"), ("conditions_hash", "conditions for")])
+def test_servers_that_differ_are_named_once(mock, send, field, subject, caplog):
+    def server_with(value):
+        hashes = {"preset": "p", "preset_hash": "same", "conditions_hash": "same", field: value}
+        return mock(lambda request, _: Reply(id=request.id, status="STATUS_OK", **hashes))
+
+    servers = [server_with("one"), server_with("one"), server_with("other")]
+    with client_of(*servers) as client:
+        list(send(client, events_until(lambda: all(len(server.seen) > 10 for server in servers))))
+    (warning,) = caplog.messages
+    assert warning.startswith(f"the servers differ in the {subject}") and servers[2].address in warning
+
+
 def test_several_streams_go_to_one_address(mock):
     server = mock()
     with client_of(server, streams=3) as client:

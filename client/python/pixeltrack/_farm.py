@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 import grpc
 
+from ._agreement import Agreement
 from ._ending import Ending, Kind, explain
 from ._errors import CallError
 from ._messages import MESSAGES, SERVICE
@@ -22,6 +23,7 @@ REFRESH_SECONDS = 10.0  # between lookups of the servers' names
 MAX_DEATHS = 3  # of servers that had one event in flight
 MAX_FAILED_REPLIES = 3  # to one event
 _PAUSE_SECONDS = (0.05, 2.0)  # the first and the longest, before a lost server is tried again
+_FAILED = MESSAGES["ReconstructReply"](status="STATUS_FAILED").status
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.enable_http_proxy", 0),
@@ -64,6 +66,7 @@ class Farm:
         self.outage_timeout = outage_timeout
         self.streams = streams
         self.is_known_to_work = False  # whether a server has answered since the farm was last given up
+        self._agreement = Agreement()
         self._credentials = credentials
         self._addresses = {name: [name] for name in names}
         self._servers: list[Server] = []
@@ -167,12 +170,17 @@ class Farm:
                 if failure := self.why_hopeless(endings, time.monotonic() - began if waits else self.outage_timeout):
                     raise failure from None
                 continue
-            if not self.note_reply(server, reply) or (failures := failures + 1) == MAX_FAILED_REPLIES:
+            if name != "Reconstruct":
+                self.note_life(server)
+                return reply
+            if not self.note_reply(server, request, reply) or (failures := failures + 1) == MAX_FAILED_REPLIES:
                 return reply
 
-    def note_reply(self, server: Server, reply: Any) -> bool:
+    def note_reply(self, server: Server, request: Any, reply: Any) -> bool:
         """Tells whether the event is worth another try: the server has failed it, and there are others."""
-        if getattr(reply, "status", None) == _FAILED and self.has_choice():
+        for difference in self._agreement.note(server.address, request, reply):
+            _log.warning("%s", difference)
+        if reply.status == _FAILED and self.has_choice():
             # A server that fails every event answers fast, so as the least loaded it would draw them all.
             error = CallError("internal", f"{server.address}: it fails events: {reply.message}")
             self.is_known_to_work = True
@@ -217,9 +225,6 @@ class Farm:
         finally:
             with self._lock:
                 server.calls -= 1
-
-
-_FAILED = MESSAGES["ReconstructReply"](status="STATUS_FAILED").status
 
 
 def single_call(channel: grpc.Channel, name: str) -> Any:

@@ -145,7 +145,7 @@ class Sender:
             self._end(stream, Ending(Kind.REJECTED, CallError("internal", cause)))
 
     def _take_reply(self, server: Server, job: Job, reply: Any) -> None:
-        if self._farm.note_reply(server, reply):
+        if self._farm.note_reply(server, job.request, reply):
             self._retire_all_of(server)
             job.failures += 1
             if job.failures < MAX_FAILED_REPLIES:
@@ -198,8 +198,10 @@ class Sender:
         for stream, load in self._streams.items():
             if len(load.jobs) == 1 and next(iter(load.jobs.values())).is_suspect:
                 return stream.server
-        candidates = (stream.server for stream, load in self._streams.items() if load.is_open)
-        return min(candidates, key=self._jobs_at, default=None) if self._suspects else None
+        candidates = [stream.server for stream, load in self._streams.items() if load.is_open]
+        if not self._suspects or not candidates:
+            return None
+        return min(candidates, key=self._jobs_at)
 
     def _jobs_at(self, server: Server) -> int:
         return sum(len(load.jobs) for stream, load in self._streams.items() if stream.server is server)
