@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package pixeltrack_engine)
 nanobind_add_module(pixeltrack_python NOMINSIZE PROTECT_STACK NB_SUPPRESS_WARNINGS
-  arrays.cpp engine.cpp event_stream.cpp module.cpp result_columns.cpp simulation.cpp)
+  arrays.cpp engine.cpp event_stream.cpp hit_files.cpp module.cpp result_columns.cpp simulation.cpp)
 target_link_libraries(pixeltrack_python PRIVATE pixeltrack_catalogue pixeltrack_data_sets)
 # An RPATH also serves the libraries' own dependencies, which a RUNPATH does not.
 target_link_options(pixeltrack_python PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)

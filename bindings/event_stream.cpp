@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "bindings/result_columns.h"
+#include "bindings/without_gil.h"
 #include "engine/model/columns.h"
 #include "engine/model/results.h"
 
@@ -125,7 +126,7 @@ class EventStream::EventJob final : public Job {
     owners_.clear();
     if (result.status != Status::kOk) return nb::make_tuple(name(result.status), result.message);
     const BeamSpot& spot = result.beam_spot;
-    nb::dict parts;
+    nb::dict parts = columns_->take_arrays();
     parts["conditions"] = named_setup().conditions.name;
     parts["conditions_hash"] = named_setup().conditions.hash;
     parts["preset"] = named_setup().preset.name;
@@ -134,7 +135,7 @@ class EventStream::EventJob final : public Job {
     parts["beam_spot"] =
         nb::make_tuple(spot.x, spot.y, spot.z, spot.sigma_x, spot.sigma_y, spot.sigma_z, spot.dx_dz, spot.dy_dz);
     parts["field"] = result.field;
-    parts["layer_hits"] = columns_->take_layer_hits();
+
     parts["tables"] = columns_->take_tables();
     parts["wait_seconds"] = seconds_of(waited);
     parts["work_seconds"] = seconds_of(worked);
@@ -206,12 +207,12 @@ void EventStream::wait_for_oldest() {
   while (!oldest.is_finished) {
     preset_->engine().refuse_if_forked();
     wake_at_ = jobs_.size() / 2;
-    // The mutex is free whenever the GIL is waited for, or else the workers would wait for the GIL too.
-    PyThreadState* const state = PyEval_SaveThread();
-    progress_.wait_for(lock, kLongestSleep, [&] { return oldest.is_finished && unfinished_ <= wake_at_; });
-    wake_at_ = 0;
-    lock.unlock();
-    PyEval_RestoreThread(state);
+    {
+      const WithoutGil released;
+      progress_.wait_for(lock, kLongestSleep, [&] { return oldest.is_finished && unfinished_ <= wake_at_; });
+      wake_at_ = 0;
+      lock.unlock();  // before the GIL is waited for, or else the workers would wait for the GIL too
+    }
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     lock.lock();
   }
@@ -219,7 +220,7 @@ void EventStream::wait_for_oldest() {
 
 void EventStream::close() {
   if (is_closed_.exchange(true) || preset_->engine().is_forked()) return;
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   std::unique_lock lock(mutex_);
   progress_.wait(lock, [this] { return unfinished_ == 0; });
 }

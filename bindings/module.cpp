@@ -13,7 +13,9 @@
 
 #include "bindings/engine.h"
 #include "bindings/event_stream.h"
+#include "bindings/hit_files.h"
 #include "bindings/simulation.h"
+#include "bindings/without_gil.h"
 #include "engine/model/results.h"
 #include "engine/settings/settings_file.h"
 #include "engine/settings/shipped_files.h"
@@ -96,7 +98,6 @@ void bind_products(nb::module_& module) {
 }
 
 void bind_reconstruction(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   using namespace nb::literals;
   nb::class_<Settings>(module, "Settings")
       .def("presets", &preset_names)
@@ -108,7 +109,8 @@ void bind_reconstruction(nb::module_& module) {
       .def("capacity", [](Engine& engine) { return engine.scheduler().capacity(); })
       .def("take_warnings", &Engine::take_warnings);
   module.def(
-      "open_engine", [](const Settings& chosen) { return make_for_this_process<Engine>(chosen); }, WithoutGil());
+      "open_engine", [](const Settings& chosen) { return make_for_this_process<Engine>(chosen); },
+      nb::call_guard<WithoutGil>());
 
   nb::class_<PresetOnEngine>(module, "PresetOnEngine").def("describe", &describe_engine).def("feds_for", &feds_for);
   module.def(
@@ -118,7 +120,7 @@ void bind_reconstruction(nb::module_& module) {
         engine->refuse_if_forked();
         return make_for_this_process<PresetOnEngine>(engine, offered, name, chosen.reconstruction);
       },
-      WithoutGil());
+      nb::call_guard<WithoutGil>());
 
   nb::class_<EventStream>(module, "EventStream")
       .def(nb::init<std::shared_ptr<PresetOnEngine>, const Products&, std::optional<double>>(), "preset"_a,
@@ -138,6 +140,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = PIXELTRACK_VERSION;
   const nb::exception<pixeltrack::Error> error(module, "Error");
   Array::bind(module);
+  bind_hit_files(module);
   bind_products(module);
   bind_reconstruction(module);
   bind_simulation(module);

@@ -75,7 +75,8 @@ Array make_column(const Result& result, const std::vector<Row>& rows, const Colu
 }  // namespace
 
 ResultColumns::ResultColumns(const Result& result)
-    : layer_hits_(number_column<std::uint32_t>(result.layer_hits, std::identity())) {
+    : layer_hits_(number_column<std::uint32_t>(result.layer_hits, std::identity())),
+      silent_feds_(number_column<std::uint32_t>(result.silent_feds, std::identity())) {
   const auto add = [&](const char* name, const auto& table, const auto& rows) {
     if (rows.empty()) return;
     std::vector<Array>& arrays = tables_.emplace_back(name, std::vector<Array>()).second;
@@ -84,6 +85,7 @@ ResultColumns::ResultColumns(const Result& result)
     });
   };
   add("faults", columns::kFaults, result.faults);
+  add("fed_errors", columns::kFedErrors, result.fed_errors);
   add("tracks", columns::kTracks, result.tracks);
   add("vertices", columns::kVertices, result.vertices);
   add("hits", columns::kHits, result.hits);
@@ -100,6 +102,13 @@ nb::dict ResultColumns::take_tables() {
     tables[name] = list;
   }
   return tables;
+}
+
+nb::dict ResultColumns::take_arrays() {
+  nb::dict arrays;
+  arrays["layer_hits"] = std::move(layer_hits_).to_numpy();
+  arrays["silent_feds"] = std::move(silent_feds_).to_numpy();
+  return arrays;
 }
 
 nb::list list_counts(const Counts& counts) {

@@ -14,13 +14,16 @@ class ResultColumns {
  public:
   explicit ResultColumns(const Result& result);
 
-  /// Gives the columns away: a tuple of them for each table that has rows, by the table's name in Python's `Result`.
+  // These give the memory away, under the names of Python's `Result`.
+  /// A list of the columns of each table that has rows.
   nb::dict take_tables();
-  nb::object take_layer_hits() { return std::move(layer_hits_).to_numpy(); }
+  /// The arrays that belong to no table.
+  nb::dict take_arrays();
 
  private:
   std::vector<std::pair<const char*, std::vector<Array>>> tables_;
   Array layer_hits_;
+  Array silent_feds_;
 };
 
 /// In the order of the fields of Python's `Counts`.

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/arrays.h"
+#include "bindings/hit_files.h"
+#include "bindings/without_gil.h"
 #include "data/data_sets.h"
 #include "data/simulator.h"
 #include "data/truth_tables.h"
@@ -53,7 +55,7 @@ nb::tuple true_tables(const sim::Truth& truth, bool names_hits) {
 
 template <class AnySimulator>
 auto simulate_without_gil(const AnySimulator& simulator, std::uint64_t number) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return simulator.simulate(number);
 }
 
@@ -68,11 +70,7 @@ nb::tuple simulate_raw(const sim::Simulator& simulator, std::uint64_t number) {
 
 nb::tuple simulate_hits(const sim::HitSimulator& simulator, std::uint64_t number) {
   const sim::SimulatedHits event = simulate_without_gil(simulator, number);
-  nb::list hits;
-  columns::for_each(columns::kHitInput, [&](const auto& column) {
-    hits.append(number_column<columns::WireOf<decltype(column)>>(column.value(event.hits), std::identity()).to_numpy());
-  });
-  return nb::make_tuple(hits, true_tables(event.truth, true));
+  return nb::make_tuple(hit_input_arguments(event.hits), true_tables(event.truth, true));
 }
 
 void bind_simulation_settings(nb::module_& module) {
@@ -107,7 +105,6 @@ void bind_simulation_settings(nb::module_& module) {
 }  // namespace
 
 void bind_simulation(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   bind_simulation_settings(module);
   nb::class_<sim::Simulator>(module, "RawSimulator").def("simulate", &simulate_raw);
   nb::class_<sim::HitSimulator>(module, "HitSimulator").def("simulate", &simulate_hits);
@@ -133,7 +130,7 @@ void bind_simulation(nb::module_& module) {
             options.on_event = on_event;
             sim::write_data_set(options);
           },
-          WithoutGil());
+          nb::call_guard<WithoutGil>());
 }
 
 }  // namespace pixeltrack::python

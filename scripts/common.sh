@@ -32,12 +32,20 @@ install_test_packages() {
 }
 
 python_tools=build/python/bin
+# shellcheck disable=SC2034  # for the scripts that source this one
+python_flags=(-DPIXELTRACK_PYTHON=ON -DPython_EXECUTABLE="$PWD/$python_tools/python"
+  -DPIXELTRACK_PYTEST="$PWD/$python_tools/pytest")
 
 # Installs our Python package as it stands, and what its tests and the linters need, into build/python.
 install_python_packages() {
-  install_packages python3-venv
+  install_packages python3-venv python3-dev
   [[ -x $python_tools/pip ]] || /usr/bin/python3 -m venv "${python_tools%/bin}"
   "$python_tools/pip" install -q --disable-pip-version-check -r tests/requirements.txt ./client
+}
+
+# Packs the engine's wheel from what has been built in `build`, and installs it into build/python.
+install_python_engine() {
+  PIXELTRACK_BUILD=$PWD/build "$python_tools/pip" install -q --disable-pip-version-check --no-build-isolation ./bindings
 }
 
 # Installs NVIDIA's perf_analyzer into build/perf_analyzer, where tests/deploy looks for it.

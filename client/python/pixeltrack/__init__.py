@@ -1,5 +1,6 @@
-"""A client for the pixeltrack service: raw CMS pixel data or hits in, tracks and vertices out, as NumPy columns.
+"""Raw CMS pixel data or hits in, tracks and vertices out, as NumPy columns.
 
+A `Client` has servers do the work, and a `Reconstructor` does it in this process.
 Lengths are in cm, momenta in GeV and charges in electrons. Positions in a result are relative to the beam spot.
 The names below are the whole public interface.
 """
@@ -12,8 +13,10 @@ from ._client import Client, ServerInfo, Tls
 from ._errors import CallError, Error, EventError
 from ._event import BeamSpot, Event, HitInput, Region
 from ._helix import ImpactParameters, TrackStates, impact_parameters, states_at_radius, states_at_z
+from ._hit_file import read_hits
 from ._options import Options
 from ._raw_file import read_raw
+from ._reconstructor import Reconstructor
 from ._result import Counts, Faults, FedErrors, Hits, Pixels, Result, TrackHits, Tracks, VertexPositions, Vertices
 
 # These need pyarrow or pandas, so each is loaded when it is first used. A program that only reconstructs starts sooner.
@@ -27,6 +30,7 @@ if _typing.TYPE_CHECKING:
     from ._formats.frames import to_pandas
     from ._formats.reading import read_results
     from ._formats.root_file import write_root
+    from ._simulator import Simulator
 else:
     _MODULES = {
         "Change": "_analysis.changes",
@@ -41,6 +45,7 @@ else:
         "to_pandas": "_formats.frames",
         "read_results": "_formats.reading",
         "write_root": "_formats.root_file",
+        "Simulator": "_simulator",
     }
 
     def __getattr__(name: str) -> object:
@@ -71,9 +76,11 @@ __all__ = [
     "Measurement",
     "Options",
     "Pixels",
+    "Reconstructor",
     "Region",
     "Result",
     "ServerInfo",
+    "Simulator",
     "Tls",
     "TrackHits",
     "TrackStates",
@@ -84,6 +91,7 @@ __all__ = [
     "impact_parameters",
     "match",
     "measure",
+    "read_hits",
     "read_raw",
     "read_results",
     "read_truth",
