@@ -3,7 +3,8 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The pixeltrack developers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Reconstruction of CMS pixel events, as a gRPC service")
-set(CPACK_PACKAGE_DESCRIPTION "The server, its client, the standalone program, the simulator and the C++ libraries.")
+set(CPACK_PACKAGE_DESCRIPTION "The server, its client, the standalone program, the simulator and the C++ libraries,
+with the manual, a Grafana dashboard and alerts for Prometheus.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/debian/conffiles ${CMAKE_CURRENT_LIST_DIR}/debian/triggers)

@@ -28,6 +28,7 @@ function(pixeltrack_program name)
     set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
   endif()
   install(TARGETS pixeltrack-${name})
+  add_dependencies(pixeltrack_installed pixeltrack-${name})
 endfunction()
 
 # A GoogleTest program, NAME_tests. PROGRAMS lists the programs that it starts. CTest runs each test by itself, unless
@@ -53,6 +54,9 @@ function(pixeltrack_tests name)
                          PROPERTIES TIMEOUT 900)
   endif()
 endfunction()
+
+# This target builds all that `cmake --install` needs, and none of the tests.
+add_custom_target(pixeltrack_installed)
 
 add_library(pixeltrack_headers INTERFACE)
 target_include_directories(pixeltrack_headers INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
