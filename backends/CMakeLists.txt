@@ -19,7 +19,7 @@ pixeltrack_library(backends
 target_compile_definitions(pixeltrack_backends PRIVATE PIXELTRACK_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 
 # The public library. It exports what engine/include declares, and nothing else.
-add_library(pixeltrack SHARED reconstructor.cpp $<TARGET_OBJECTS:pixeltrack_formats>)
+add_library(pixeltrack SHARED reconstructor.cpp $<TARGET_OBJECTS:pixeltrack_event_readers>)
 add_library(pixeltrack::pixeltrack ALIAS pixeltrack)
 target_link_libraries(pixeltrack PRIVATE pixeltrack_backends pixeltrack_formats)
 target_compile_features(pixeltrack PUBLIC cxx_std_20)

@@ -10,7 +10,7 @@ pixeltrack_library(sender
   USES pixeltrack_api pixeltrack_formats OpenSSL::Crypto)
 target_include_directories(pixeltrack_sender PUBLIC include)
 
-add_library(pixeltrack_client_shared SHARED $<TARGET_OBJECTS:pixeltrack_sender>)
+add_library(pixeltrack_client_shared SHARED $<TARGET_OBJECTS:pixeltrack_sender> $<TARGET_OBJECTS:pixeltrack_event_readers>)
 add_library(pixeltrack::client ALIAS pixeltrack_client_shared)
 target_link_libraries(pixeltrack_client_shared PRIVATE pixeltrack_sender)
 target_link_options(pixeltrack_client_shared PRIVATE LINKER:--exclude-libs,ALL)
@@ -24,7 +24,7 @@ set_target_properties(pixeltrack_client_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 pixeltrack_library(client
-  SOURCES commands.cpp event_source.cpp latencies.cpp progress_bar.cpp replay.cpp
+  SOURCES commands.cpp event_source.cpp latencies.cpp replay.cpp
   USES pixeltrack_hit_files pixeltrack_sender nlohmann_json::nlohmann_json)
 
 pixeltrack_program(client SOURCES main.cpp USES pixeltrack_client pixeltrack_program)

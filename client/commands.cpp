@@ -5,12 +5,13 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <mutex>
 
 #include "client/agreement.h"
 #include "client/inquiry.h"
-#include "client/progress_bar.h"
 #include "client/targets.h"
 #include "engine/model/results.h"
+#include "engine/system/progress_bar.h"
 
 namespace pixeltrack::client {
 namespace {
@@ -30,25 +31,32 @@ void print_json(const Json& value) {
 
 ReplaySummary replay_with_progress(Client::Options servers, const ReplayOptions& options) {
   ProgressBar bar;
+  std::mutex bar_mutex;  // a spoilt event is reported by the thread that reads it, perhaps during a notice
   std::uint64_t troubled = 0;
-  const auto list_trouble = [&](std::uint64_t event, const std::string& cause) {
+  const auto list_trouble = [&](const std::string& event, const std::string& cause) {
+    const std::lock_guard lock(bar_mutex);
     bar.erase();
-    if (++troubled <= kMaxListedEvents) complain(fmt::format("event {}: {}", event, cause));
+    if (++troubled <= kMaxListedEvents) complain(fmt::format("{}: {}", event, cause));
     if (troubled == kMaxListedEvents + 1) complain("further such events are counted, but not listed.");
   };
   servers.on_notice = [&](const std::string& notice) {
+    const std::lock_guard lock(bar_mutex);
     bar.erase();
     complain(notice);
   };
-  const auto show_progress = [&](std::uint64_t answered, double part) { bar.show(answered, part); };
+  const auto show_progress = [&](std::uint64_t answered, double part) {
+    const std::lock_guard lock(bar_mutex);
+    bar.show(answered, part);
+  };
   return replay(servers, options, {.progress = show_progress, .trouble = list_trouble, .warning = complain});
 }
 
 std::vector<std::string> failures_of(const ReplaySummary& summary, bool validation) {
   std::vector<std::string> failures = summary.failures;
   if (summary.ok < summary.sent) {
-    failures.push_back(fmt::format("{} of the {} events sent have no result; {} of those found no server.",
-                                   summary.sent - summary.ok, summary.sent, summary.sent - summary.answered));
+    const std::uint64_t lost = summary.sent - summary.answered;
+    failures.push_back(fmt::format("{} of the {} events have no result{}.", summary.sent - summary.ok, summary.sent,
+                                   lost > 0 ? fmt::format("; {} of those found no server", lost) : ""));
   }
   if (validation && summary.validated < summary.ok) {
     failures.push_back(

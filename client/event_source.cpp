@@ -10,15 +10,21 @@ namespace pixeltrack::client {
 
 EventSource::EventSource(EventFile file, std::optional<std::uint64_t> events, Warn warn)
     : file_(std::move(file)), events_(events), reader_(open(std::move(warn))) {
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(file_.path, error);
-  if (!error) file_bytes_ = size;
+  for (const std::filesystem::path& path : file_.paths) {
+    std::error_code error;
+    file_bytes_ += std::filesystem::file_size(path, error);
+    if (!error) continue;
+    file_bytes_ = 0;
+    break;
+  }
 }
 
 EventSource::Reader EventSource::open(Warn warn) const {
-  if (file_.kind == EventFile::Kind::kHits) return HitFileReader(file_.path, std::move(warn));
-  if (file_.kind == EventFile::Kind::kTrackml) return TrackmlReader(file_.path, file_.detector_folder, std::move(warn));
-  return RawFileReader(file_.path);
+  const std::filesystem::path& path = file_.paths.front();
+  if (file_.kind == EventFile::Kind::kHits) return HitFileReader(path, std::move(warn));
+  if (file_.kind == EventFile::Kind::kTrackml) return TrackmlReader(path, file_.detector_folder, std::move(warn));
+  if (file_.kind == EventFile::Kind::kFrd) return FrdFilesReader(file_.paths);
+  return RawFileReader(path);
 }
 
 bool EventSource::read() {
@@ -26,6 +32,9 @@ bool EventSource::read() {
   if (auto* const hits = std::get_if<HitFileReader>(&reader_)) {
     if (!hits->read(event_)) return false;
     bytes_given_ = hits->bytes_passed();
+  } else if (auto* const frd = std::get_if<FrdFilesReader>(&reader_)) {
+    if (!frd->read(event_)) return false;
+    bytes_given_ = frd->bytes_passed();
   } else {
     if (!std::get<RawFileReader>(reader_).read(event_.raw)) return false;
     event_.number = given_on_this_pass_ + 1;
@@ -59,7 +68,7 @@ const OwnedEvent* EventSource::next() {
     given_on_this_pass_ = 0;
     event = next_on_pass();
   }
-  if (event == nullptr) throw Error(fmt::format("{}: it holds no events.", file_.path.string()));
+  if (event == nullptr) throw Error(fmt::format("{}: it holds no events.", file_.paths.front().string()));
   if (given_ == 0) first_number_ = event->number;
   if (pass_ == 0) last_number_ = event->number;
   event->number = number_on_pass(event->number, pass_, first_number_, last_number_);
@@ -76,8 +85,8 @@ std::uint64_t EventSource::expected() const {
   return static_cast<std::uint64_t>(std::ceil(scale * static_cast<double>(given_)));
 }
 
-std::uint64_t count_events(const std::filesystem::path& file, std::uint64_t most) {
-  EventSource source({file}, std::nullopt);
+std::uint64_t count_events(const EventFile& file, std::uint64_t most) {
+  EventSource source(file, std::nullopt);
   while (source.given() < most && source.next() != nullptr) {
   }
   return source.given();

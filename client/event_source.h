@@ -1,4 +1,4 @@
-// The events of a replay, read one at a time from a raw.bin, a file of hits or a folder of TrackML's events.
+// The events of a replay, read one at a time from a raw.bin, FRD files, a file of hits or a folder of TrackML's events.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/formats/frd_files.h"
 #include "engine/formats/hit_file.h"
 #include "engine/formats/owned_event.h"
 #include "engine/formats/trackml.h"
@@ -16,9 +17,9 @@
 namespace pixeltrack::client {
 
 struct EventFile {
-  enum class Kind : std::uint8_t { kRaw, kHits, kTrackml };
+  enum class Kind : std::uint8_t { kRaw, kHits, kTrackml, kFrd };
 
-  std::filesystem::path path;
+  std::vector<std::filesystem::path> paths;  ///< only FRD files can be several
   Kind kind = Kind::kRaw;
   std::filesystem::path detector_folder = {};  ///< where to look first for TrackML's detectors.csv
 };
@@ -40,7 +41,7 @@ class EventSource {
   std::uint64_t expected() const;
 
  private:
-  using Reader = std::variant<RawFileReader, HitFileReader, TrackmlReader>;
+  using Reader = std::variant<RawFileReader, HitFileReader, TrackmlReader, FrdFilesReader>;
 
   Reader open(Warn warn) const;
   /// Reads `event_`, with the number that it has in the file, or returns false at the end of the file.
@@ -65,7 +66,7 @@ class EventSource {
   std::uint64_t bytes_given_ = 0;
 };
 
-/// The number of events in a raw.bin, but no more than `most`.
-std::uint64_t count_events(const std::filesystem::path& file, std::uint64_t most);
+/// The number of events in the file, but no more than `most`.
+std::uint64_t count_events(const EventFile& file, std::uint64_t most);
 
 }  // namespace pixeltrack::client

@@ -1,8 +1,6 @@
 // pixeltrack-client: the command line.
 #include <fmt/core.h>
 
-#include <array>
-#include <cstdlib>
 #include <string>
 
 #include "client/commands.h"
@@ -21,15 +19,6 @@ struct Flags {
   bool settings = false;
 };
 
-/// CLI::Range would let "nan" through.
-CLI::Validator between(double least, double most) {
-  const auto check = [=](const std::string& text) {
-    const double value = std::strtod(text.c_str(), nullptr);
-    return value >= least && value <= most ? "" : fmt::format("Value {} not in range {} to {}", text, least, most);
-  };
-  return {check, ""};
-}
-
 std::string check_servers(const std::string& text) {
   try {
     const ServerList list(text, nullptr);
@@ -43,7 +32,7 @@ void add_timeout(CLI::App& command, const char* flag, Client::Seconds& timeout, 
   const auto set = [&timeout](double seconds) { timeout = Client::Seconds(seconds); };
   command.add_option_function<double>(flag, set, fmt::format("{} (default: {})", description, timeout.count()))
       ->type_name("SECONDS")
-      ->check(between(0.001, 1e6));
+      ->check(number_between(0.001, 1e6));
 }
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* description, Client::Options& options) {
@@ -69,40 +58,30 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* description, 
 void add_load_flags(CLI::App& command, Client::Options& servers, ReplayOptions& options) {
   command.add_option("--events", options.events, "Events to send, cycling through the file (default: each once)")
       ->type_name("N")
-      ->check(between(1, 1e15));
+      ->transform(whole_number(1, 1'000'000'000'000'000));
   command.add_option("--duration", options.duration, "Cycle through the file, and stop sending after this long")
       ->type_name("SECONDS")
-      ->check(between(0.001, 1e8));
+      ->check(number_between(0.001, 1e8));
   command.add_option("--rate", options.rate, "Send on a schedule, and count latency from it (default: at full speed)")
       ->type_name("EVENTS/S")
-      ->check(between(0.001, 1e9));
+      ->check(number_between(0.001, 1e9));
   command.add_option("--in-flight", servers.window, "Events awaiting a reply (default: what the servers take)")
       ->type_name("N")
-      ->check(between(1, 1e6));
+      ->transform(whole_number(1, 1'000'000));
   command.add_option("--streams", servers.streams, "Streams to each address (default: 1)")
       ->type_name("N")
-      ->check(between(1, 1024));
+      ->transform(whole_number(1, 1024));
   add_timeout(command, "--outage-timeout", servers.outage_timeout, "Give up after this long without any server");
 }
 
 void add_event_flags(CLI::App& command, Client::Request& request) {
-  command.add_option("--run", request.run, "Run number of the events (default: 1)")
-      ->type_name("N")
-      ->check(between(0, UINT32_MAX));
-  command.add_option("--lumi", request.lumisection, "Their lumisection (default: 1)")
-      ->type_name("N")
-      ->check(between(0, UINT32_MAX));
+  add_run_flags(command, request.run, request.lumisection);
   command.add_option("--preset", request.preset, "One of the server's presets (default: its first)")->type_name("NAME");
   const auto set_budget = [&request](double seconds) { request.time_budget = Client::Seconds(seconds); };
   command.add_option_function<double>("--time-budget", set_budget, "An event expires if it has no result by then")
       ->type_name("SECONDS")
-      ->check(between(1e-6, 1e6));
-  using Point = std::array<float, 3>;
-  const auto set_beam_spot = [&request](const Point& p) { request.event.beam_spot = BeamSpot{p[0], p[1], p[2]}; };
-  command.add_option_function<Point>("--beam-spot", set_beam_spot, "In cm; replaces that of the conditions")
-      ->type_name("X,Y,Z")
-      ->delimiter(',')
-      ->check(between(-100, 100));
+      ->check(number_between(1e-6, 1e6));
+  add_beam_spot_flag(command, request.event.beam_spot);
 }
 
 }  // namespace
@@ -124,7 +103,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   add_load_flags(replay, flags.servers, flags.replay);
   add_event_flags(replay, flags.replay.request);
   replay.add_option("--output", flags.replay.output, "Write the result tables to this folder")->type_name("DIR");
-  replay.add_flag("--validation", flags.replay.validation, "Check the results against the count files of the data set");
+  replay.add_flag("--validation", flags.replay.validation, "Check the results against the count files of the data set")
+      ->needs("--data");
   pixeltrack::add_region_flag(replay, flags.replay.regions)->excludes("--validation");
   // The file's positions are already measured from a beam spot, and the count files are about raw data.
   replay.add_option("--hits", flags.replay.hits, "A hits.csv to send in place of the raw data")
@@ -132,6 +112,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
       ->excludes("--beam-spot", "--validation");
   auto* trackml = replay.add_option("--trackml", flags.replay.trackml, "A folder of TrackML events to send instead");
   trackml->type_name("DIR")->excludes("--hits", "--validation");
+  pixeltrack::add_frd_flag(replay, flags.replay.frd)->excludes("--hits", "--trackml");
   replay.add_option("--submission", flags.replay.submission, "Write the tracks in the TrackML challenge's format")
       ->type_name("FILE")
       ->needs(trackml);
@@ -145,9 +126,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
 
   return pixeltrack::run_program(app, argc, argv, [&] {
     pixeltrack::exit_if_memory_is_used_up(pixeltrack::threads_of_grpc());
-    if (replay.parsed() && replay.count("--data") + replay.count("--hits") + replay.count("--trackml") == 0) {
-      throw CLI::RequiredError("--trackml, --hits or --data");
-    }
+    const auto inputs =
+        replay.count("--data") + replay.count("--hits") + replay.count("--trackml") + replay.count("--frd");
+    if (replay.parsed() && inputs == 0) throw CLI::RequiredError("--frd, --trackml, --hits or --data");
     if (replay.parsed()) return run_replay(flags.servers, flags.replay, flags.json);
     return status.parsed() ? run_status(flags.servers, flags.json) : run_info(flags.servers, flags.settings);
   });

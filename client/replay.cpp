@@ -24,9 +24,10 @@ namespace {
 constexpr std::uint64_t kMaxEarlyResults = 256;
 
 EventFile event_file_of(const ReplayOptions& options) {
-  if (!options.trackml.empty()) return {options.trackml, EventFile::Kind::kTrackml, options.data};
-  if (!options.hits.empty()) return {options.hits, EventFile::Kind::kHits};
-  return {options.data / kRawFileName};
+  if (!options.frd.empty()) return {options.frd, EventFile::Kind::kFrd};
+  if (!options.trackml.empty()) return {std::vector{options.trackml}, EventFile::Kind::kTrackml, options.data};
+  if (!options.hits.empty()) return {std::vector{options.hits}, EventFile::Kind::kHits};
+  return {std::vector{options.data / kRawFileName}};
 }
 
 /// A server of release 0.1 cannot give the tracks' details, and the tables then do without them.
@@ -58,7 +59,7 @@ class Replay {
         client_(servers) {
     expect_to_be_spared(options.hits, options.output);
     if (options.validation) {
-      distinct_events_ = count_events(options.data / kRawFileName, events_.value_or(UINT64_MAX));
+      distinct_events_ = count_events(event_file_of(options), events_.value_or(UINT64_MAX));
       validator_.emplace(options.data, distinct_events_);
     }
     // Earlier tables are replaced only once there is an event to send and a server to take it.
@@ -140,18 +141,39 @@ class Replay {
       summary_.unsent = std::clamp(scheduled, summary_.sent, events_.value_or(UINT64_MAX)) - summary_.sent;
       return false;
     }
-    const std::uint64_t number = next_event_->number;
-    if (tables_) tables_->set_name(place, {number, {options_.request.run, options_.request.lumisection}, number});
+    if (tables_) tables_->set_name(place, next_event_->number, next_name());
     awaited_.insert(place);
     last_admitted_ = place;
     return true;
   }
 
+  EventName next_name() const {
+    return next_event_->own_name.value_or(
+        EventName{{options_.request.run, options_.request.lumisection}, next_event_->number});
+  }
+
+  /// What the handling of a reply must know of its event.
+  struct Sent {
+    std::uint64_t place;
+    std::uint64_t number;
+    std::optional<EventName> own_name;
+    std::uint64_t expected_events;
+  };
+
   void submit() {
     Client::Request request = options_.request;
     const std::uint64_t place = ++summary_.sent;
     const Event input = next_event_->view();
-    request.event_number = next_event_->number;
+    const Sent sent = {place, next_event_->number, next_event_->own_name, source_.expected()};
+    if (!next_event_->error.empty()) {
+      Client::Reply refusal;
+      refuse(refusal.result, Status::kInvalid, next_event_->error);
+      return finish(sent, refusal);
+    }
+    const EventName name = next_name();
+    request.run = name.time.run;
+    request.lumisection = name.time.lumisection;
+    request.event_number = name.number;
     request.event.fragments = input.fragments;
     request.event.hits = input.hits;
     if (submission_ && !source_.is_repeating()) submission_->expect(place, *next_event_);
@@ -160,17 +182,22 @@ class Replay {
     request.event.products.long_tracks = true;
     // The budget of a late event has been running since it was due, as its latency has.
     if (request.time_budget && options_.rate) *request.time_budget -= Clock::now() - start_ - due(place);
-    client_.submit(request, [this, place, number = request.event_number,
-                             expected = source_.expected()](const Client::Reply& reply) {
-      note_failure([&] { receive(place, number, reply); });
-      show_progress(expected);
-      const std::lock_guard lock(mutex_);
-      awaited_.erase(place);
-      if (tables_) changed_.notify_one();
-    });
+    client_.submit(request, [this, sent](const Client::Reply& reply) { finish(sent, reply); });
   }
 
-  void receive(std::uint64_t place, std::uint64_t number, const Client::Reply& reply) {
+  void finish(const Sent& sent, const Client::Reply& reply) {
+    {
+      const std::lock_guard lock(reply_mutex_);
+      note_failure([&] { receive(sent, reply); });
+      show_progress(sent.expected_events);
+    }
+    const std::lock_guard lock(mutex_);
+    awaited_.erase(sent.place);
+    if (tables_) changed_.notify_one();
+  }
+
+  void receive(const Sent& sent, const Client::Reply& reply) {
+    const std::uint64_t place = sent.place;
     const Result& result = reply.result;
     ++summary_.by_status[result.status];
     if (reply.attempts > 1) ++summary_.resent;
@@ -185,23 +212,26 @@ class Replay {
     if (!reply.server.empty()) ++summary_.by_server[reply.server];
     if (!reply.conditions.empty()) ++summary_.by_conditions[{reply.conditions, reply.conditions_hash}];
     if (!reply.preset.empty()) ++summary_.by_preset[{reply.preset, reply.preset_hash}];
-    summary_.latencies.add(options_.rate ? reply.finished - start_ - due(place) : reply.finished - reply.submitted);
+    if (reply.finished != Clock::time_point()) {  // a spoilt event was never submitted
+      summary_.latencies.add(options_.rate ? reply.finished - start_ - due(place) : reply.finished - reply.submitted);
+    }
     if (result.status == Status::kOk) {
       ++summary_.ok;
       summary_.tracks += result.counts.tracks;
       summary_.vertices += result.counts.vertices;
       summary_.faults += result.counts.errors;
-      validate(place, result);
+      validate(sent, result);
     } else {
-      observer_.trouble(number, fmt::format("no result ({}): {}", name(result.status), result.message));
+      observer_.trouble(describe_event(sent.number, sent.own_name),
+                        fmt::format("no result ({}): {}", name(result.status), result.message));
     }
     if (tables_) tables_->add(place, result, provenance_of(reply));
   }
 
-  void validate(std::uint64_t place, const Result& result) {
+  void validate(const Sent& sent, const Result& result) {
     if (!validator_) return;
-    if (const auto gap = validator_->check((place - 1) % distinct_events_, result)) {
-      observer_.trouble(place, *gap);
+    if (const auto gap = validator_->check((sent.place - 1) % distinct_events_, result)) {
+      observer_.trouble(describe_event(sent.number, sent.own_name), *gap);
     } else {
       ++summary_.validated;
     }
@@ -224,8 +254,9 @@ class Replay {
   Products products_;
   std::optional<SubmissionFile> submission_;
   Clock::time_point start_;
-  /// `sent` and `unsent` belong to the thread of `run`, `failures` to the mutex, and the rest to the callbacks.
+  /// `sent` and `unsent` belong to the thread of `run`, `failures` to `mutex_`, and the rest to `reply_mutex_`.
   ReplaySummary summary_;
+  std::mutex reply_mutex_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -17,30 +17,31 @@ namespace pixeltrack::client {
 
 struct ReplayOptions {
   std::filesystem::path data;
-  std::filesystem::path hits;           ///< a CSV file, in place of the raw.bin in `data`
-  std::filesystem::path trackml;        ///< likewise a folder of TrackML's events
-  std::filesystem::path submission;     ///< for their tracks; empty for none
-  std::optional<std::uint64_t> events;  ///< without this and a duration, each event of the file once
-  std::optional<double> duration;       ///< seconds
-  std::optional<double> rate;           ///< events/s; by default, as fast as the window allows
+  std::filesystem::path hits;              ///< a CSV file, in place of the raw.bin in `data`
+  std::filesystem::path trackml;           ///< likewise a folder of TrackML's events
+  std::vector<std::filesystem::path> frd;  ///< likewise CMS's files
+  std::filesystem::path submission;        ///< for the tracks of TrackML's events; empty for none
+  std::optional<std::uint64_t> events;     ///< without this and a duration, each event of the file once
+  std::optional<double> duration;          ///< seconds
+  std::optional<double> rate;              ///< events/s; by default, as fast as the window allows
   Client::Request request = {.event = {}, .run = 1, .lumisection = 1};  ///< all but the event's input and number
   std::filesystem::path output;                                         ///< for the result tables; empty for none
   bool validation = false;
   std::vector<Region> regions;
 };
 
-/// `progress` and `trouble` are called one at a time, on a thread of the client.
+/// `progress` and `trouble` are called one at a time.
 struct ReplayObserver {
   /// `part` goes from 0 to 1.
   std::function<void(std::uint64_t answered, double part)> progress;
   /// An event has no result, or fails validation.
-  std::function<void(std::uint64_t event, const std::string& cause)> trouble;
+  std::function<void(const std::string& event, const std::string& cause)> trouble;
   /// The file is usable, but doubtful. This is called on the thread of `replay`.
   std::function<void(const std::string& text)> warning = nullptr;
 };
 
 struct ReplaySummary {
-  std::uint64_t sent = 0;
+  std::uint64_t sent = 0;       ///< with the spoilt events of FRD files, which are refused here without being sent
   std::uint64_t unsent = 0;     ///< due at the given rate, and still held back by the window when the time was up
   std::uint64_t resent = 0;     ///< events sent more than once
   std::uint64_t answered = 0;   ///< all but those that found no server

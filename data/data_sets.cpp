@@ -13,7 +13,9 @@
 #include "engine/formats/conditions_files.h"
 #include "engine/formats/conditions_layout.h"
 #include "engine/formats/event_files.h"
+#include "engine/formats/frd_files.h"
 #include "engine/formats/result_tables.h"
+#include "engine/settings/shipped_files.h"
 
 namespace pixeltrack::sim {
 namespace {
@@ -22,7 +24,9 @@ using conditions_layout::kDetectorFile;
 
 std::filesystem::path detector_file(const Options& options) {
   const std::filesystem::path named = options.detector;
-  return std::filesystem::is_directory(named) ? named / kDetectorFile : named;
+  const std::filesystem::path file = std::filesystem::is_directory(named) ? named / kDetectorFile : named;
+  if (std::filesystem::exists(file)) return file;
+  return find_shipped(fmt::format("detectors/{}/{}", options.detector, kDetectorFile)).value_or(file);
 }
 
 /// Simulates events 1 to `events` on all cores, and hands them to `take` one at a time.
@@ -95,15 +99,19 @@ std::string write_raw_data_set(const Options& options) {
   write_expected_counts(folder, counts);
   write_conditions(folder, conditions);
   OutputFile raw(folder / kRawFileName);
+  std::optional<FrdFileWriter> frd;
+  if (!options.frd.empty()) frd.emplace(options.frd, options.time);
   TruthTables truth(folder);
   simulate_in_order(simulator, options.events, [&](const SimulatedEvent& event) {
     const std::uint64_t number = counts.size() + 1;
     write_event(raw, event.raw.fragments());
+    if (frd) frd->write(event.raw);
     truth.add(number, event.truth);
     counts.push_back(reconstruct(*worker, event.raw, number));
     options.on_event();
   });
   raw.close();
+  if (frd) frd->close();
   truth.close();
   write_expected_counts(folder, counts);
   return describe_mean(counts);
@@ -117,9 +125,9 @@ std::string write_hit_data_set(const Options& options) {
 
   std::error_code no_copy_yet;
   if (!std::filesystem::equivalent(file, folder / kDetectorFile, no_copy_yet)) {
-    InputFile original(file);
+    const std::string text = read_shipped_or_file(file, nullptr, kMostDetectorMebibytes);
     OutputFile copy(folder / kDetectorFile);
-    copy.write_array(original.read_array<char>(std::filesystem::file_size(file), "the description"));
+    copy.write_text(text);
     copy.close();
   }
   OutputFile hits(folder / kHitTableName);

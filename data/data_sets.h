@@ -8,6 +8,7 @@
 #include "data/hit_simulator.h"
 #include "data/simulation_settings.h"
 #include "engine/conditions/conditions.h"
+#include "engine/model/settings.h"
 
 namespace pixeltrack::sim {
 
@@ -17,6 +18,8 @@ struct Options {
   std::string detector;
   std::uint64_t events = 100;
   SimulationSettings simulation;
+  std::string frd = {};   ///< a file that gets the raw events too; empty for none
+  RunTime time = {1, 1};  ///< of the events in that file
   /// Is called after each event has been written, on any thread. If it throws, the work ends with that exception.
   std::function<void()> on_event = [] {};
 };
@@ -24,7 +27,7 @@ struct Options {
 /// Those of `options.conditions`, or else the nominal ones.
 Conditions load_conditions(const Options& options);
 
-/// For `options.detector`, which is a detector.toml or its folder.
+/// For `options.detector`, which is a detector.toml, its folder, or the name of a shipped detector.
 HitSimulator load_hit_simulator(const Options& options);
 
 /// Writes Phase-1's conditions, raw.bin, the count files and the truth. With `options.detector`, it writes a copy of

@@ -1,30 +1,18 @@
 // pixeltrack-sim: writes a data set of simulated events, with their truth.
 
 #include <fmt/core.h>
+#include <tbb/global_control.h>
 
-#include <charconv>
+#include <optional>
 #include <tuple>
 #include <utility>
 
 #include "data/data_sets.h"
 #include "engine/settings/program.h"
+#include "engine/system/progress_bar.h"
 
 namespace pixeltrack::sim {
 namespace {
-
-/// CLI11 by itself lets a negative or too large number wrap around, and reads a leading 0 as octal.
-CLI::Validator whole_number_from(std::uint64_t least) {
-  const auto normalise = [least](std::string& text) {
-    std::uint64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || value < least) {
-      return fmt::format("'{}' is not a whole number from {} to {}", text, least, UINT64_MAX);
-    }
-    text = std::to_string(value);
-    return std::string();
-  };
-  return {normalise, ""};
-}
 
 CLI::Validator not_empty() {
   return {[](const std::string& text) { return std::string(text.empty() ? "the value is empty" : ""); }, ""};
@@ -37,7 +25,7 @@ void add_muon_flags(CLI::App& app, SimulationSettings& settings) {
       app.add_option("--muons", gun.muons,
                      "Single muons per event, in place of the hard collision and of the default pile-up")
           ->type_name("N")
-          ->transform(whole_number_from(1));
+          ->transform(whole_number(1));
   const auto add_range = [&](const std::string& flag, const std::string& what, double& low, double& high) {
     const auto store = [&low, &high](const std::pair<double, double>& range) { std::tie(low, high) = range; };
     app.add_option_function<std::pair<double, double>>(flag, store, fmt::format("{} (default: {} {})", what, low, high))
@@ -79,6 +67,32 @@ void add_damage_flags(CLI::App& app, SimulationSettings& settings) {
   add("--broken-clusters", settings.broken_clusters, "The share of the long clusters in layer 0 that lose a column");
 }
 
+void add_frd_output_flags(CLI::App& app, Options& options) {
+  // No file of a data set has this ending, so none can be overwritten by mistake.
+  const auto check_ending = [](const std::string& name) {
+    return name.ends_with(".raw") ? "" : "the name must end in .raw";
+  };
+  CLI::Option* frd = app.add_option("--frd", options.frd, "Also write the events to this file, in CMS's FRD format")
+                         ->type_name("FILE.raw")
+                         ->check(CLI::Validator(check_ending, ""))
+                         ->excludes("--detector");
+  add_run_flags(app, options.time.run, options.time.lumisection);
+  app.get_option("--run")->needs(frd);
+  app.get_option("--lumisection")->needs(frd);
+}
+
+std::string write_with_progress(Options options, std::size_t threads) {
+  std::optional<tbb::global_control> limit;
+  if (threads > 0) limit.emplace(tbb::global_control::max_allowed_parallelism, threads);
+  ProgressBar bar;
+  std::uint64_t done = 0;
+  options.on_event = [&] {
+    ++done;
+    bar.show(done, static_cast<double>(done) / static_cast<double>(options.events));
+  };
+  return write_data_set(options);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Simulates collisions in the CMS pixel detector or in another, and writes a data set with its truth.",
                "pixeltrack-sim");
@@ -90,7 +104,7 @@ int run(int argc, char** argv) {
       ->required();
   app.add_option("--events", options.events, "Number of events")
       ->type_name("N")
-      ->transform(whole_number_from(1))
+      ->transform(whole_number(1))
       ->capture_default_str();
   app.add_option("--pileup", options.simulation.pileup,
                  fmt::format("Mean number of soft collisions beside the hard one, from 0 to {}", kMaxPileup))
@@ -99,13 +113,14 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   app.add_option("--seed", options.simulation.seed, "The same seed gives the same events")
       ->type_name("S")
-      ->transform(whole_number_from(0))
+      ->transform(whole_number(0))
       ->capture_default_str();
   app.add_option("--conditions", options.conditions, "Data set whose detector to use in place of the nominal one")
       ->type_name("DIR")
       ->check(not_empty());
   CLI::Option* detector =
-      app.add_option("--detector", options.detector, "A detector.toml: simulate hits in that detector, not raw data")
+      app.add_option("--detector", options.detector,
+                     "Simulate hits, not raw data, in another detector: cms-phase2, or a detector.toml")
           ->type_name("FILE")
           ->check(not_empty())
           ->excludes("--conditions");
@@ -122,6 +137,11 @@ int run(int argc, char** argv) {
       ->type_name("ORDER")
       ->check(CLI::IsMember({"modules", "chips"}))
       ->excludes(detector);
+  std::size_t threads = 0;
+  app.add_option("--threads", threads, "Threads; the events do not depend on it (default: 0, for one on each core)")
+      ->type_name("N")
+      ->transform(whole_number(0, kMaxThreads));
+  add_frd_output_flags(app, options);
   add_muon_flags(app, options.simulation);
   add_collision_flags(app, options.simulation);
   add_damage_flags(app, options.simulation);
@@ -133,7 +153,8 @@ int run(int argc, char** argv) {
       ->type_name("MODEL")
       ->check(CLI::IsMember({"detector", "fit"}));
   return run_program(app, argc, argv, [&] {
-    fmt::print("Wrote {} events to {}\nPer event: {}\n", options.events, options.output, write_data_set(options));
+    fmt::print("Wrote {} events to {}\nPer event: {}\n", options.events, options.output,
+               write_with_progress(options, threads));
     return 0;
   });
 }

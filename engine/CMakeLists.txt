@@ -7,7 +7,7 @@ pixeltrack_library(model SOURCES model/results.cpp phase1/readout.cpp)
 
 pixeltrack_library(system
   SOURCES system/binary_file.cpp system/file_stamps.cpp system/hasher.cpp system/interruption.cpp
-          system/memory_cap.cpp system/text_file.cpp
+          system/memory_cap.cpp system/progress_bar.cpp system/text_file.cpp
   USES pixeltrack_model fmt::fmt)
 pixeltrack_uses_c_library(system nettle nettle/sha2.h)
 
@@ -26,11 +26,15 @@ pixeltrack_library(settings
 target_include_directories(pixeltrack_settings SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(pixeltrack_settings PRIVATE tomlplusplus::tomlplusplus)
 
+# Both public libraries export these readers.
+pixeltrack_library(event_readers SOURCES formats/frd_file.cpp formats/raw_file.cpp USES pixeltrack_system)
+pixeltrack_uses_c_library(event_readers isal isa-l/crc.h)
+
 pixeltrack_library(formats
-  SOURCES formats/calibration_file.cpp formats/detector_file.cpp formats/event_files.cpp formats/module_layout.cpp
-          formats/raw_file.cpp formats/read_conditions.cpp formats/result_tables.cpp formats/saved_event.cpp
+  SOURCES formats/calibration_file.cpp formats/detector_file.cpp formats/event_files.cpp formats/frd_files.cpp
+          formats/module_layout.cpp formats/read_conditions.cpp formats/result_tables.cpp formats/saved_event.cpp
           formats/write_conditions.cpp
-  USES pixeltrack_settings)
+  USES pixeltrack_event_readers pixeltrack_settings)
 target_link_libraries(pixeltrack_formats PRIVATE tomlplusplus::tomlplusplus)
 
 pixeltrack_library(runtime

@@ -1,5 +1,5 @@
 pixeltrack_library(tuning
-  SOURCES cpu_comparison.cpp event_loop.cpp trials.cpp tuner.cpp
+  SOURCES cpu_comparison.cpp event_loop.cpp event_setups.cpp trials.cpp tuner.cpp
   USES pixeltrack_backends pixeltrack_catalogue pixeltrack_formats pixeltrack_runtime)
 
 pixeltrack_program(standalone

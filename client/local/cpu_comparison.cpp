@@ -6,7 +6,7 @@
 
 #include "backends/registry.h"
 #include "client/local/event_loop.h"
-#include "engine/catalogue/catalogue.h"
+#include "client/local/event_setups.h"
 #include "engine/model/columns.h"
 
 namespace pixeltrack {
@@ -49,16 +49,18 @@ std::optional<std::string> first_difference(const Result& result, const Result& 
   return std::nullopt;
 }
 
-std::vector<Result> results_on_cpu(std::span<const Event> events, Products products, const StandaloneOptions& options,
+std::vector<Result> results_on_cpu(const InputEvents& input, Products products, const StandaloneOptions& options,
                                    Settings settings) {
   settings.runtime.backend = "cpu";
   const Backends backends = open_backends(settings);
   Scheduler scheduler(backends, {});
+  const EventSetups setups(Catalogue(backends, settings), input, options.time);
+  const std::span<const Event> events = input.views();
   const LoopPlan once = {.events = events.size(),
                          .in_flight = scheduler.capacity(),
                          .products = products,
                          .beam_spot = options.beam_spot,
-                         .setup = Catalogue(backends, settings).find(0, options.time)};
+                         .prepare = std::bind_front(&EventSetups::prepare, &setups)};
   std::vector<Result> results(events.size());
   run_event_loop(scheduler, events, once,
                  [&](std::uint64_t event, const Job& job) { results[event - 1] = job.result; });

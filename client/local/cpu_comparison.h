@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/local/standalone.h"
+#include "client/local/input_events.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 
@@ -16,7 +16,7 @@ namespace pixeltrack {
 std::optional<std::string> first_difference(const Result& result, const Result& expected);
 
 /// Reconstructs each event once on the cpu back end.
-std::vector<Result> results_on_cpu(std::span<const Event> events, Products products, const StandaloneOptions& options,
+std::vector<Result> results_on_cpu(const InputEvents& input, Products products, const StandaloneOptions& options,
                                    Settings settings);
 
 }  // namespace pixeltrack

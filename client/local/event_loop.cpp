@@ -24,7 +24,7 @@ class EventLoop {
  private:
   /// A job that is submitted again with the next event each time that it finishes. There are `in_flight` of them.
   struct Stream : Job {
-    explicit Stream(EventLoop& owner) : loop(owner) { setup = loop.plan_.setup; }
+    explicit Stream(EventLoop& owner) : loop(owner) {}
     void finish() override { loop.advance(*this); }
 
     EventLoop& loop;
@@ -33,7 +33,7 @@ class EventLoop {
   };
 
   void advance(Stream& stream) {
-    {
+    for (bool is_ready = false; !is_ready;) {
       const std::lock_guard lock(mutex_);
       const auto now = Job::Clock::now();
       try {
@@ -45,7 +45,9 @@ class EventLoop {
         error_ = std::current_exception();
       }
       if (error_ || started_ == plan_.events || (now - start_ >= plan_.duration && may_stop())) return;
-      stream.event = events_[started_ % events_.size()];
+      const std::size_t index = started_ % events_.size();
+      is_ready = !plan_.prepare || plan_.prepare(index, stream);
+      stream.event = events_[index];
       stream.event.beam_spot = plan_.beam_spot;
       stream.event.products = plan_.products;
       stream.event.products.long_tracks = true;  // every output of the program reads hits by `Result::hits_of`

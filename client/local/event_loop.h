@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <memory>
+
 #include <optional>
 #include <span>
 #include <vector>
@@ -24,7 +24,9 @@ struct LoopPlan {
   int in_flight = 1;
   Products products = {};
   std::optional<BeamSpot> beam_spot = std::nullopt;
-  std::shared_ptr<const Setup> setup = nullptr;
+  /// Gives the job its setup for the event with this index; or gives it a refusal as its result, and returns false.
+  /// Without this function, every event has the setup that the back ends were made with.
+  std::function<bool(std::size_t index, Job& job)> prepare = nullptr;
   std::vector<double>* latencies = nullptr;  ///< gets the seconds from each submission to its result
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/formats/event_files.h"
+#include "engine/formats/frd_files.h"
 #include "engine/formats/hit_file.h"
 #include "engine/formats/saved_event.h"
 #include "engine/formats/trackml.h"
@@ -17,10 +18,14 @@ void print_warning(const std::string& warning) {
 }
 
 template <class Reader>
-std::vector<OwnedEvent> read_hit_events(Reader reader, const std::filesystem::path& file, std::uint64_t most) {
+std::vector<OwnedEvent> read_all_events(Reader reader, const std::filesystem::path& file, std::uint64_t most) {
   std::vector<OwnedEvent> events;
-  // `event` is copied rather than moved, so that each copy takes just the memory that it needs.
-  for (OwnedEvent event; events.size() < most && reader.read(event);) events.push_back(event);
+  try {
+    // `event` is copied rather than moved, so that each copy takes just the memory that it needs.
+    for (OwnedEvent event; events.size() < most && reader.read(event);) events.push_back(event);
+  } catch (const std::bad_alloc& error) {
+    fail_as_too_many_events(file, error, std::exchange(events, {}).size());
+  }
   if (events.empty() && most > 0) throw Error(fmt::format("{}: it holds no events.", file.string()));
   return events;
 }
@@ -30,12 +35,14 @@ std::vector<OwnedEvent> read_hit_events(Reader reader, const std::filesystem::pa
 InputEvents::InputEvents(const StandaloneOptions& options, const Settings& settings, std::uint64_t most) {
   if (!options.trackml.empty()) {
     const std::filesystem::path conditions = settings.conditions.front().folder;
-    events_ = read_hit_events(TrackmlReader(options.trackml, conditions, print_warning), options.trackml, most);
+    events_ = read_all_events(TrackmlReader(options.trackml, conditions, print_warning), options.trackml, most);
+  } else if (!options.frd.empty()) {
+    events_ = read_all_events(FrdFilesReader(options.frd), options.frd.front(), most);
   } else if (options.hits.empty()) {
     for (RawEvent& raw : read_events(options.data, most)) events_.push_back({events_.size() + 1, std::move(raw)});
   } else {
     expect_to_be_spared(options.hits, options.output);
-    events_ = read_hit_events(HitFileReader(options.hits, print_warning), options.hits, most);
+    events_ = read_all_events(HitFileReader(options.hits, print_warning), options.hits, most);
   }
   if (!options.replay.empty() && !events_.empty() && read_saved_event(options.replay).has_hits) {
     events_.front().hits = read_saved_hits(options.replay);

@@ -10,6 +10,7 @@
 #include "backends/registry.h"
 #include "client/local/cpu_comparison.h"
 #include "client/local/event_loop.h"
+#include "client/local/event_setups.h"
 #include "client/local/histograms.h"
 #include "client/local/input_events.h"
 #include "engine/catalogue/catalogue.h"
@@ -18,6 +19,7 @@
 #include "engine/formats/submission_file.h"
 #include "engine/model/results.h"
 #include "engine/system/interruption.h"
+#include "engine/system/progress_bar.h"
 
 namespace pixeltrack {
 namespace {
@@ -54,7 +56,7 @@ class Outputs {
       for (std::size_t i = 0; i < events.size(); ++i) submission_->expect(i + 1, input.events()[i]);
     }
     if (options.histogram) histograms_.emplace();
-    if (compares_) on_cpu_ = results_on_cpu(events, products(options.products), options, settings);
+    if (compares_) on_cpu_ = results_on_cpu(input, products(options.products), options, settings);
   }
 
   /// Adds to `wanted` the products that the outputs need.
@@ -74,30 +76,37 @@ class Outputs {
     const Result& result = job.result;
     const std::uint64_t event = input_.number_at(place);
     const std::size_t index_in_file = (place - 1) % input_.views().size();
+    const std::optional<EventName>& own_name = input_.events()[index_in_file].own_name;
+    const auto complain = [&](const std::string& complaint) {
+      constexpr std::uint64_t kMostListed = 20;
+      if (++failures_ > kMostListed) return;
+      bar_.erase();
+      fmt::print(stderr, "{} {}\n", describe_event(event, own_name), complaint);
+    };
     if (tables_) {
-      const auto& setup = static_cast<const NamedSetup&>(*job.setup);
-      tables_->set_name(place, {event, options_.time, event});
-      tables_->add(place, result,
-                   {PIXELTRACK_VERSION, setup.conditions.name, setup.conditions.hash, options_.preset,
-                    setup.preset.hash, job.waited, job.worked});
+      tables_->set_name(place, event, own_name.value_or(EventName{options_.time, event}));
+      tables_->add(place, result, provenance_of(job));
     }
     if (submission_) submission_->add(place, result);
     if (result.status != Status::kOk) {
-      complain(event, fmt::format("has no result ({}): {}", name(result.status), result.message));
+      complain(fmt::format("has no result ({}): {}", name(result.status), result.message));
       return;
     }
     if (histograms_) histograms_->fill(result);
     if (const auto part = compares_ ? first_difference(result, on_cpu_[index_in_file]) : std::nullopt) {
-      return complain(event, "differs from the cpu back end's in " + *part);
+      return complain("differs from the cpu back end's in " + *part);
     }
     if (!validator_) return;
     if (const auto gap = validator_->check(index_in_file, result)) {
-      complain(event, "fails the validation: " + *gap);
+      complain("fails the validation: " + *gap);
     }
   }
 
+  void show_progress(std::uint64_t done, double fraction) { bar_.show(done, fraction); }
+
   /// Returns whether all went well.
   bool finish(std::uint64_t events, const std::string& backend) {
+    bar_.erase();
     if (tables_) tables_->close();
     if (submission_) submission_->close();
     if (histograms_) histograms_->write("histograms_" + backend + ".txt");
@@ -111,9 +120,12 @@ class Outputs {
   }
 
  private:
-  void complain(std::uint64_t event, const std::string& complaint) {
-    constexpr std::uint64_t kMostListed = 20;
-    if (++failures_ <= kMostListed) fmt::print(stderr, "event {} {}\n", event, complaint);
+  Provenance provenance_of(const Job& job) const {
+    if (!job.setup) return {};
+    const auto& setup = static_cast<const NamedSetup&>(*job.setup);
+    return {PIXELTRACK_VERSION, setup.conditions.name, setup.conditions.hash,
+            options_.preset,    setup.preset.hash,     job.waited,
+            job.worked};
   }
 
   const StandaloneOptions& options_;
@@ -125,13 +137,15 @@ class Outputs {
   std::optional<SubmissionFile> submission_;
   std::optional<OnInterruption> on_interruption_;
   std::optional<Histograms> histograms_;
+  ProgressBar bar_;
   std::uint64_t failures_ = 0;
 };
 
 /// Warns of the first event whose charges suggest wrong calibration factors, and of no later one.
-void warn_of_wrong_charges(const ChargeWatch& watch, std::span<const Event> events) {
+void warn_of_wrong_charges(const EventSetups& setups, std::span<const Event> events) {
   for (std::size_t i = 0; i < events.size(); ++i) {
-    if (const std::optional<std::string> warning = watch.check(events[i].fragments)) {
+    if (setups.of(i) == nullptr || !setups.of(i)->charge_watch || events[i].hits) continue;
+    if (const std::optional<std::string> warning = setups.of(i)->charge_watch->check(events[i].fragments)) {
       fmt::print(stderr, "warning: in event {}, {}.\n", i + 1, *warning);
       return;
     }
@@ -171,10 +185,11 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
     backends.clear();
     backends.push_back(std::make_unique<EmptyBackend>());
   }
-  const std::shared_ptr<const NamedSetup> setup = Catalogue(backends, settings).find(0, options.time);
+  const Catalogue catalogue(backends, settings);
   const InputEvents input(options, settings, options.max_events >= 0 ? options.max_events : UINT64_MAX);
   const std::span<const Event> events = input.views();
-  if (setup->charge_watch && options.hits.empty()) warn_of_wrong_charges(*setup->charge_watch, events);
+  const EventSetups setups(catalogue, input, options.time);
+  warn_of_wrong_charges(setups, events);
   Outputs outputs(options, settings, input);
 
   std::atomic<bool> faulted = false;
@@ -189,18 +204,18 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
                    .in_flight = options.streams > 0 ? options.streams : scheduler.capacity(),
                    .products = outputs.products(options.products),
                    .beam_spot = options.beam_spot,
-                   .setup = setup};
+                   .prepare = std::bind_front(&EventSetups::prepare, &setups)};
   for (const auto& backend : backends) fmt::print("Back end {}\n", describe(*backend));
-  fmt::print("Conditions {} with the hash {}\n", setup->conditions.name, setup->conditions.hash);
-  fmt::print("Preset {} with the hash {}\n", options.preset, setup->preset.hash);
+  for (const ConditionsSet& set : catalogue.sets()) fmt::print("Conditions {} with the hash {}\n", set.name, set.hash);
+  fmt::print("Preset {} with the hash {}\n", options.preset, catalogue.presets().front().hash);
   fmt::print("{} threads, {} concurrent events, {} events in memory\n", scheduler.threads(), plan.in_flight,
              events.size());
   std::fflush(stdout);
   run_event_loop(scheduler, events, plan, [](std::uint64_t, const Job&) {});
 
-  if (options.minutes >= 0) {
+  if (options.seconds) {
     plan.events = UINT64_MAX;
-    plan.duration = std::chrono::duration<double, std::ratio<60>>(options.minutes);
+    plan.duration = std::chrono::duration<double>(*options.seconds);
   } else {
     plan.events = options.max_events >= 0 ? options.max_events : events.size();
   }
@@ -209,8 +224,13 @@ int run_standalone(const StandaloneOptions& options, const Settings& settings) {
   }
   const auto start = std::chrono::steady_clock::now();
   const double cpu_start = cpu_seconds();
-  const std::uint64_t done =
-      run_event_loop(scheduler, events, plan, [&](std::uint64_t place, const Job& job) { outputs.add(place, job); });
+  std::uint64_t finished = 0;
+  const std::uint64_t done = run_event_loop(scheduler, events, plan, [&](std::uint64_t place, const Job& job) {
+    outputs.add(place, job);
+    ++finished;
+    outputs.show_progress(finished, options.seconds ? (std::chrono::steady_clock::now() - start) / plan.duration
+                                                    : static_cast<double>(finished) / static_cast<double>(plan.events));
+  });
   const double cpu = cpu_seconds() - cpu_start;
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 

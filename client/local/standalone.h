@@ -14,9 +14,10 @@ namespace pixeltrack {
 
 struct StandaloneOptions {
   std::filesystem::path data;
-  std::filesystem::path hits;        ///< a CSV file, in place of the raw.bin in `data`
-  std::filesystem::path trackml;     ///< likewise a folder of TrackML's events
-  std::filesystem::path conditions;  ///< in place of those of the settings or of `data`
+  std::filesystem::path hits;              ///< a CSV file, in place of the raw.bin in `data`
+  std::filesystem::path trackml;           ///< likewise a folder of TrackML's events
+  std::vector<std::filesystem::path> frd;  ///< likewise CMS's files
+  std::filesystem::path conditions;        ///< in place of those of the settings or of `data`
   std::filesystem::path replay;
   std::string preset = kDefaultPreset;  ///< the name that the tables give it
   RunTime time = {1, 1};
@@ -29,7 +30,7 @@ struct StandaloneOptions {
   int streams = 0;
   std::int64_t warmup_events = 0;
   std::int64_t max_events = -1;
-  double minutes = -1;
+  std::optional<double> seconds;  ///< how long to go round the file
   bool validation = false;
   bool histogram = false;
   bool empty = false;
@@ -40,7 +41,7 @@ struct StandaloneOptions {
 /// `settings` with the conditions to use: those of --conditions, else the settings' own list, else those of --data.
 Settings with_conditions(const StandaloneOptions& options, Settings settings);
 
-/// `settings` are those of `narrow_settings`. Returns the exit status, or throws `Error`.
+/// `settings` have one preset, and only conditions of its detector. Returns the exit status, or throws `Error`.
 int run_standalone(const StandaloneOptions& options, const Settings& settings);
 
 }  // namespace pixeltrack

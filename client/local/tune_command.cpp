@@ -16,7 +16,7 @@
 namespace pixeltrack {
 namespace {
 
-/// How many events to tune on, unless --maxEvents says: enough for a fair mix, and few enough to check all their
+/// How many events to tune on, unless --events says: enough for a fair mix, and few enough to check all their
 /// products for each candidate.
 constexpr std::uint64_t kUsualSample = 50;
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "engine/settings/settings_lists.h"
-#include "engine/system/text_file.h"
+#include "engine/settings/shipped_files.h"
 #include "pixeltrack/error.h"
 
 namespace pixeltrack {
@@ -257,8 +257,8 @@ std::optional<std::string> find_fault_of_module(const Module& module, const std:
 }
 
 DetectorDescription read_detector_file(const std::filesystem::path& file, const ReadObserver& observer) {
-  constexpr std::size_t kMostMebibytes = 32;  // 512 bytes for each of `kMaxModules`
-  DetectorDescription description = DetectorReader(file).read(read_text_file(file, observer, kMostMebibytes));
+  DetectorDescription description =
+      DetectorReader(file).read(read_shipped_or_file(file, observer, kMostDetectorMebibytes));
   if (description.outlines.empty()) throw Error(file.string() + ": the detector has no modules.");
   return description;
 }

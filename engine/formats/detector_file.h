@@ -27,6 +27,8 @@ struct DetectorDescription {
   std::vector<Outline> outlines;          ///< by module; all zero where the file gives no size
 };
 
+inline constexpr std::size_t kMostDetectorMebibytes = 32;  // 512 bytes for each of `kMaxModules`
+
 /// Throws `Error` with the line and the cause.
 DetectorDescription read_detector_file(const std::filesystem::path& file, const ReadObserver& observer = nullptr);
 

@@ -36,6 +36,11 @@ const std::vector<CountFile>& count_files() {
 
 }  // namespace
 
+void fail_as_too_many_events(const std::filesystem::path& file, const std::bad_alloc& error, std::size_t fitted) {
+  throw Error(fmt::format("{}: {} The events are all read first, and only {} fit; --events reads fewer.", file.string(),
+                          explain_error(error), fitted));
+}
+
 std::vector<RawEvent> read_events(const std::filesystem::path& folder, std::uint64_t most) {
   const std::filesystem::path path = folder / kRawFileName;
   RawFileReader reader(path);
@@ -44,9 +49,7 @@ std::vector<RawEvent> read_events(const std::filesystem::path& folder, std::uint
     // Each copy takes just the memory that it needs.
     for (RawEvent event; events.size() < most && reader.read(event);) events.push_back(event);
   } catch (const std::bad_alloc& error) {
-    const std::size_t fitted = std::exchange(events, {}).size();
-    throw Error(fmt::format("{}: {} The events are all read first, and only {} fit; --maxEvents reads fewer.",
-                            path.string(), explain_error(error), fitted));
+    fail_as_too_many_events(path, error, std::exchange(events, {}).size());
   }
   if (events.empty() && most > 0) throw Error(fmt::format("{}: it holds no events.", path.string()));
   return events;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <new>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,10 @@ inline constexpr const char* kRawFileName = "raw.bin";
 
 /// The first `most` events of the folder. Throws `Error`, also if there is none.
 std::vector<RawEvent> read_events(const std::filesystem::path& folder, std::uint64_t most = UINT64_MAX);
+
+/// Throws the `Error` for a file whose events do not all fit in memory.
+[[noreturn]] void fail_as_too_many_events(const std::filesystem::path& file, const std::bad_alloc& error,
+                                          std::size_t fitted);
 
 /// Appends one event to a raw.bin.
 void write_event(OutputFile& file, std::span<const Fragment> fragments);

@@ -77,10 +77,10 @@ std::string event_header() {
   return text + "run,lumisection,number\n";
 }
 
-std::string event_row(const EventName& name, const Result& result) {
+std::string event_row(std::uint64_t event, const EventName& name, const Result& result) {
   const Counts& c = result.counts;
   std::string text;
-  append(text, name.event, c.modules, c.words, c.hits, c.ntuplets, c.tracks, c.vertices, result.status, c.errors);
+  append(text, event, c.modules, c.words, c.hits, c.ntuplets, c.tracks, c.vertices, result.status, c.errors);
   columns::for_each(columns::kCounts.added, [&](const auto& column) { append(text, column.value(c)); });
   return text + fmt::format("{},{},{}\n", name.time.run, name.time.lumisection, name.number);
 }
@@ -138,9 +138,9 @@ ResultTables::ResultTables(std::filesystem::path folder) : folder_(std::move(fol
                 kProvenanceHeader});
 }
 
-void ResultTables::set_name(std::uint64_t place, const EventName& name) {
+void ResultTables::set_name(std::uint64_t place, std::uint64_t event, const EventName& name) {
   const std::lock_guard lock(mutex_);
-  if (!files_.empty()) names_[place] = name;
+  if (!files_.empty()) names_[place] = {event, name};
 }
 
 void ResultTables::add(std::uint64_t place, const Result& result, const Provenance& provenance) {
@@ -178,10 +178,10 @@ void ResultTables::abandon(std::string_view cause, std::uint64_t last_sent) {
 
 void ResultTables::write(std::uint64_t place, const Result& result, const Provenance& provenance) {
   const auto named = names_.extract(place);
-  const EventName name = named ? named.mapped() : EventName{.event = place, .number = place};
-  const std::uint64_t event = name.event;
-  append_whole({event_row(name, result), numbered_rows(event, columns::kHits, result.hits), track_rows(event, result),
-                numbered_rows(event, columns::kVertices, result.vertices), provenance_row(event, provenance)});
+  const auto [event, name] = named ? named.mapped() : std::pair(place, EventName{.number = place});
+  append_whole({event_row(event, name, result), numbered_rows(event, columns::kHits, result.hits),
+                track_rows(event, result), numbered_rows(event, columns::kVertices, result.vertices),
+                provenance_row(event, provenance)});
   next_place_ = place + 1;
 }
 

@@ -9,9 +9,10 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "engine/model/settings.h"
+#include "engine/formats/event_name.h"
 #include "engine/system/binary_file.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
@@ -22,13 +23,6 @@ inline constexpr const char* kHitTableName = "hits.csv";
 
 /// Stands beside the tables from before they are begun until they are complete. It says why they are not.
 inline constexpr const char* kIncompleteFileName = "incomplete.txt";
-
-struct EventName {
-  std::uint64_t event = 0;  ///< the first column of every table
-  // The experiment's name for the event.
-  RunTime time = {1, 1};
-  std::uint64_t number = 0;
-};
 
 /// What made a result. It is empty for an event that reached no worker.
 struct Provenance {
@@ -52,8 +46,8 @@ class ResultTables {
 
   explicit ResultTables(std::filesystem::path folder);
 
-  /// Call it before that event is added, which is otherwise numbered by its place.
-  void set_name(std::uint64_t place, const EventName& name);
+  /// `event` is the first column of every table. Call this before that event is added, or its place stands for both.
+  void set_name(std::uint64_t place, std::uint64_t event, const EventName& name);
 
   /// `place` is the event's place in the input, from 1. A result that comes early is kept until those before it have
   /// come.
@@ -86,8 +80,9 @@ class ResultTables {
   std::vector<OutputFile> files_;  ///< in the order of `Rows`; none once the tables have ended
   std::array<std::uintmax_t, kTableNames.size()> whole_bytes_ = {};  ///< of each file, up to the last whole event
   std::uint64_t next_place_ = 1;
-  std::map<std::uint64_t, Kept> early_;       ///< by place
-  std::map<std::uint64_t, EventName> names_;  ///< by place, from `set_name` until the event is written
+  std::map<std::uint64_t, Kept> early_;  ///< by place
+  std::map<std::uint64_t, std::pair<std::uint64_t, EventName>>
+      names_;  ///< by place, from `set_name` until the event is written
 };
 
 }  // namespace pixeltrack

@@ -1,10 +1,13 @@
 #include "engine/settings/program.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <malloc.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <exception>
@@ -62,10 +65,10 @@ BackendFlags::BackendFlags(CLI::App& app, std::string (*list)()) {
   app.add_option("--device", devices_, "Their devices, such as 0,2 (default: all)")->type_name("NUMBERS");
   app.add_option("--device-streams", streams_, "Batches in flight on each device (default: 4 on a GPU)")
       ->type_name("N")
-      ->check(CLI::Range(0, kMaxStreams));
+      ->transform(whole_number(0, kMaxStreams));
   app.add_option("--batch-size", batch_size_, "The most events in a batch (default: 32 on a GPU)")
       ->type_name("N")
-      ->check(CLI::Range(0, kMaxBatchSize));
+      ->transform(whole_number(0, kMaxBatchSize));
   const auto print_and_end = [list] {
     std::cout << list();
     throw CLI::Success();
@@ -81,7 +84,9 @@ void BackendFlags::apply(RuntimeSettings& settings) const {
 }
 
 SettingsFlags::SettingsFlags(CLI::App& app) {
-  app.add_option("--config", file, "A settings file, in TOML. PIXELTRACK_* variables override it, and flags those")
+  app.add_option("--config", file,
+                 "A TOML settings file, or the name of a shipped one such as all-presets. PIXELTRACK_* variables "
+                 "override it, and flags override both")
       ->type_name("FILE");
   app.add_flag("--check-config", check_only_, "Check the settings and the conditions, print the settings, and exit");
 }
@@ -90,6 +95,60 @@ Settings SettingsFlags::read() const {
   Settings settings = read_settings(file);
   apply_environment(environ, settings);
   return settings;
+}
+
+CLI::Validator whole_number(std::uint64_t least, std::uint64_t most) {
+  const auto normalise = [=](std::string& text) {
+    std::uint64_t value = 0;
+    const char* const last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, value);
+    if (error != std::errc() || end != last || value < least || value > most) {
+      return fmt::format("'{}' is not a whole number from {} to {}", text, least, most);
+    }
+    text = std::to_string(value);
+    return std::string();
+  };
+  return {normalise, ""};
+}
+
+CLI::Validator number_between(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    const bool holds = !text.empty() && *end == '\0' && value >= least && value <= most;
+    return holds ? "" : fmt::format("'{}' is not a number from {} to {}", text, least, most);
+  };
+  return {check, ""};
+}
+
+void add_run_flags(CLI::App& app, std::uint32_t& run, std::uint32_t& lumisection) {
+  const auto add = [&](const char* names, std::uint32_t& value, const char* description) {
+    app.add_option(names, value, fmt::format("{} (default: {})", description, value))
+        ->type_name("N")
+        ->transform(whole_number(0, UINT32_MAX));
+  };
+  add("--run", run, "The events' run, by which their conditions are chosen");
+  add("--lumisection,--lumi", lumisection, "Their lumisection, which is a part of that run");
+}
+
+CLI::Option* add_beam_spot_flag(CLI::App& app, std::optional<BeamSpot>& beam_spot) {
+  const auto set = [&beam_spot](const std::vector<std::string>& numbers) {
+    beam_spot = parse_beam_spot(CLI::detail::join(numbers));
+    if (!beam_spot) throw CLI::ValidationError("--beam-spot", "must be three numbers, such as 0.01,0.04,-0.1");
+  };
+  return app
+      .add_option_function<std::vector<std::string>>("--beam-spot", set,
+                                                     "Where the collisions are, in cm (default: as the conditions say)")
+      ->type_name("X,Y,Z")
+      ->delimiter(',')
+      ->check(number_between(-100, 100));
+}
+
+CLI::Option* add_frd_flag(CLI::App& app, std::vector<std::filesystem::path>& files) {
+  return app
+      .add_option("--frd", files, "Take the events from CMS's FRD files (*.raw), with their own runs and numbers")
+      ->type_name("FILE")
+      ->excludes("--run", "--lumisection");
 }
 
 CLI::Option* add_region_flag(CLI::App& app, std::vector<Region>& regions) {

@@ -3,6 +3,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -30,6 +32,18 @@ class BackendFlags {
   std::optional<int> streams_;
   std::optional<int> batch_size_;
 };
+
+/// For `Option::transform`. CLI11 by itself lets a negative or too large number wrap around, and reads a leading 0 as
+/// octal.
+CLI::Validator whole_number(std::uint64_t least, std::uint64_t most = UINT64_MAX);
+/// For `Option::check`. `CLI::Range` would let "nan" through.
+CLI::Validator number_between(double least, double most);
+
+/// Adds `--run` and `--lumisection`, with the values' present contents as their defaults.
+void add_run_flags(CLI::App& app, std::uint32_t& run, std::uint32_t& lumisection);
+CLI::Option* add_beam_spot_flag(CLI::App& app, std::optional<BeamSpot>& beam_spot);
+/// Adds `--frd` for reading. Call it after `add_run_flags`, since the files' events have their own runs.
+CLI::Option* add_frd_flag(CLI::App& app, std::vector<std::filesystem::path>& files);
 
 /// Adds `--region`, each use of which appends to `regions`.
 CLI::Option* add_region_flag(CLI::App& app, std::vector<Region>& regions);

@@ -75,6 +75,10 @@ void OutputFile::flush() {
   if (std::fflush(file_.get()) != 0) fail();
 }
 
+void OutputFile::rewind() {
+  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) fail();
+}
+
 void OutputFile::close() {
   if (file_ && std::fclose(file_.release()) != 0) fail();
 }

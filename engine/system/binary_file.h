@@ -55,6 +55,8 @@ class InputFile {
   }
 
   void skip(std::size_t bytes, std::string_view what) { read_array<std::byte>(bytes, what); }
+  /// How many bytes have been read.
+  std::uint64_t position() const { return position_; }
   bool at_end();
   void expect_end();
   [[noreturn]] void fail(std::string_view cause) const;
@@ -89,6 +91,8 @@ class OutputFile {
   void write_zeros(std::size_t bytes) { write_array(std::vector<std::byte>(bytes)); }
   /// Hands what has been written to the system.
   void flush();
+  /// Goes back to the start, to write over what is there.
+  void rewind();
   void close();
 
  private:

@@ -37,9 +37,9 @@ def write_server_settings(data, folder):
 
 
 def _flags_in(name, help_text):
-    # A flag stands at the start of its line. If it takes a value, one space and the value's type follow.
-    found = re.findall(r"^  (?:-\w, ?)?(--[\w-]+)( (?!Excludes:|Needs:)\S)?", help_text, re.MULTILINE)
-    return [f"{name} {flag}{' VALUE' if value else ''}" for flag, value in found]
+    # A flag's names stand at the start of its line. If it takes a value, one space and the value's type follow.
+    found = re.findall(r"^  (?:-\w, ?)?(--[\w,-]+)( (?!Excludes:|Needs:)\S)?", help_text, re.MULTILINE)
+    return [f"{name} {flag}{' VALUE' if value else ''}" for flags, value in found for flag in flags.split(",")]
 
 
 def flags_of(programs, report):

@@ -175,6 +175,7 @@ class SavedEvents : public Catalogues {
 
 TEST_F(SavedEvents, ReplayExactlyAndOnlyWithTheSameConditions) {
   ResultTables live(folder / "live");
+  live.set_name(1, 1, {{8, 3}, 1});
   live.add(1, reconstruct(event, *selection));
   live.close();
   const std::string saved = save(1).at(0);
@@ -182,8 +183,9 @@ TEST_F(SavedEvents, ReplayExactlyAndOnlyWithTheSameConditions) {
 
   ASSERT_EQ(standalone({"--replay", saved, "--output", "replay"}).status, 0);
   EXPECT_TRUE(read_tables(folder / "replay") == read_tables(folder / "live"));
-  const Outcome by_flags = standalone({"--data", saved, "--config", "farm.toml", "--run", "8", "--preset", "four",
-                                       "--beam-spot", "0.033333335,-1e-20,0.7", "--output", "flags"});
+  const Outcome by_flags =
+      standalone({"--data", saved, "--config", "farm.toml", "--run", "8", "--lumisection", "3", "--preset", "four",
+                  "--beam-spot", "0.033333335,-1e-20,0.7", "--output", "flags"});
   EXPECT_THAT(by_flags.out, HasSubstr("Conditions late with the hash " + selection->conditions.hash));
   EXPECT_TRUE(read_tables(folder / "flags") == read_tables(folder / "live"));
 
@@ -203,6 +205,7 @@ TEST_F(SavedEvents, KeepTheirRegionsAndTheirPresetsWeights) {
   ResultTables live(folder / "live");
   const Result result = reconstruct(event, *selection);
   EXPECT_GT(std::ranges::max(result.tracks, {}, &Track::score).score, 0.5);
+  live.set_name(1, 1, {{8, 3}, 1});
   live.add(1, result);
   live.close();
   const std::string saved = save(1).at(0);
@@ -223,7 +226,8 @@ TEST_F(SavedEvents, TheStandaloneProgramNeverGuessesTheConditions) {
   EXPECT_THAT(standalone({"--data", saved, "--config", "farm.toml"}).err, HasSubstr("--run: is needed"));
   EXPECT_THAT(standalone({"--data", "a", "--config", "farm.toml", "--run", "4"}).err,
               HasSubstr("covers run 4, lumisection 1"));
-  EXPECT_THAT(standalone({"--data", "a", "--preset", "four"}).err, HasSubstr("no preset `four`, only: pixeltrack."));
+  EXPECT_THAT(standalone({"--data", "a", "--preset", "four"}).err,
+              HasSubstr("no preset `four`. The settings have: pixeltrack. "));
   EXPECT_EQ(standalone({"--data", "a", "--beam-spot", "1,2"}).status, 2);
 
   const Outcome checked = standalone({"--config", "farm.toml", "--check-config"});

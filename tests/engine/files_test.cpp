@@ -221,7 +221,7 @@ TEST(ResultTables, AreInOrderOfEventWhateverTheOrderOfResults) {
   second.status = Status::kTooBusy;
 
   ResultTables tables(folder / "new");
-  tables.set_name(2, {2, {7, 8}, 9});
+  tables.set_name(2, 2, {{7, 8}, 9});
   tables.add(2, second, {"0.2.0", "a-1", "c0", "=1,\n2", "ff", std::chrono::microseconds(3), std::chrono::seconds(1)});
   tables.add(1, first);
   tables.close();

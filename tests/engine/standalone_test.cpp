@@ -163,7 +163,7 @@ TEST_F(Standalone, VariablesOverrideTheFileAndFlagsOverrideBoth) {
 
 TEST_F(Standalone, FailsWithTheCause) {
   expect_failure({"--fast"}, 2, "--fast");
-  expect_failure({"--numberOfThreads", "-1"}, 2, "--numberOfThreads");
+  expect_failure({"--numberOfThreads", "-1"}, 2, "--threads");
   expect_failure({"--maxEvents", "5", "--runForMinutes", "1"}, 2, "excludes");
   expect_failure({"--runForMinutes", "nan"}, 2, "--runForMinutes");
   expect_failure({"--backend", "abacus"}, 1, "no back end `abacus`");

@@ -8,6 +8,8 @@
 
 #include "engine/formats/conditions_files.h"
 #include "engine/formats/event_files.h"
+#include "engine/formats/frd_files.h"
+#include "engine/formats/frd_layout.h"
 #include "engine/formats/hit_file.h"
 #include "engine/formats/saved_event.h"
 #include "engine/formats/trackml.h"
@@ -20,6 +22,7 @@ namespace pixeltrack::fuzz {
 namespace {
 
 constexpr std::size_t kLargeFile = 100'000;
+constexpr const char* kPayloadFile = "frd-payload";
 
 class FilesTarget : public Target {
  public:
@@ -30,6 +33,7 @@ class FilesTarget : public Target {
       write_event(raw, small_events().front().fragments().first(3));
       raw.close();
     }
+    write_frd_files();
     write_expected_counts(folder_.path(), std::array{test::Engine()(event_).counts});
     test::write_file(folder_ / kSavedEventFile, format_saved_event({}));
     test::write_file(folder_ / "hits.csv",
@@ -86,6 +90,31 @@ class FilesTarget : public Target {
     std::string valid;
   };
 
+  /// A changed payload would never get past its checksum, so `kPayloadFile` holds one that is given its header later.
+  void write_frd_files() const {
+    const RawEvent whole = small_events().front();
+    RawEvent event;
+    for (const Fragment& fragment : whole.fragments().first(3)) event.add(fragment.fed, fragment.bytes);
+    FrdFileWriter frd(folder_ / "events.raw", {7, 1});
+    frd.write(event);
+    frd.write({});
+    frd.close();
+    OutputFile payload(folder_ / kPayloadFile);
+    payload.write_array(event.bytes());
+    payload.close();
+  }
+
+  void read_frd_payload(const std::string& payload) const {
+    const auto bytes = std::as_bytes(std::span(payload));
+    OutputFile file(folder_ / "payload.raw");
+    file.write(frd::EventHeader{5, 0, 7, 1, 1, static_cast<std::uint32_t>(bytes.size()), frd::checksum(bytes)});
+    file.write_array(bytes);
+    file.close();
+    FrdEvent event;
+    require(FrdFileReader(folder_ / "payload.raw").read(event), "the file has an event");
+    require(event.raw.bytes().size() <= (event.error.empty() ? bytes.size() : 0), "fragments come from the payload");
+  }
+
   void write_other_detectors() const {
     std::filesystem::create_directory(folder_ / "other");
     test::write_file(folder_ / "other/detector.toml", R"(
@@ -123,6 +152,11 @@ class FilesTarget : public Target {
       require(TrackmlReader(file.parent_path(), {}).read(event), "the folder has an event");
     } else if (name == kRawFileName) {
       read_events(folder_.path());
+    } else if (name == "events.raw") {
+      FrdFileReader reader(file);
+      for (FrdEvent event; reader.read(event);) require(reader.bytes_read() <= file_size(file), "it reads no more");
+    } else if (name == kPayloadFile) {
+      read_frd_payload(test::read_file(file));
     } else if (name == "hits.csv") {
       HitFileReader reader(file);
       for (OwnedEvent event; reader.read(event);) require(!event.hits->module.empty(), "an event must have rows");

@@ -13,7 +13,9 @@
 
 #include "pixeltrack/error.h"
 #include "pixeltrack/event.h"
+#include "pixeltrack/frd_file.h"
 #include "pixeltrack/helix.h"
+#include "pixeltrack/raw_file.h"
 #include "pixeltrack/result.h"
 
 namespace pixeltrack {

@@ -12,6 +12,7 @@ from importlib.metadata import version as _version
 from ._client import Client, ServerInfo, Tls
 from ._errors import CallError, Error, EventError
 from ._event import BeamSpot, Event, HitInput, Region
+from ._frd_file import read_frd
 from ._helix import ImpactParameters, TrackStates, impact_parameters, states_at_radius, states_at_z
 from ._hit_file import read_hits
 from ._options import Options
@@ -91,6 +92,7 @@ __all__ = [
     "impact_parameters",
     "match",
     "measure",
+    "read_frd",
     "read_hits",
     "read_raw",
     "read_results",

@@ -4,5 +4,4 @@ project(send_events CXX)
 
 find_package(pixeltrack REQUIRED)
 add_executable(send_events send_events.cpp)
-# The second is only for reading raw.bin.
-target_link_libraries(send_events PRIVATE pixeltrack::client pixeltrack::pixeltrack)
+target_link_libraries(send_events PRIVATE pixeltrack::client)

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-namespace pixeltrack::client {
+namespace pixeltrack {
 
 /// Draws on standard error if that is a terminal, and otherwise does nothing. It leaves no trace when it goes.
 class ProgressBar {
@@ -13,7 +13,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { erase(); }
 
-  /// Cheap enough to call for every event. `fraction` goes from 0 to 1.
+  /// Cheap enough to call for every event. `fraction` goes from 0 to 1; more is shown as 1.
   void show(std::uint64_t done, double fraction);
   /// Frees the line for a message, until the next `show`.
   void erase();
@@ -27,4 +27,4 @@ class ProgressBar {
   Clock::time_point drawn_;
 };
 
-}  // namespace pixeltrack::client
+}  // namespace pixeltrack

@@ -1,4 +1,4 @@
-#include "client/progress_bar.h"
+#include "engine/system/progress_bar.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string>
 
-namespace pixeltrack::client {
+namespace pixeltrack {
 namespace {
 
 constexpr int kWidth = 30;
@@ -23,6 +23,7 @@ void ProgressBar::show(std::uint64_t done, double fraction) {
   if (visible_ && now - drawn_ < kRedrawTime) return;
   drawn_ = now;
   visible_ = true;
+  if (!(fraction < 1)) fraction = 1;
   const auto events = static_cast<double>(done);
   const std::string filled(static_cast<std::size_t>(fraction * kWidth), '#');
   const std::string line =
@@ -36,4 +37,4 @@ void ProgressBar::erase() {
   visible_ = false;
 }
 
-}  // namespace pixeltrack::client
+}  // namespace pixeltrack
