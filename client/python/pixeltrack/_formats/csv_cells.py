@@ -6,7 +6,7 @@ refuses goes to pandas, which takes all that spreadsheets make of a table, and l
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +45,9 @@ class Layout:
     gaps: str = ""  # those of the floats in which a cell without a number is NaN, and no error
     numbered_by: str = ""  # the column that numbers an event's rows from 0; if it is missing, their order does
     key: str = "event"  # a whole number that the table always has, and by whose name the header is found
+    # If only rows with one of these words are wanted, others may be left out unread. The column `stands_for` then
+    # counts each row together with those of its event that were left out after it.
+    wanted: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def kinds(self) -> dict[str, str]:
         kinds = dict.fromkeys(f"{self.key} {self.numbered_by}".split(), "integers") | dict.fromkeys(self.words, "words")
@@ -64,13 +67,16 @@ class CellParser:
         self._width = len(header)
         self._kinds = {name: kind for name, kind in layout.kinds().items() if name in header}
         self._places = {name: header.index(name) for name in self._kinds}
-        types = {str(self._places[name]): _ARROW_TYPES[kind] for name, kind in self._kinds.items()}
+        arrow_types = _ARROW_TYPES | ({"floats": pa.binary()} if layout.wanted else {})  # converted where wanted
+        types = {str(self._places[name]): arrow_types[kind] for name, kind in self._kinds.items()}
         self._arrow_options = (
             pa.csv.ReadOptions(
                 use_threads=False, block_size=_ARROW_BLOCK_BYTES, column_names=list(map(str, range(len(header))))
             ),
             pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True),
-            pa.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""]),
+            pa.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
+            ),
         )
 
     def no_rows(self) -> Rows:
@@ -79,24 +85,45 @@ class CellParser:
             name: np.empty((0, 0), np.int32) if kind == "lists" else np.empty(0, types.get(kind, np.str_))
             for name, kind in self._kinds.items()
         }
-        return Rows(columns | {"line": np.empty(0, np.int64)})
+        return self._rows(columns, np.empty(0, np.int64), 1)
 
-    def parse_clean(self, block: bytearray) -> Rows | None:
-        """A row for each line, or None if anything in the block is unusual or wrong. Threads may call it at once."""
+    def parse_clean(self, block: bytearray) -> tuple[Rows, int] | None:
+        """As `parse` from line 0, but None if anything in the block is unusual or wrong. Threads may call it at once."""
         try:
             table = pa.csv.read_csv(pa.py_buffer(block), *self._arrow_options)
-            columns = zip(self._kinds, table.columns, strict=True)
-            return Rows(
-                {
-                    name: self._clean_column(name, cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks())
-                    for name, cells in columns
-                }
-            )
+            cells = {
+                name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+                for name, column in zip(self._kinds, table.columns, strict=True)
+            }
+            lines = np.arange(len(table))
+            if self._layout.wanted:
+                lines = self._wanted_lines(cells)
+                cells = {name: each.take(lines).cast(_ARROW_TYPES[self._kinds[name]]) for name, each in cells.items()}
+            columns = {name: self._clean_column(name, each) for name, each in cells.items()}
         except (pa.ArrowInvalid, WrongCell):
             return None
+        return self._rows(columns, lines, np.diff(lines, append=len(table)) if self._layout.wanted else 1), len(table)
+
+    def _rows(self, columns: dict[str, Array], lines: Array, stands_for: Array | int) -> Rows:
+        counts = {"stands_for": np.broadcast_to(stands_for, len(lines))} if self._layout.wanted else {}
+        return Rows(columns | {"line": lines} | counts)
+
+    def _wanted_lines(self, cells: dict[str, Any]) -> Array:
+        """The first line of each event is kept too, so that it can stand for those that follow."""
+        events = self._clean_column(self._layout.key, cells[self._layout.key])
+        kept = np.concatenate(([True], events[1:] != events[:-1]))
+        for name in self._layout.wanted.keys() & cells.keys():
+            if cells[name].null_count:
+                raise WrongCell
+            texts, _ = self._texts(name, cells[name].dictionary.to_pylist())
+            kept |= np.isin(texts, self._layout.wanted[name]).take(cells[name].indices.to_numpy())
+        return np.flatnonzero(kept)
 
     def _clean_column(self, name: str, cells: Any) -> Array:
         kind = self._kinds[name]
+        has_gaps = name in self._layout.gaps.split()
+        if cells.null_count and not has_gaps:
+            raise WrongCell
         if kind == "lists":
             return _lists(cells)
         if kind in ("words", "names"):
@@ -105,10 +132,7 @@ class CellParser:
                 raise WrongCell
             return np.asarray(texts.take(cells.indices.to_numpy()))
         values: Array = cells.to_numpy(zero_copy_only=False)
-        if name in self._layout.gaps.split():
-            if np.isinf(values).any():
-                raise WrongCell
-        elif cells.null_count or (kind == "floats" and not np.isfinite(values).all()):
+        if kind == "floats" and (np.isinf(values).any() if has_gaps else not np.isfinite(values).all()):
             raise WrongCell
         return values
 
@@ -142,7 +166,7 @@ class CellParser:
         if (spare := frame[self._width].dropna()).size:
             raise WrongCell(f"line {spare.index[0]} has more fields than the header, which has {self._width}.")
         columns = {name: self._column(name, frame[place]) for name, place in self._places.items()}
-        return Rows(columns | {"line": frame.index.to_numpy()}), lines
+        return self._rows(columns, frame.index.to_numpy(), 1), lines
 
     def _column(self, name: str, cells: Any) -> Array:
         """`cells` is a pandas series, with the line numbers as its index."""

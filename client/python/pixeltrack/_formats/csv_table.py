@@ -61,10 +61,9 @@ class CsvFile:
                 parser = CellParser(self._layout, self._header, self._separator)
                 yield parser.no_rows()
                 for block, clean in self._parsed_ahead(parser, self._whole_rows(file)):
-                    if clean is None:
-                        rows, lines = parser.parse(block, line)
-                    else:
-                        rows, lines = Rows(vars(clean) | {"line": np.arange(line, line + len(clean))}), len(clean)
+                    rows, lines = clean or parser.parse(block, line)
+                    if clean:
+                        rows["line"][:] += line
                     line += lines
                     yield rows
         except (EOFError, zlib.error):
@@ -75,7 +74,9 @@ class CsvFile:
     def _open(self) -> Any:
         return gzip.open(self.path) if self.path.suffix == ".gz" else self.path.open("rb")
 
-    def _parsed_ahead(self, parser: CellParser, blocks: Iterator[bytearray]) -> Iterator[tuple[bytearray, Rows | None]]:
+    def _parsed_ahead(
+        self, parser: CellParser, blocks: Iterator[bytearray]
+    ) -> Iterator[tuple[bytearray, tuple[Rows, int] | None]]:
         if self._pool is None:
             yield from ((block, parser.parse_clean(block)) for block in blocks)
             return

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +56,11 @@ class ResultTables(StoredResults):
 
     def __iter__(self) -> Iterator[Result | EventError]:
         interrupted = self.interruption is not None
+        layouts = _LAYOUTS | {"tracks": replace(_LAYOUTS["tracks"], wanted=self._words)}
         with ExitStack() as files:
             tables = {
                 name: files.enter_context(CsvTable(path, layout, self._pool, interrupted))
-                for name, layout in _LAYOUTS.items()
+                for name, layout in layouts.items()
                 if (path := self.path / f"{name}.csv").exists() or name != "provenance"  # release 0.1 wrote none
             }
             events = tables["events"]
@@ -91,14 +92,12 @@ class ResultTables(StoredResults):
             "lumisection": row.get("lumisection", 1),
             "number": row.get("number", row["event"]),
         }
-        if not all(
-            0 <= value < 2**32 for key, value in row.items() if key not in ("event", "number", "status", "line")
-        ):
+        if not all(0 <= row.get(key, 0) < 2**32 for key in _LAYOUTS["events"].integers.split()):
             raise Damaged("events", "has a number that is negative or too large")
         hits, tracks, vertices = tables["hits"], tables["tracks"], tables["vertices"]
         for table, count, found in (
             ("hits", "hits", len(hits)),
-            ("tracks", "ntuplets", len(tracks)),
+            ("tracks", "ntuplets", tracks["stands_for"].sum() if self._words else len(tracks)),
             ("tracks", "tracks", np.count_nonzero(tracks["quality"] == "good")),
             ("vertices", "vertices", len(vertices)),
         ):

@@ -12,7 +12,7 @@ from .._errors import EventError
 from .._event import Event
 from .._messages import COLUMN_DEFAULTS, ENUM_COLUMNS, MESSAGES, decode_result, grades_of
 from .._result import MAX_TRACK_HITS, Result, Table
-from .._rows import Array, Rows, converted, widened
+from .._rows import Rows, converted, widened
 
 BLANK = decode_result(Event(), MESSAGES["ReconstructReply"]())  # it has no rows, but the type of every column
 TABLES = [each.name for each in fields(Result) if isinstance(getattr(BLANK, each.name), Table)]
@@ -38,17 +38,17 @@ class StoredResults(ABC):
         self.total = 0  # about how many events there are
         self.interruption: str | None = None  # why the writer did not finish
         self.warnings: list[str] = []  # complete once all events are read
-        self._lower_grades = GRADES[GRADES.index(least_grade) : -1]
+        # A track is wanted if it has one of these words. Without any, all tracks are.
+        lower_grades = GRADES[GRADES.index(least_grade) : -1]
+        self._words = {} if least_grade == GRADES[0] else {"quality": ["good"], "grade": lower_grades}
 
     @abstractmethod
     def __iter__(self) -> Iterator[Result | EventError]: ...
 
     def _wanted(self, tracks: Rows) -> Rows:
-        if len(self._lower_grades) == len(GRADES) - 1:
-            return tracks
-        wanted: Array = tracks["quality"] == "good"
-        for grade in self._lower_grades if "grade" in tracks else ():
-            wanted |= tracks["grade"] == grade
+        wanted = np.full(len(tracks), not self._words)
+        for name, words in self._words.items():
+            wanted |= name in tracks and np.isin(tracks[name], words)
         return tracks if wanted.all() else tracks[np.flatnonzero(wanted)]
 
 
@@ -82,8 +82,12 @@ def check_helices(table: str, pt: Any, eta: Any) -> None:
 
 def completed(name: str, table: Table) -> Any:
     """The table with the usual types and all columns. A program of release 0.1 leaves the later columns empty."""
-    given = Rows({key: column for key, column in vars(table).items() if len(column) == len(table)})
-    return _make_table(name, given)
+    rows, blank = len(table), vars(getattr(BLANK, name))
+    given = {key: column for key, column in vars(table).items() if len(column) == rows}
+    usual = all(
+        key in given and (empty.dtype.kind == "U" or given[key].dtype == empty.dtype) for key, empty in blank.items()
+    )
+    return table if usual else _make_table(name, Rows(given))
 
 
 def _make_table(name: str, rows: Rows) -> Any:
