@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import re
 import subprocess
 import sys
 
@@ -200,6 +201,15 @@ def test_a_histogram_changes_only_where_its_entries_do():
     changes, errors = histogram_change(histograms, [np.bincount(np.arange(100), minlength=GROUPS)] * 2)
     lost = np.count_nonzero(~kept) / 100
     assert [*changes, *errors] == pytest.approx([0, 0, -lost, 0, 0, np.sqrt(lost * (1 - lost) / 99)])
+
+
+def test_the_manuals_example_runs(sample, tables, tmp_path):
+    (tmp_path / "sample").symlink_to(sample)
+    (tmp_path / "results").symlink_to(tables)
+    example = re.search("```python\n(.*?)```", (SOURCE / "docs/analysis.md").read_text(), re.DOTALL)[1]
+    output = run(sys.executable, "-c", example, cwd=tmp_path)
+    assert f"efficiency {measure(tables, sample).figures['efficiency'].value:.1f} %" in output
+    assert len(list(read_results(tmp_path / "results.parquet"))) == 4
 
 
 def test_every_public_name_exists_and_the_heavy_libraries_load_late():

@@ -6,6 +6,7 @@ import shutil
 
 import pandas
 import pytest
+from pixeltrack import Error, read_results
 from pixeltrack._formats import csv_table
 from support import report
 
@@ -66,10 +67,26 @@ def test_the_figures_stay(clean, tmp_path, way):
     assert found == {key: expected[key] for key in found}
 
 
-def test_an_event_may_span_several_chunks(clean, monkeypatch):
+@pytest.mark.parametrize("way", [None, "a column of notes", "empty rows", "byte-order mark and CRLF"])
+def test_an_event_may_span_several_blocks(clean, tmp_path, monkeypatch, way):
     folder, expected = clean
     monkeypatch.setattr(csv_table, "_BLOCK_BYTES", 30_001)
-    assert measure(folder) == expected
+    for table in folder.glob("*.csv"):
+        (tmp_path / table.name).write_bytes(WAYS[way](table).encode() if way else table.read_bytes())
+    assert measure(tmp_path) == expected
+
+
+@pytest.mark.parametrize(("column", "value"), [("quality", "fine"), ("pt", "")])
+def test_a_wrong_line_is_named_in_any_block(clean, tmp_path, monkeypatch, column, value):
+    monkeypatch.setattr(csv_table, "_BLOCK_BYTES", 3001)
+    folder = shutil.copytree(clean[0], tmp_path / "tables")
+    rows = [line.split(",") for line in (folder / "tracks.csv").read_text().splitlines()]
+    rows.insert(5, [])
+    last_good = max(index for index, row in enumerate(rows) if "good" in row)
+    rows[last_good][rows[0].index(column)] = value
+    (folder / "tracks.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    with pytest.raises(Error, match=rf"line {last_good + 1}\b.* {column} is"):
+        list(read_results(folder))
 
 
 def test_a_last_value_that_may_be_cut_is_pointed_out(clean, tmp_path, capsys):

@@ -88,7 +88,7 @@ class CellParser:
         return self._rows(columns, np.empty(0, np.int64), 1)
 
     def parse_clean(self, block: bytearray) -> tuple[Rows, int] | None:
-        """As `parse` from line 0, but None if anything in the block is unusual or wrong. Threads may call it at once."""
+        """As `parse` from line 0, but None if anything is unusual or wrong. Threads may call it at once."""
         try:
             table = pa.csv.read_csv(pa.py_buffer(block), *self._arrow_options)
             cells = {

@@ -116,7 +116,7 @@ def _cells(key: str, analyses: list[Analysis], changes: dict[str, Change]) -> st
         cells += f'<td class="number">{value_text(figure)}</td><td class="number faint">{entries}</td>'
     if len(analyses) > 1:
         cells += f'<td class="number">{change_text(changes.get(key))}</td>'
-    return cells + f'<td class="faint">{selection(first.denominator)}</td>'
+    return cells + f'<td class="faint entries-are">{selection(first.denominator)}</td>'
 
 
 def _table(analyses: list[Analysis], rows: Iterable[str]) -> str:
