@@ -119,6 +119,7 @@ void bind_simulation(nb::module_& module) {
           [](const sim::Options& options) { return sim::Simulator(sim::load_conditions(options), options.simulation); })
       .def("write_conditions",
            [](const sim::Options& options, const std::filesystem::path& folder) {
+             if (!options.detector.empty()) return sim::copy_detector(options, folder);
              write_conditions(folder, sim::load_conditions(options));
            })
       .def(

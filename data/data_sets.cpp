@@ -119,17 +119,10 @@ std::string write_raw_data_set(const Options& options) {
 
 std::string write_hit_data_set(const Options& options) {
   const std::filesystem::path folder = options.output;
-  const std::filesystem::path file = detector_file(options);
   const HitSimulator simulator = load_hit_simulator(options);
   refuse_other_kind(folder, holds_phase1_files(folder));
 
-  std::error_code no_copy_yet;
-  if (!std::filesystem::equivalent(file, folder / kDetectorFile, no_copy_yet)) {
-    const std::string text = read_shipped_or_file(file, nullptr, kMostDetectorMebibytes);
-    OutputFile copy(folder / kDetectorFile);
-    copy.write_text(text);
-    copy.close();
-  }
+  copy_detector(options, folder);
   OutputFile hits(folder / kHitTableName);
   hits.write_text("event,hit,module,x,y,z,var_x,var_y\n");
   TruthTables truth(folder, true);
@@ -174,6 +167,16 @@ HitSimulator load_hit_simulator(const Options& options) {
   } catch (const Error& error) {
     throw Error(fmt::format("cannot simulate {}: {}", file.string(), error.what()));
   }
+}
+
+void copy_detector(const Options& options, const std::filesystem::path& folder) {
+  const std::filesystem::path file = detector_file(options);
+  std::error_code no_copy_yet;
+  if (std::filesystem::equivalent(file, folder / kDetectorFile, no_copy_yet)) return;
+  const std::string text = read_shipped_or_file(file, nullptr, kMostDetectorMebibytes);
+  OutputFile copy(folder / kDetectorFile);
+  copy.write_text(text);
+  copy.close();
 }
 
 std::string write_data_set(const Options& options) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 
@@ -29,6 +30,9 @@ Conditions load_conditions(const Options& options);
 
 /// For `options.detector`, which is a detector.toml, its folder, or the name of a shipped detector.
 HitSimulator load_hit_simulator(const Options& options);
+
+/// Makes `options.detector` the detector.toml of `folder`.
+void copy_detector(const Options& options, const std::filesystem::path& folder);
 
 /// Writes Phase-1's conditions, raw.bin, the count files and the truth. With `options.detector`, it writes a copy of
 /// that description, hits.csv and the truth. Returns the sizes of the mean event, in words for people.

@@ -72,11 +72,13 @@ TEST(Source, IncludesPointOneWay) {
       {"client",
        {"engine/system", "engine/settings", "engine/formats", "engine/monitor/beam_fit.h",
         "engine/monitor/module_states.h", "engine/phase1/cms_errors.h", "proto"}},
+      {"bindings", on_the_engine},
       {"client/local", on_the_engine},
       {"server", on_the_engine}};
   int checked = 0;
   for (auto [part, allowed] : may_include) {
     allowed.insert(allowed.end(), {part, "pixeltrack/", "engine/model"});
+    if (part == "bindings") allowed.emplace_back("data/");
     if (part == "server") allowed.insert(allowed.end(), {"proto", "inference/"});
     for (const auto& file : std::filesystem::recursive_directory_iterator(source_path(part))) {
       if (part == "client" && file.path().parent_path().filename() == "local") continue;

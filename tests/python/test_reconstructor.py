@@ -20,7 +20,7 @@ import pixeltrack
 import pytest
 import trackml_support
 from pixeltrack import Error, Event, EventError, Reconstructor, Region
-from support import BIN, PATIENCE, SOURCE, Server, preset_text, read_table, reconstruct, reference_data, run
+from support import BIN, PATIENCE, SOURCE, Server, preset_text, read_table, reconstruct, reference_data, run, simulate
 from test_client import assert_same_as_tables
 from test_long_tracks import LONG
 
@@ -110,7 +110,12 @@ def test_hits_of_a_file_give_the_tables_of_the_standalone_program(engine, sample
         next(pixeltrack.read_hits(tmp_path / "cut.csv"))
 
 
-def test_so_do_trackml_s_events(tmp_path):
+def test_frd_files_give_the_results_of_their_raw_bin(engine, events, tmp_path):
+    simulate(tmp_path, "--events", 4, "--pileup", 4, "--seed", 1, "--frd", tmp_path / "events.raw")
+    assert_equal(list(engine.stream(pixeltrack.read_frd(tmp_path / "events.raw"))), list(engine.stream(events)))
+
+
+def test_trackml_s_events_give_the_tracks_of_the_standalone_program(tmp_path):
     folder = trackml_support.write_folder(tmp_path)
     config = folder / "trackml.toml"
     results = list(Reconstructor(folder, config=config).stream(pixeltrack.read_hits(folder), long_tracks=True))

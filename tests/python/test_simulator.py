@@ -67,7 +67,7 @@ def test_events_truth_and_conditions_in_memory_are_those_of_the_files(sample, ev
     assert not folder.exists()
 
 
-@pytest.mark.parametrize("detector", [PHASE2, PHASE2 / "detector.toml"])
+@pytest.mark.parametrize("detector", [PHASE2, PHASE2 / "detector.toml", "cms-phase2"])
 def test_another_detector_gives_hits(tmp_path, detector):
     simulator = Simulator(detector=detector, pileup=2)
     simulator.write(tmp_path, events=2)

@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from ._analysis.detector_files import find_detector
 from ._analysis.truth import Truth
 from ._engine import engine_errors, native
 from ._errors import StrPath
@@ -63,31 +64,26 @@ class Simulator:
 
     def __init__(self, **flags: Unpack[_Flags]) -> None:
         self._simulation = _simulation_of(dict(flags))
-        self._detector: str | None = self._simulation.detector or None
+        self._makes_hits = "detector" in flags
         with engine_errors():
             simulation = self._simulation
-            self._simulator = simulation.raw_simulator() if self._detector is None else simulation.hit_simulator()
+            self._simulator = simulation.hit_simulator() if self._makes_hits else simulation.raw_simulator()
+        self._detector = find_detector(self.conditions if self._makes_hits else None)
 
     @cached_property
     def conditions(self) -> Path:
         """A folder for a `Reconstructor`, with the simulated detector. It lasts as long as the simulator."""
-        if self._detector is not None and os.path.isdir(self._detector):
-            return Path(self._detector)
         folder = Path(tempfile.mkdtemp(prefix="pixeltrack-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        if self._detector is not None:
-            shutil.copy(self._detector, folder / "detector.toml")
-        else:
-            with engine_errors():
-                self._simulation.write_conditions(folder)
+        weakref.finalize(self, _remove_folder, folder, os.getpid())
+        with engine_errors():
+            self._simulation.write_conditions(folder)
         return folder
 
     def event(self, number: int) -> tuple[Event, Truth]:
         """The events are numbered from 1."""
         data, tables = self._simulator.simulate(_checked_count("the event's number", number))
-        if self._detector is None:
-            return Event(data, number=number), Truth(number, *tables)
-        return Event(hits=HitInput(*data), number=number), Truth(number, *tables, detector=self._detector)
+        event = Event(hits=HitInput(*data), number=number) if self._makes_hits else Event(data, number=number)
+        return event, Truth(number, *tables, detector=self._detector)
 
     def stream(self, events: int) -> Generator[tuple[Event, Truth], None, None]:
         """Yields that many events, each with its truth. All cores work a few events ahead of the caller."""
@@ -122,6 +118,11 @@ class Simulator:
                 is_unwanted.set()
 
 
+def _remove_folder(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked process leaves it to its parent
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _checked_count(name: str, count: int) -> int:
     if not 1 <= operator.index(count) < 2**64:
         raise ValueError(f"{name} is {count}, but must be from 1 to {2**64 - 1}.")
@@ -147,7 +148,8 @@ def _simulation_of(flags: dict[str, Any]) -> Any:
     for name, value in flags.items():
         try:
             if name in ("conditions", "detector"):
-                setattr(simulation, name, os.path.abspath(value))
+                # The script may change its folder later. What is no path may name a shipped detector.
+                setattr(simulation, name, os.path.abspath(value) if os.path.exists(value) else os.fspath(value))
             elif name in choices:
                 setattr(settings, name, choices[name][value])
             elif name == "muons":
