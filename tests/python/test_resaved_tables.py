@@ -1,6 +1,7 @@
 """pixeltrack-report gives the same figures for tables that pandas or a spreadsheet has saved again."""
 
 import csv
+import gzip
 import re
 import shutil
 
@@ -87,6 +88,14 @@ def test_a_wrong_line_is_named_in_any_block(clean, tmp_path, monkeypatch, column
     (folder / "tracks.csv").write_text("".join(",".join(row) + "\n" for row in rows))
     with pytest.raises(Error, match=rf"line {last_good + 1}\b.* {column} is"):
         list(read_results(folder))
+
+
+def test_tables_may_be_gzipped(clean, tmp_path):
+    folder, expected = clean
+    for table in folder.glob("*.csv"):
+        (tmp_path / f"{table.name}.gz").write_bytes(gzip.compress(table.read_bytes(), 1))
+    assert measure(tmp_path) == expected
+    assert next(read_results(tmp_path)).preset_hash == next(read_results(folder)).preset_hash != ""
 
 
 def test_a_last_value_that_may_be_cut_is_pointed_out(clean, tmp_path, capsys):

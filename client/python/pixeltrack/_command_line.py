@@ -46,6 +46,17 @@ def threads_argument(text: str) -> int:
     return count_argument(text, _MOST_THREADS)
 
 
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--events", type=count_argument, metavar="N", help="use only the first N events (default: all)")
+    add(
+        "--threads",
+        type=threads_argument,
+        metavar="N",
+        help="threads that read the tables (default: the cores, up to 4)",
+    )
+
+
 def progress(items: Iterable[_T], what: str, total: int | None = None, unit: str = "events") -> Iterator[_T]:
     """Yields the items. If standard error is a terminal, it shows how many are done, and is cleared afterwards."""
     yield from tqdm(items, what, total, leave=False, disable=None, unit=f" {unit}", delay=_QUIET_SECONDS)

@@ -4,12 +4,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from .._errors import Error, file_errors
+from .._formats.csv_table import plain_or_gzipped
 from . import trackml
 from .detector import PHASE1, Detector, read_description
 
 
 def _description_in(folder: Path) -> Path | None:
-    candidates = (folder / "detector.toml", trackml.plain_or_gzipped(folder / "detectors.csv"))
+    candidates = (folder / "detector.toml", plain_or_gzipped(folder / "detectors.csv"))
     return next((path for path in candidates if path.exists()), None)
 
 

@@ -28,11 +28,6 @@ class TrackmlDetector(Detector):
     numbers: dict[tuple[int, int, int], int] = field(default_factory=dict)  # ours, by volume, layer and module
 
 
-def plain_or_gzipped(path: Path) -> Path:
-    packed = path.with_name(path.name + ".gz")
-    return packed if packed.exists() and not path.exists() else path
-
-
 def list_events(folder: Path) -> list[int]:
     """The events of which the folder has the truth."""
     pattern = f"event{'[0-9]' * 9}-truth.csv"

@@ -19,7 +19,6 @@ from .trackml import (
     TrackmlDetector,
     addresses,
     list_events,
-    plain_or_gzipped,
     vectors,
 )
 from .truth import Truth
@@ -80,7 +79,7 @@ class TrackmlTruthReader:
         return map(self._read, list_events(self.folder))
 
     def _file(self, event: int, kind: str, layout: Layout) -> CsvFile:
-        return CsvFile(plain_or_gzipped(self.folder / f"event{event:09}-{kind}.csv"), layout)
+        return CsvFile(self.folder / f"event{event:09}-{kind}.csv", layout)
 
     def _pixel_hits(self, event: int) -> Rows:
         file = self._file(event, "hits", _HITS)

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._errors import Error, StrPath
 from .._formats.csv_cells import Layout
-from .._formats.csv_table import CsvTable, parsing_pool
+from .._formats.csv_table import CsvTable, parsing_pool, plain_or_gzipped
 from .._formats.stored import Damaged
 from .._rows import Rows
 from . import trackml
@@ -79,10 +79,10 @@ class SimulatedTruthReader:
 
 
 def open_truth(folder: Path, detector: Detector, pool: Executor | None) -> SimulatedTruthReader | TrackmlTruthReader:
-    if not (folder / "true_particles.csv").exists():
+    if not plain_or_gzipped(folder / "true_particles.csv").exists():
         if isinstance(detector, trackml.TrackmlDetector) or trackml.list_events(folder):
             return TrackmlTruthReader(folder, detector)
-        if not any(folder.glob("true_*.csv")):
+        if not any(folder.glob("true_*.csv*")):
             raise Error(f"{folder}: it holds no truth. Give the --output of pixeltrack-sim, or TrackML's folder.")
     return SimulatedTruthReader(folder, detector, pool)
 

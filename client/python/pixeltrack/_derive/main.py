@@ -9,7 +9,7 @@ from pathlib import Path
 from .._analysis.detector import PHASE1
 from .._analysis.detector_files import find_detector
 from .._analysis.truth_files import open_truth
-from .._command_line import count_argument, make_parser, path_argument, progress, run, threads_argument, write_output
+from .._command_line import add_reading_flags, make_parser, path_argument, progress, run, write_output
 from .._errors import Error
 from .._formats.csv_table import parsing_pool
 from .derived_preset import derive_preset
@@ -49,8 +49,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         metavar="PATH",
         help="a detector.toml or TrackML's detectors.csv (default: the one in DIR)",
     )
-    add("--events", type=count_argument, metavar="N", help="use only the first N events (default: all)")
-    add("--threads", type=threads_argument, metavar="N", help="threads that read the tables (default: up to 4 cores)")
+    add_reading_flags(parser)
     options = parser.parse_args(arguments)
     if not 0.01 <= options.min_pt <= 10_000:
         parser.error("--min-pt must be from 0.01 to 10000")

@@ -9,6 +9,7 @@ import zlib
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -33,14 +34,19 @@ def parsing_pool(threads: int | None = None) -> Executor | None:
     return ThreadPoolExecutor(threads, "pixeltrack-csv") if threads > 1 else None
 
 
+def plain_or_gzipped(path: Path) -> Path:
+    packed = path.with_name(path.name + ".gz")
+    return packed if packed.exists() and not path.exists() else path
+
+
 class CsvFile:
-    """A table, which is gzipped if its name ends in .gz. If its writer was `interrupted`, it may end within a row.
+    """A table, plain or with .gz after its name. If its writer was `interrupted`, it may end within a row.
 
     Its rows have the layout's columns that the file has, and the column `line`.
     """
 
     def __init__(self, path: Path, layout: Layout, pool: Executor | None = None, interrupted: bool = False) -> None:
-        self.path = path
+        self.path = plain_or_gzipped(path)
         self._layout = layout
         self._pool = pool
         self._interrupted = interrupted
@@ -53,26 +59,33 @@ class CsvFile:
     def read_all(self) -> Rows:
         return concatenate(list(self._read_blocks()))
 
+    def count_lines(self) -> int:
+        with self._reading() as file:
+            return sum(1 for _ in file)
+
     def _read_blocks(self) -> Generator[Rows, None, None]:
         """The first block has the columns and no rows."""
+        with self._reading() as file:
+            line = self._read_header(file) + 1
+            parser = CellParser(self._layout, self._header, self._separator)
+            yield parser.no_rows()
+            for block, clean in self._parsed_ahead(parser, self._whole_rows(file)):
+                rows, lines = clean or parser.parse(block, line)
+                if clean:
+                    rows["line"][:] += line
+                line += lines
+                yield rows
+
+    @contextmanager
+    def _reading(self) -> Iterator[Any]:
+        opener: Any = gzip.open if self.path.suffix == ".gz" else open
         try:
-            with file_errors(self.path, "read"), self._open() as file:
-                line = self._read_header(file) + 1
-                parser = CellParser(self._layout, self._header, self._separator)
-                yield parser.no_rows()
-                for block, clean in self._parsed_ahead(parser, self._whole_rows(file)):
-                    rows, lines = clean or parser.parse(block, line)
-                    if clean:
-                        rows["line"][:] += line
-                    line += lines
-                    yield rows
+            with file_errors(self.path, "read"), opener(self.path, "rb") as file:
+                yield file
         except (EOFError, zlib.error):
             self.fail("it is gzipped, but is cut short or corrupt; fetch it again.")
         except WrongCell as error:
             raise Error(f"{self.path}: {error}") from None
-
-    def _open(self) -> Any:
-        return gzip.open(self.path) if self.path.suffix == ".gz" else self.path.open("rb")
 
     def _parsed_ahead(
         self, parser: CellParser, blocks: Iterator[bytearray]

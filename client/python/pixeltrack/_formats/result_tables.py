@@ -15,7 +15,7 @@ from .._event import Event
 from .._result import Counts, Result
 from .._rows import Rows
 from .csv_cells import Layout
-from .csv_table import CsvTable
+from .csv_table import CsvFile, CsvTable, plain_or_gzipped
 from .stored import GRADES, PROVENANCE, Damaged, StoredResults, check_helices, make_result
 
 _VARIANCES = ["var_phi", "var_tip", "var_qpt", "var_cot", "var_zip"]
@@ -51,8 +51,7 @@ class ResultTables(StoredResults):
         super().__init__(folder, least_grade)
         self._pool = pool
         self.interruption = _read_interruption(folder / "incomplete.txt")
-        with file_errors(folder / "events.csv", "read"), (folder / "events.csv").open("rb") as events:
-            self.total = max(sum(1 for _ in events) - 1, 0)
+        self.total = max(CsvFile(folder / "events.csv", _LAYOUTS["events"]).count_lines() - 1, 0)
 
     def __iter__(self) -> Iterator[Result | EventError]:
         interrupted = self.interruption is not None
@@ -61,7 +60,8 @@ class ResultTables(StoredResults):
             tables = {
                 name: files.enter_context(CsvTable(path, layout, self._pool, interrupted))
                 for name, layout in layouts.items()
-                if (path := self.path / f"{name}.csv").exists() or name != "provenance"  # release 0.1 wrote none
+                # Release 0.1 wrote no provenance.csv.
+                if (path := plain_or_gzipped(self.path / f"{name}.csv")).exists() or name != "provenance"
             }
             events = tables["events"]
             rows = last = words = hits = 0

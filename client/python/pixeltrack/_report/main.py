@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from .._analysis.detector_files import find_detector
-from .._command_line import count_argument, make_parser, path_argument, run, threads_argument, write_output
+from .._command_line import add_reading_flags, make_parser, path_argument, run, write_output
 from .analysis import DEFAULT_DISPLAYS, analyse
 from .json_output import to_json
 
@@ -55,8 +55,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         help="write the figures as JSON, to FILE or to standard output",
     )
     add("--display", type=int, nargs="+", metavar="N", help=f"events to draw (default: the first {DEFAULT_DISPLAYS})")
-    add("--events", type=count_argument, metavar="N", help="use only the first N events (default: all)")
-    add("--threads", type=threads_argument, metavar="N", help="threads that read the tables (default: up to 4 cores)")
+    add_reading_flags(parser)
     options = parser.parse_args(arguments)
     if options.output is None and options.json is None:
         options.output = Path("report.html")
