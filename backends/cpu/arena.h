@@ -123,6 +123,22 @@ class List {
   int size_ = 0;
 };
 
+/// Indices that are added without a branch.
+class Chosen {
+ public:
+  Chosen(Arena& arena, int most) : indices_(arena.array<int>(most).data) {}
+
+  void add_if(bool condition, int index) {
+    indices_[count_] = index;
+    count_ += static_cast<int>(condition);
+  }
+  Array<int> array() const { return {indices_, count_}; }
+
+ private:
+  int* indices_;
+  int count_ = 0;
+};
+
 /// Turns counts into the starts of their ranges, and returns the total.
 int running_sums(Array<int> counts);
 

@@ -15,8 +15,12 @@ struct WordFields {
   Int adc;
 };
 
-template <class Int>
-PIXELTRACK_HD WordFields<Int> word_fields(Int word) {
+/// The type of a word's fields. It is the word's own, except that a SIMD pack of words may give narrower lanes.
+template <class Word>
+using FieldOf = decltype(bits<0, 0>(Word()));
+
+template <class Word>
+PIXELTRACK_HD WordFields<FieldOf<Word>> word_fields(Word word) {
   return {bits<31, 26>(word), bits<25, 21>(word), bits<7, 0>(word)};
 }
 
@@ -43,8 +47,8 @@ struct RowColumn {
 };
 
 /// Layer 0 has its own kind of chip, which sends column and row. The others send a double column and a zigzag index.
-template <class Int>
-PIXELTRACK_HD RowColumn<Int> pixel_in_chip(Int word, Mask<Int> layer0) {
+template <class Word, class Int = FieldOf<Word>>
+PIXELTRACK_HD RowColumn<Int> pixel_in_chip(Word word, Mask<Int> layer0) {
   const Int zigzag = bits<15, 8>(word);
   return {select(layer0, bits<14, 8>(word), Int(kChipRows) - (zigzag >> 1)),
           select(layer0, bits<20, 15>(word), (bits<20, 16>(word) << 1) + (zigzag & 1))};

@@ -119,10 +119,16 @@ struct MeasuredHit {
   IntOf<Real> iphi;
 };
 
+template <class Real>
+struct LocalPoint {
+  LocalCoordinate<Real> x;
+  LocalCoordinate<Real> y;
+};
+
 template <class Real, class Int>
-PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, const ClusterExtent<Int>& columns,
-                                            const Sensor<Real>& sensor, const SensorSizes& sizes,
-                                            const BeamSpot& beam_spot, const ClusterSettings& settings) {
+PIXELTRACK_HD LocalPoint<Real> measure_locally(const ClusterExtent<Int>& rows, const ClusterExtent<Int>& columns,
+                                               const Sensor<Real>& sensor, const SensorSizes& sizes,
+                                               const ClusterSettings& settings) {
   auto u = local_coordinate<Rows>(rows, sensor, sensor.x, sizes.pitch_x, settings.border_sigma_x);
   auto v = local_coordinate<Columns>(columns, sensor, sensor.y, sizes.pitch_y, settings.border_sigma_y);
   if (settings.raises_errors) {
@@ -134,6 +140,14 @@ PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, cons
     u.variance = max(u.variance, select(rows.high > rows.low, least(&MinSigmas::x), least(&MinSigmas::single_x)));
     v.variance = max(v.variance, select(columns.high > columns.low, least(&MinSigmas::y), least(&MinSigmas::single_y)));
   }
+  return {u, v};
+}
+
+/// Takes a point of a module into the detector's frame.
+template <class Real>
+PIXELTRACK_HD MeasuredHit<Real> place_hit(const LocalPoint<Real>& point, const Sensor<Real>& sensor,
+                                          const BeamSpot& beam_spot) {
+  const auto& [u, v] = point;
   const std::array<float, 3> beam = {beam_spot.x, beam_spot.y, beam_spot.z};
   std::array<Real, 3> p;
   PIXELTRACK_UNROLL
@@ -141,6 +155,13 @@ PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, cons
     p[i] = u.position * sensor.x.direction[i] + v.position * sensor.y.direction[i] + sensor.centre[i] - beam[i];
   }
   return {u, v, make_position(p[0], p[1], p[2]), integer_azimuth(p[0], p[1])};
+}
+
+template <class Real, class Int>
+PIXELTRACK_HD MeasuredHit<Real> measure_hit(const ClusterExtent<Int>& rows, const ClusterExtent<Int>& columns,
+                                            const Sensor<Real>& sensor, const SensorSizes& sizes,
+                                            const BeamSpot& beam_spot, const ClusterSettings& settings) {
+  return place_hit(measure_locally(rows, columns, sensor, sizes, settings), sensor, beam_spot);
 }
 
 /// CMS does not trust the sizes of real clusters on the odd ladders of layer 0. `Int` may be a SIMD pack.

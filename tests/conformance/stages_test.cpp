@@ -51,6 +51,24 @@ TEST_P(EveryBackend, HitsAreThoseOfAFloodFill) {
   EXPECT_TRUE(identical(reconstruct(nominal_encoder().make_event(digis)), tangled));
 }
 
+TEST_P(EveryBackend, TallClustersAndHugeChargesAreThoseOfAFloodFill) {
+  // Two stripes of whole columns, in an otherwise empty FED. In the first, the previous column is up to 160 pixels
+  // back. In the second, only the gap between two pixels of the previous column says whether they are in one cluster.
+  std::mt19937 random(3);
+  std::vector<sim::Digi> digis;
+  for (int i = 0; i < 8 * kModuleRows; ++i) {
+    if (random() % 8 != 0) digis.push_back({700, i % kModuleRows, i / kModuleRows, 99});
+    if (random() % 3 == 0) digis.push_back({700, i % kModuleRows, i / kModuleRows + 48, 99});
+  }
+  std::shuffle(digis.begin(), digis.end(), random);
+  for (const int least_charge : {100, 65535}) {
+    settings.reconstruction.calibration.min_charge = least_charge;
+    const Result result = engine()(nominal_encoder().make_event(digis));
+    ASSERT_EQ(result.pixels.size(), digis.size());
+    expect_hits_from_flood_fill(result);
+  }
+}
+
 TEST_P(EveryBackend, AFullyLitModuleIsOneClusterWhoseChargeDoesNotOverflow) {
   settings.reconstruction.calibration.min_charge = 65535;
   std::vector<sim::Digi> digis;

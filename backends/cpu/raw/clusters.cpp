@@ -16,7 +16,7 @@ KeptClusters::KeptClusters(Arena& arena, int capacity) : edge(), edge_charge() {
 
 void keep_large_clusters(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
                          const ClusterSettings& settings, FoundClusters& found) {
-  // The keys are right even where the sums below them are not.
+  // Of each `Cluster`, only the first address is sure to be right.
   struct Edges {
     std::array<std::int32_t, Cluster::kEdges> at;
     std::array<std::int32_t, Cluster::kEdges> charge;
@@ -24,25 +24,26 @@ void keep_large_clusters(Arena& scratch, const ReadoutGroup& group, Pixels pixel
   const Array<std::uint64_t> charges = scratch.zeros<std::uint64_t>(found.all.size);
   const Arena::Scope scope(scratch);
   const Array<Edges> edges = scratch.zeros<Edges>(found.all.size);
-  for (int i = 0; i < found.all.size; ++i) {
-    for (int edge = 0; edge < Cluster::kEdges; ++edge)
-      edges[i].at[edge] = (found.all[i].words[edge] ^ Cluster::kInverted[edge]) >> Cluster::kKeyShift;
-  }
+  for (Edges& own : edges) own.at = {INT32_MAX, -1, INT32_MAX, -1};
   for (int i = 0; i < pixels.size; ++i) {
     const int row = PixelAddress::row(pixels[i].address);
     const int column = PixelAddress::column(pixels[i].address);
     const std::array at = {row, row, column, column};
     Edges& own = edges[labels[i]];
-    for (int edge = 0; edge < Cluster::kEdges; ++edge)
+    for (int edge = 0; edge < Cluster::kEdges; ++edge) {
+      if (Cluster::kInverted[edge] != 0 ? at[edge] < own.at[edge] : at[edge] > own.at[edge]) {
+        own.at[edge] = at[edge];
+        own.charge[edge] = 0;
+      }
       own.charge[edge] += at[edge] == own.at[edge] ? pixels[i].charge() : 0;
+    }
     charges[labels[i]] += pixels[i].charge();
   }
 
   found.charges = charges.data;
   KeptClusters& kept = found.kept;
   kept.count = 0;
-  for (int place = 0; place < found.all.size; ++place) {
-    const int i = found.order != nullptr ? found.order[place] : place;
+  for (int i = 0; i < found.all.size; ++i) {
     const int module = PixelAddress::module_in_group(found.all[i].first_address());
     if (!has_enough_charge(found.charge(i), group.modules[module], settings)) continue;
     for (int edge = 0; edge < Cluster::kEdges; ++edge) {
@@ -71,12 +72,12 @@ void report_pixels(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Arr
   }
 }
 
-void renumber_hits(Arena& scratch, Array<int> numbers, Result& result) {
+void renumber_hits(Arena& scratch, const UnsortedHits& hits, Result& result) {
   const Arena::Scope scope(scratch);
   const Array<Hit> unsorted = scratch.array<Hit>(static_cast<int>(result.hits.size()));
   std::copy(result.hits.begin(), result.hits.end(), unsorted.begin());
-  for (int i = 0; i < unsorted.size; ++i) result.hits[numbers[i]] = unsorted[i];
-  for (Pixel& pixel : result.pixels) pixel.hit = pixel.hit < 0 ? -1 : numbers[pixel.hit];
+  for (int i = 0; i < unsorted.size; ++i) result.hits[hits.number(i)] = unsorted[i];
+  for (Pixel& pixel : result.pixels) pixel.hit = pixel.hit < 0 ? -1 : hits.number(pixel.hit);
   sort_pixels(result);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "backends/cpu/raw/pixels.h"
+#include "backends/cpu/tracking/hits.h"
 
 namespace pixeltrack::cpu {
 
@@ -15,7 +16,7 @@ struct Cluster {
   enum Word : std::uint8_t { kLowRow, kHighRow, kLowColumn, kHighColumn, kCharge, kFirstAddress, kWords = 8 };
   static constexpr int kEdges = 4;
   static constexpr int kKeyShift = 22;
-  /// Sums saturate here, at 4 million electrons, which real clusters very rarely reach.
+  /// A sum beyond these 4 million electrons, which real clusters very rarely reach, spoils the key above it.
   static constexpr std::int32_t kMostCharge = (1 << kKeyShift) - 1;
 
   using Words = std::array<std::int32_t, kWords>;
@@ -26,7 +27,9 @@ struct Cluster {
   static constexpr Words kKeyBits = {kRow, kRow, kColumn, kColumn, 0, INT32_MAX};
   static constexpr Words kInverted = {kRow, 0, kColumn, 0, 0, INT32_MAX};
   static constexpr Words kSummedBits = {0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF, 0xFFFF};  ///< of a pixel's signal
-  static constexpr Words kSumBits = {kMostCharge, kMostCharge, kMostCharge, kMostCharge, kMostCharge};
+  static constexpr Words kSumBits = {kMostCharge, kMostCharge, kMostCharge, kMostCharge, INT32_MAX};
+  /// The sum of up to this many pixels' charges has 31 bits, so `kCharge` shows whether an edge may be spoilt.
+  static constexpr int kMostPixels = INT32_MAX / 0xFFFF;
 
   /// Of the pixel in the lowest row of the lowest column. Hits are in ascending order of this.
   PIXELTRACK_HD std::int32_t first_address() const { return words[kFirstAddress] ^ INT32_MAX; }
@@ -51,17 +54,16 @@ struct FoundClusters {
     return charges != nullptr ? charges[cluster] : all[cluster].words[Cluster::kCharge];
   }
 
-  Array<Cluster> all;         ///< by label
-  const std::int32_t* order;  ///< the labels in the order of hits; null if they are in that order themselves
+  Array<Cluster> all;  ///< by label, which is in the order of hits
   KeptClusters kept;
-  const std::uint64_t* charges = nullptr;  ///< null unless some cluster's sums have saturated
+  const std::uint64_t* charges = nullptr;  ///< null unless some cluster's sums may have overflowed
 };
 
 /// Morphing. It merges the trees of `find_parents` that bridges connect, and keeps parents before their children.
 void join_over_bridges(Arena& scratch, const ReadoutGroup& group, Pixels pixels, const ClusterSettings& settings,
                        Array<int> parent);
 
-/// Fills `found.kept` anew from the pixels, for a group in which a cluster's sums have saturated.
+/// Fills `found.kept` anew from the pixels, for a group in which a cluster's sums may have overflowed.
 void keep_large_clusters(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
                          const ClusterSettings& settings, FoundClusters& found);
 
@@ -69,7 +71,7 @@ void keep_large_clusters(Arena& scratch, const ReadoutGroup& group, Pixels pixel
 void report_pixels(Arena& scratch, const ReadoutGroup& group, Pixels pixels, Array<int> labels,
                    const FoundClusters& found, int first_hit, Result& result);
 
-/// Moves the result's hit i to `numbers[i]`, renumbers the hits of its pixels likewise, and sorts the pixels.
-void renumber_hits(Arena& scratch, Array<int> numbers, Result& result);
+/// Moves each of the result's hits to its number, renumbers the hits of its pixels likewise, and sorts the pixels.
+void renumber_hits(Arena& scratch, const UnsortedHits& hits, Result& result);
 
 }  // namespace pixeltrack::cpu

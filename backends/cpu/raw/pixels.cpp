@@ -26,8 +26,12 @@ void account_for_dropped_words(const Context& context, const ReadoutGroup& group
   drop_repeated_pixels({dropped.data, masked}, faults);
 }
 
+void sort_by_comparing(Pixels pixels) {
+  std::ranges::sort(pixels, {}, &PackedPixel::address);
+}
+
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults) {
-  std::sort(pixels.begin(), pixels.end(), [](PackedPixel a, PackedPixel b) { return a.address < b.address; });
+  sort_by_comparing(pixels);
   int kept = 0;
   std::int32_t previous = -1;
   for (int i = 0; i < pixels.size; ++i) {

@@ -14,12 +14,30 @@ namespace pixeltrack::cpu {
 struct PixelAddress {
   static constexpr int kColumnShift = 8;
   static constexpr int kModuleShift = 17;
-  /// A word that gives no pixel has this column, with its FED's index for a row.
-  static constexpr std::int32_t kDroppedColumn = kModuleColumns;
 
   template <class Int>
   static PIXELTRACK_HD Int make(Int column, Int module_in_group, Int row) {
     return (column << kColumnShift) + (module_in_group << kModuleShift) + row;
+  }
+  /// A word that gives no pixel has the column past the last, with its FED's index for a row.
+  static PIXELTRACK_HD std::int32_t of_dropped_word(int fed_index) { return make(kModuleColumns, 0, fed_index); }
+  // The two halves of what `make` gives, for 16-bit lanes.
+  template <class Short>
+  static PIXELTRACK_HD Short low_half(Short column, Short row) {
+    return (column << kColumnShift) + row;
+  }
+  template <class Short>
+  static PIXELTRACK_HD Short high_half(Short column, Short module_in_group) {
+    return (column >> (16 - kColumnShift)) + (module_in_group << (kModuleShift - 16));
+  }
+
+  /// The index into `ReadoutTables::gains`, for a group whose modules start at `first_place`.
+  template <class Int>
+  static PIXELTRACK_HD Int gain_index(Int address, int first_place) {
+    // The offset carries the rows of the module's upper half into the top bit of their field.
+    constexpr int kHalfShift = kColumnShift - 1;
+    static_assert(kPaddedGainsPerModule == 1 << (kModuleShift - kHalfShift));
+    return (address + ((first_place << kModuleShift) + (1 << kHalfShift) - kChipRows)) >> kHalfShift;
   }
   template <class Int>
   static PIXELTRACK_HD Int column(Int address) {
@@ -50,18 +68,29 @@ struct PackedPixel {
 
 using Pixels = Array<PackedPixel>;
 
-enum class Order : std::uint8_t {
-  kAscending,  ///< by address
-  kByColumn,   ///< at least within each module; pixels in any other order are sorted into this
+/// Fetches the gains that the next readout group needs, which are too many for the cache. The processor can wait for
+/// only a dozen cache lines at once, so the loops of the present group each ask for a share as they go.
+struct GainFetcher {
+  /// The loops do not look for the list's end, but ask for fewer lines than this in a group of so many words.
+  static constexpr int most_calls(int words) { return 2 * words + kModules; }
+
+  PIXELTRACK_HD void fetch_one() { __builtin_prefetch(gains + *next++); }
+  PIXELTRACK_HD void fetch_rest() {
+    while (next < end) fetch_one();
+  }
+
+  const GainCodes* gains;
+  const std::int32_t* next;
+  const std::int32_t* end;
 };
 
 /// The words of a readout group, one FED after another, and where each points.
 struct LocatedWords {
   LocatedWords(Arena& arena, int capacity)
-      : words(arena.array<std::int32_t>(capacity + kMaxLanes).data),
-        addresses(arena.array<std::int32_t>(capacity).data),
+      : words(arena.zeros<std::int32_t>(capacity + 2 * kMaxLanes).data),
+        addresses(arena.array<std::int32_t>(capacity + kMaxLanes).data),
         gain_indices(arena.array<std::int32_t>(capacity).data),
-        gain_lines{arena.zeros<std::int32_t>(capacity).data} {}
+        gain_lines{arena.zeros<std::int32_t>(GainFetcher::most_calls(capacity)).data} {}
 
   std::int32_t* words;
   std::int32_t* addresses;
@@ -84,6 +113,9 @@ PIXELTRACK_HD void merge_trees(Array<int> parent, int pixel, int other_pixel) {
 
 /// Counts the faults of words that gave no pixel.
 void account_for_dropped_words(const Context& context, const ReadoutGroup& group, Pixels dropped, FaultCounts& faults);
+
+/// Sorts by address.
+void sort_by_comparing(Pixels pixels);
 
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults);

@@ -67,10 +67,10 @@ ReadoutTables::ReadoutTables(const Readout& readout)
   for (auto& of_fed : chips) of_fed.fill(ChipEntry<std::int32_t>::kNotRead);
   for_each_active_chip(readout, [&](int fed, int link, int roc, const CablingSlot& slot) {
     chips[fed][slot_in_fed(link, roc)] =
-        ChipEntry<std::int32_t>::make(place_in_group[slot.module], chip_place(slot)).word;
+        static_cast<std::int16_t>(ChipEntry<std::int32_t>::make(place_in_group[slot.module], chip_place(slot)).word);
   });
 
-  gains = memory.zeros<GainCodes>(kModules * kGainsPerModule);
+  gains = memory.zeros<GainCodes>(kModules * kPaddedGainsPerModule);
   std::vector<Sensor<float>> sensors(kModules);
   fill_sensors(readout, sensors.data());
   SensorColumns& columns = *(sensor_columns = new (memory.room_for<SensorColumns>()) SensorColumns());
@@ -78,7 +78,8 @@ ReadoutTables::ReadoutTables(const Readout& readout)
   for (ReadoutGroup& group : groups) {
     group.first_place = place;
     for (const int module : group.modules) {
-      std::copy_n(&readout.gains[gain_index(module, 0, 0)], kGainsPerModule, &gains[gain_index(place, 0, 0)]);
+      std::copy_n(&readout.gains[gain_index(module, 0, 0)], kGainsPerModule,
+                  &gains[std::ptrdiff_t{place} * kPaddedGainsPerModule]);
       const auto words = std::bit_cast<std::array<float, sizeof(Sensor<float>) / sizeof(float)>>(sensors[module]);
       for (std::size_t i = 0; i < words.size(); ++i) columns[i][place] = words[i];
       columns.back()[place++] = from_bits(module);

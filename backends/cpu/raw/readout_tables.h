@@ -24,14 +24,14 @@ struct ReadoutGroup {
 template <class Int>
 struct ChipEntry {
   static_assert(kModules < 1 << 11, "a module's place in its group has 11 bits here");
-  static constexpr std::int32_t kNotRead = UINT16_MAX;
+  static constexpr std::int16_t kNotRead = -1;
   Int word;
 
   static ChipEntry make(int module_in_group, const ChipPlace<Int>& place) {
     return {module_in_group << 4 | place.half << 3 | place.first_column / kChipColumns};
   }
 
-  PIXELTRACK_HD Mask<Int> is_read() const { return word < kNotRead; }
+  PIXELTRACK_HD Mask<Int> is_read() const { return word > kNotRead; }
   PIXELTRACK_HD Int module_in_group() const { return word >> 4; }
   PIXELTRACK_HD ChipPlace<Int> place() const {
     const Int half = bits<3, 3>(word);
@@ -40,10 +40,10 @@ struct ChipEntry {
 };
 
 /// By `slot_in_fed`. Entry 0 is for addresses out of range.
-using ChipEntries = std::array<std::uint16_t, kSlotsPerFed + 1>;
+using ChipEntries = std::array<std::int16_t, kSlotsPerFed + 1>;
 
-template <class Int>
-PIXELTRACK_HD Int chip_index(Int word) {
+template <class Word, class Int = FieldOf<Word>>
+PIXELTRACK_HD Int chip_index(Word word) {
   const WordFields<Int> fields = word_fields(word);
   return select(is_valid_address(fields.link, fields.roc), slot_in_fed(fields.link, fields.roc), Int(0));
 }
@@ -51,6 +51,10 @@ PIXELTRACK_HD Int chip_index(Int word) {
 /// Each word of a `Sensor`, and then its module's number. A pack of hits lies on a few modules that are neighbours in a
 /// column, so one load and one shuffle give the pack a word.
 using SensorColumns = std::array<std::array<float, kModules + kMaxLanes>, sizeof(Sensor<float>) / sizeof(float) + 1>;
+
+/// A module's gains are in the order of `gain_index`, but padded to this many, so that a pixel's address gives its
+/// index by a shift.
+inline constexpr int kPaddedGainsPerModule = 1024;
 
 struct ReadoutTables {
   explicit ReadoutTables(const Readout& readout);
@@ -61,7 +65,7 @@ struct ReadoutTables {
   std::vector<ReadoutGroup> groups;
   Arena memory;              ///< holds the arrays below, since it has huge pages
   Array<ChipEntries> chips;  ///< by FED index
-  Array<GainCodes> gains;    ///< by `gain_index` of a module's place
+  Array<GainCodes> gains;    ///< by a module's place
   SensorColumns* sensor_columns;
 };
 

@@ -124,6 +124,15 @@ PIXELTRACK_HD void store(Ints a, std::int32_t* to) { hn::StoreU(a.raw, IntTag(),
 PIXELTRACK_HD Ints lane_numbers() { return hn::Iota(IntTag(), 0); }
 // clang-format on
 
+/// `a + b` in the lanes of the mask, and `a` in the others.
+PIXELTRACK_HD Ints add_if(Masks mask, Ints a, Ints b) {
+#if HWY_TARGET <= HWY_AVX3
+  return hn::Vec<IntTag>{_mm512_mask_add_epi32(a.raw.raw, mask.raw.raw, a.raw.raw, b.raw.raw)};
+#else
+  return a + zero_unless(mask, b);
+#endif
+}
+
 /// The values must be within range, which saves Highway's five operations that saturate.
 PIXELTRACK_HD Ints truncate(Floats a) {
 #if HWY_TARGET == HWY_SCALAR
@@ -148,6 +157,12 @@ PIXELTRACK_HD unsigned lane_bits(Masks mask) {
   hn::StoreMaskBits(FloatTag(), mask.raw, bytes.data());
   return bytes[0];
 #endif
+}
+
+/// Starts to load a line into the second-level cache. That never faults, so the line may lie outside any array.
+PIXELTRACK_HD void prefetch_at(const void* base, std::size_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave its array
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset), 0, 2);
 }
 
 /// The bits of the lanes below `count`, which must not be negative.

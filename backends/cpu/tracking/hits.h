@@ -34,13 +34,16 @@ struct StoredHit {
 /// Hits in the order in which a front end made them.
 struct UnsortedHits {
   PIXELTRACK_HD UnsortedHits(Arena& arena, int capacity)
-      : stored{arena.array<StoredHit<float>>(capacity).data},
-        key(arena.array<std::int32_t>(capacity).data),
-        number(arena.array<std::int32_t>(capacity).data) {}
+      : stored{arena.array<StoredHit<float>>(capacity).data}, key(arena.array<std::int32_t>(capacity).data) {}
+
+  /// A hit's number in the result.
+  PIXELTRACK_HD int number(int hit) const {
+    return number_offset != nullptr ? hit + number_offset[stored[hit].module()] : hit;
+  }
 
   Array<StoredHit<float>> stored;
-  std::int32_t* key;     ///< `AzimuthBins::key`
-  std::int32_t* number;  ///< in the result
+  std::int32_t* key;                            ///< `AzimuthBins::key`
+  const std::int32_t* number_offset = nullptr;  ///< by module; null if the hits are in the order of their numbers
 };
 
 /// Hits are stored by layer and bin of azimuth, and the later stages know them by their places here. Those stages go

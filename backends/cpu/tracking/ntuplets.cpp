@@ -25,9 +25,36 @@ class Pool {
     used_ += static_cast<int>(condition) * static_cast<int>(Hits);
   }
 
-  int count() const { return count_; }
-  Ntuplet* ranges() const { return ranges_; }
-  Step* steps() const { return steps_; }
+  /// The same, with fewer instructions, for the triplets that open the pool: those of the `links` that `keeps` accepts.
+  template <class Keeps>
+  void add_first_triplets(const Graph graph, const Array<int> links, Keeps keeps) {
+    using Four = std::int32_t __attribute__((vector_size(16)));
+    Step* next = steps_;
+#pragma GCC unroll 2
+    for (const std::ptrdiff_t link : links) {
+      // Both loads reach into the spare elements of their arrays.
+      Four hits;
+      Four doublets;
+      std::memcpy(&hits, &graph.links[link], sizeof(hits));
+      std::memcpy(&doublets, &graph.linked[2 * link], sizeof(doublets));
+      const Four later = __builtin_shufflevector(hits, doublets, 1, 4, 2, 5);
+      next[0] = {hits[0], Step::kNoDoublet};
+      std::memcpy(next + 1, &later, sizeof(later));
+      next += 3 * static_cast<int>(keeps(steps_of_link(graph, static_cast<int>(link))));
+    }
+    used_ = static_cast<int>(next - steps_);
+    for (count_ = 0; 3 * count_ < used_; ++count_) ranges_[count_] = {3 * count_, 3};
+  }
+
+  int count() const {
+    return count_;
+  }
+  Ntuplet* ranges() const {
+    return ranges_;
+  }
+  Step* steps() const {
+    return steps_;
+  }
 
  private:
   Ntuplet* ranges_;
@@ -98,7 +125,9 @@ Ntuplets find_ntuplets(const Context& context, const Hits& hits, const Graph& gr
   const auto add = [&](const auto& steps, bool contained) PIXELTRACK_LAMBDA {
     pool.add_if(is_contained({steps.data(), static_cast<int>(steps.size())}, most_hits) == contained, steps);
   };
-  for (const int link : starts.triplets) add(steps_of_link(graph, link), false);
+  pool.add_first_triplets(graph, starts.triplets, [most_hits](const Steps<3>& steps) PIXELTRACK_LAMBDA {
+    return !is_contained({steps.data(), 3}, most_hits);
+  });
   const int triplets = pool.count();
   for (const Steps<4>& steps : finder.of_four()) add(steps, false);
   const int up_to_four_hits = pool.count();

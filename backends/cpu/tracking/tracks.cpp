@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "engine/model/cold_memory.h"
 #include "engine/model/results.h"
 #include "engine/physics/pick_up.h"
 
@@ -35,6 +36,27 @@ struct OwnHits {
   static PIXELTRACK_HD int at(Path path, int i) { return path.hit(i); }
 };
 
+/// The ranks at which two tracks have met, which are few. It is a Bloom filter: it may also seem to hold other ranks.
+class TiedRanks {
+ public:
+  void add(std::int32_t rank) {
+    slots_[slot(rank)] = true;
+    is_empty_ = false;
+  }
+  bool may_hold(std::int32_t rank) const { return slots_[slot(rank)]; }
+  bool is_empty() const { return is_empty_; }
+
+ private:
+  static constexpr int kSlotBits = 12;
+  /// Knuth's multiplicative hash.
+  static std::uint32_t slot(std::int32_t rank) {
+    return static_cast<std::uint32_t>(rank) * 2654435761U >> (32 - kSlotBits);
+  }
+
+  std::array<bool, 1 << kSlotBits> slots_ = {};
+  bool is_empty_ = true;
+};
+
 /// For each doublet, or each hit, the lowest `rank_by_tip` of the tracks that have claimed it. A negative entry beats
 /// every track.
 class Claims {
@@ -49,14 +71,16 @@ class Claims {
   [[gnu::noinline]] int settle(const Rivals<AreTriplets> rivals, int* winners) const {
     std::int32_t* const lowest = lowest_.data;
     const float* const tips = tips_.data;
-    bool has_ties = false;
+    TiedRanks tied;
     rivals.for_each([&](int track, Path path) PIXELTRACK_LAMBDA {
       const std::int32_t rank = rank_by_tip(tips[track]);
       const int entries = Entries::count(path);
 #pragma GCC unroll 3
       for (int i = 0; i < entries; ++i) {
         std::int32_t& entry = lowest[Entries::at(path, i)];
-        has_ties |= entry == rank;
+        if (entry == rank) [[unlikely]] {
+          tied.add(rank);
+        }
         entry = std::min(entry, rank);
       }
     });
@@ -69,16 +93,23 @@ class Claims {
       winners[count] = track;
       count += static_cast<int>(differences == 0);
     });
-    return has_ties ? break_ties<Entries>(rivals, {winners, count}) : count;
+    return tied.is_empty() ? count : break_ties<Entries>(rivals, tied, {winners, count});
   }
 
  private:
   /// Of the tracks that share the lowest rank at an entry, only the best may stay among the `winners`.
   template <class Entries, bool AreTriplets>
-  int break_ties(const Rivals<AreTriplets>& rivals, Array<int> winners) const {
+  [[gnu::noinline]] int break_ties(const Rivals<AreTriplets>& rivals, const TiedRanks& tied, Array<int> winners) const {
     const Arena::Scope scope(arena_);
-    const Array<int> best = arena_.filled<int>(lowest_.size, -1);
-    rivals.for_each([&](int track, Path path) {
+    const auto may_be_tied = [&](int track) { return tied.may_hold(rank_by_tip(tips_[track])); };
+    Chosen chosen(arena_, rivals.tracks.size);
+    for (const int track : rivals.tracks) chosen.add_if(may_be_tied(track), track);
+    const Rivals<AreTriplets> suspects = {chosen.array(), rivals.ntuplets};
+    const Array<int> best = arena_.array<int>(lowest_.size);  // only the suspects' entries are used
+    suspects.for_each([&](int /*track*/, Path path) {
+      for (int i = 0; i < Entries::count(path); ++i) best[Entries::at(path, i)] = -1;
+    });
+    suspects.for_each([&](int track, Path path) {
       for (int i = 0; i < Entries::count(path); ++i) {
         if (lowest_[Entries::at(path, i)] != rank_by_tip(tips_[track])) continue;
         int& other = best[Entries::at(path, i)];
@@ -87,6 +118,7 @@ class Claims {
       }
     });
     const auto loses = [&](int track) {
+      if (!may_be_tied(track)) return false;
       const Path path = rivals.ntuplets.path(track);
       bool any = false;
       for (int i = 0; i < Entries::count(path); ++i) any |= best[Entries::at(path, i)] != track;
@@ -110,6 +142,15 @@ struct MadeInPlace {
 };
 template <class Make>
 MadeInPlace(Make) -> MadeInPlace<Make>;
+
+/// Starts to load every cache line that the record touches.
+template <class Record>
+PIXELTRACK_HD void prefetch_record(const Record* record) {
+  const auto* const bytes = reinterpret_cast<const std::byte*>(record);
+  PIXELTRACK_UNROLL
+  for (std::size_t i = 0; i < sizeof(Record); i += kCacheLineBytes) __builtin_prefetch(bytes + i);
+  __builtin_prefetch(bytes + sizeof(Record) - 1);
+}
 
 /// Gives the result's last track all its hits.
 [[gnu::noinline]] void add_long_hits(Path path, NumberOf number_of, Result& result) {
@@ -187,7 +228,6 @@ Array<int> report_tracks(const Context& context, const Hits& hits, const Ntuplet
   const Array<int> next = scratch.zeros<int>((hits.stored.size >> shift) + 1);
   const Array<Entry> unsorted = scratch.array<Entry>(chosen.size);
   for (int i = 0; i < chosen.size; ++i) {
-    if (chosen[i] < fits.fit.size) __builtin_prefetch(&fits.fit[chosen[i]], 0, 2);
     unsorted[i] = {sort_key(ntuplets.path(chosen[i]), number_of), chosen[i]};
   }
   for (const Entry& entry : unsorted) ++next[entry.key >> (2 * kHitNumberBits + shift)];
@@ -208,6 +248,13 @@ Array<int> report_tracks(const Context& context, const Hits& hits, const Ntuplet
   result.tracks.reserve(std::bit_ceil(static_cast<unsigned>(sorted.size)));
   Array<int> in_order = {context.arena.array<int>(sorted.size).data};
   for (const Entry& entry : sorted) {
+    // The tracks' fits and steps lie scattered, and their rows in the result have left the cache since the last event.
+    constexpr int kAhead = 6;
+    if (const int place = in_order.size + kAhead; place < sorted.size) {
+      prefetch_record(result.tracks.data() + place);
+      prefetch_record(&fits.fit[std::min(sorted[place].index, fits.fit.size)]);
+      __builtin_prefetch(ntuplets.path(sorted[place].index).steps);
+    }
     const int i = in_order[in_order.size++] = entry.index;
     context.checkpoints.pass(1);
     const bool fitted = i < ntuplets.to_fit;

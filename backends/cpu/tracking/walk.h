@@ -8,22 +8,6 @@
 
 namespace pixeltrack::cpu {
 
-/// Indices that are added without a branch.
-class Chosen {
- public:
-  Chosen(Arena& arena, int most) : indices_(arena.array<int>(most).data) {}
-
-  void add_if(bool condition, int index) {
-    indices_[count_] = index;
-    count_ += static_cast<int>(condition);
-  }
-  Array<int> array() const { return {indices_, count_}; }
-
- private:
-  int* indices_;
-  int count_ = 0;
-};
-
 template <int Hits>
 using Steps = std::array<Step, Hits>;
 

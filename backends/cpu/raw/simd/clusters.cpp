@@ -11,12 +11,14 @@ namespace {
 ///
 /// Within a pack, each lane jumps to its parent's parent until it reaches a root or a pixel whose parent is outside the
 /// pack. Nearly always that parent is in the pack before, whose numbers are still in a register.
-[[gnu::noinline]] int number_clusters(Array<int> labels) {
+[[gnu::noinline]] int number_clusters(Array<int> labels, GainFetcher& upcoming) {
+  GainFetcher fetcher = upcoming;
   const Ints lane = lane_numbers();
   for (int i = 0; i < kLanes; ++i) labels[labels.size + i] = labels.size - 1;
   Ints before = 0;
   int count = 0;
   for (int i = 0; i < labels.size; i += kLanes) {
+    fetcher.fetch_one();
     const Ints parent = load(&labels[i]) - i;
     const Masks is_root = parent == lane;
     Ints top = select(parent < 0, lane, parent);
@@ -33,74 +35,54 @@ namespace {
       before = load(&labels[i]);
     }
   }
+  upcoming = fetcher;
   return count;
 }
 
-/// Meanwhile it fetches the gains at the `upcoming` indices. They are too many for the cache, and this loop is slow
-/// enough for memory to keep up with it.
-[[gnu::noinline]] void sum_clusters(const Pixels pixels, const int* labels, Cluster* clusters, const GainCodes* gains,
-                                    Array<std::int32_t> upcoming) {
+/// `a + b` in the lanes where `a` is at most `limit`, and `a` in the others.
+template <class Words>
+PIXELTRACK_HD Words add_up_to(Words limit, Words a, Words b) {
+#if HWY_TARGET <= HWY_AVX3
+  return {_mm256_mask_add_epi32(a.raw, _mm256_cmple_epi32_mask(a.raw, limit.raw), a.raw, b.raw)};
+#else
+  return a + hn::IfThenZeroElse(hn::Gt(a, limit), b);
+#endif
+}
+
+/// The labels have been shifted by `kScaleShift`.
+[[gnu::noinline]] void sum_clusters(const Pixels pixels, const int* scaled_labels, Cluster* clusters,
+                                    GainFetcher& upcoming) {
   const hn::CappedTag<std::int32_t, Cluster::kWords> tag;
   const auto add = [&](std::ptrdiff_t i) PIXELTRACK_LAMBDA {
-    std::int32_t* const words = clusters[static_cast<unsigned>(labels[i])].words.data();
+    std::int32_t* const words = clusters->words.data() + std::size_t{2} * static_cast<unsigned>(scaled_labels[i]);
     const auto address = hn::Set(tag, pixels[i].address);
     const auto signal = hn::Set(tag, pixels[i].signal);
     PIXELTRACK_UNROLL
     for (int first = 0; first < Cluster::kWords; first += kLanes) {
       const auto part = [&](const Cluster::Words& of) PIXELTRACK_LAMBDA { return hn::LoadU(tag, &of[first]); };
       const auto key = ((address << part(Cluster::kShift)) & part(Cluster::kKeyBits)) ^ part(Cluster::kInverted);
-      const auto before = hn::LoadU(tag, words + first);
-      const auto charge = signal & part(Cluster::kSummedBits);
-      // A higher key starts a new sum, and an equal key adds to the old sum, which the minimum makes saturate. For a
-      // lower key both of those are below the word that was there.
-      const auto added = hn::Min(before + charge, key | part(Cluster::kSumBits));
-      hn::StoreU(hn::Max(hn::Max(before, key | charge), added), tag, words + first);
+      // A higher key starts a new sum at 0. The pixel's charge is added unless its key is lower than the word's.
+      const auto word = hn::Max(key, hn::LoadU(tag, words + first));
+      hn::StoreU(add_up_to(key | part(Cluster::kSumBits), word, signal & part(Cluster::kSummedBits)), tag,
+                 words + first);
     }
   };
-  // A pixel waits for the one before it in its cluster, so two halves of the list take turns.
-  const std::ptrdiff_t half = pixels.size / 2;
-#pragma GCC unroll 2
-  for (std::ptrdiff_t i = 0; i < half; ++i) {
-    __builtin_prefetch(gains + upcoming[i]);
-    add(i);
-    add(half + i);
+  // A pixel waits for the one before it in its cluster, so the quarters of the list take turns.
+  constexpr int kParts = 4;
+  const std::ptrdiff_t part = pixels.size / (2 * kParts) * 2;
+  GainFetcher fetcher = upcoming;
+  for (std::ptrdiff_t i = 0; i < part; i += 2) {
+    fetcher.fetch_one();
+    PIXELTRACK_UNROLL
+    for (int k = 0; k < 2 * kParts; ++k) add(k % kParts * part + i + k / kParts);
   }
-  for (std::ptrdiff_t i = half; i < upcoming.size; ++i) __builtin_prefetch(gains + upcoming[i]);
-  if (pixels.size % 2 != 0) add(pixels.size - 1);
+  upcoming = fetcher;
+  for (std::ptrdiff_t i = kParts * part; i < pixels.size; ++i) add(i);
 }
 
-/// Takes clusters that are in order of their first columns, and gives their labels in the order of hits, in `scratch`.
-[[gnu::noinline]] const std::int32_t* sort_clusters(Arena& scratch, int modules, const Array<Cluster> clusters) {
-  const Array<std::int32_t> order = scratch.array<std::int32_t>(clusters.size);
-  const Arena::Scope scope(scratch);
-  std::int32_t* const sorted = scratch.array<std::int32_t>(clusters.size + 1).data + 1;
-  const Array<std::int32_t> next = scratch.zeros<std::int32_t>(modules);
-#pragma GCC unroll 4
-  for (const Cluster& cluster : clusters) ++next[PixelAddress::module_in_group(cluster.first_address())];
-  make_starts(next);
-#pragma GCC unroll 4
-  for (int label = 0; label < clusters.size; ++label) {
-    const std::int32_t address = clusters[label].first_address();
-    const int place = next[PixelAddress::module_in_group(address)]++;
-    sorted[place] = address;
-    order[place] = label;
-  }
-  // Only clusters that start in the same column of a module can still be out of order, and those are at most 80.
-  sorted[-1] = -1;
-  for (int i = 0; i < clusters.size; ++i) {
-    for (int j = i; sorted[j] < sorted[j - 1]; --j) {
-      std::swap(sorted[j], sorted[j - 1]);
-      std::swap(order[j], order[j - 1]);
-    }
-  }
-  pad_indices(order.data, order.size);
-  return order.data;
-}
-
-/// Returns false if the sums of any have saturated.
+/// Returns false if the sums of any have overflowed.
 [[gnu::noinline]] bool keep_clusters(const ReadoutGroup& group, const ClusterSettings settings, FoundClusters& found) {
   const Array<Cluster> clusters = found.all;
-  const std::int32_t* const order = found.order;
   KeptClusters& to = found.kept;
   const KeptClusters kept = to;
   Ints most_charge = 0;
@@ -109,7 +91,7 @@ namespace {
   std::ptrdiff_t count = 0;
   for (int i = 0; i < clusters.size; i += kLanes) {
     using Words = std::array<Ints, Cluster::kWords>;
-    const Words words = order != nullptr ? gather<Words>(clusters.data, order + i) : load_records<Words>(&clusters[i]);
+    const Words words = load_records<Words>(&clusters[i]);
     const Ints charge = words[Cluster::kCharge];
     const Ints module = PixelAddress::module_in_group(words[Cluster::kFirstAddress] ^ INT32_MAX);
     const Compressor compress(lane_bits(charge > charge_threshold<Ints>(module < group.layer0_modules, settings)) &
@@ -125,7 +107,7 @@ namespace {
       store(word & Cluster::kMostCharge, kept.edge_charge[edge] + count);
     }
     store(compress(module), kept.module_in_group + count);
-    store(compress(order != nullptr ? load(order + i) : lane_numbers() + i), kept.cluster + count);
+    store(compress.lanes() + i, kept.cluster + count);
     count += compress.count();
   }
   to.count = static_cast<int>(count);
@@ -136,17 +118,18 @@ namespace {
 }  // namespace
 
 FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,
-                            const LocatedWords& upcoming, FaultCounts& faults) {
+                            GainFetcher& upcoming, FaultCounts& faults) {
   Arena& scratch = context.scratch;
   const ClusterSettings& settings = context.tables.settings.clusters;
-  const Order order = find_parents(scratch, group, pixels, labels, faults);
+  find_parents(scratch, group, pixels, labels, faults);
   if (settings.morphs()) join_over_bridges(scratch, group, pixels, settings, labels);
-  const int count = number_clusters({labels.data, pixels.size});
-  FoundClusters found = {scratch.zeros<Cluster>(count), nullptr, {scratch, count}};
-  sum_clusters(pixels, labels.data, found.all.data, context.tables.readout->gains.data, upcoming.gain_lines);
-  if (order != Order::kAscending)
-    found.order = sort_clusters(scratch, static_cast<int>(group.modules.size()), found.all);
-  if (!keep_clusters(group, settings, found)) keep_large_clusters(scratch, group, pixels, labels, settings, found);
+  const int count = number_clusters({labels.data, pixels.size}, upcoming);
+  const Array<int> scaled_labels = scratch.array<int>(pixels.size);
+  for (int i = 0; i < pixels.size; i += kLanes) store(load(&labels[i]) << kScaleShift<Cluster>, &scaled_labels[i]);
+  FoundClusters found = {scratch.zeros<Cluster>(count), {scratch, count}};
+  sum_clusters(pixels, scaled_labels.data, found.all.data, upcoming);
+  if (!keep_clusters(group, settings, found) || pixels.size > Cluster::kMostPixels)
+    keep_large_clusters(scratch, group, pixels, labels, settings, found);
   return found;
 }
 

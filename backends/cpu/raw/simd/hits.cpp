@@ -28,26 +28,71 @@ PIXELTRACK_HD int load_sensors(const SensorColumns& columns, int first_place, co
   return __builtin_popcount(lane_bits(offset < kLanes));
 }
 
+/// The `LocalPoint`s of a group's hits.
+class LocalColumns {
+ public:
+  PIXELTRACK_HD LocalColumns(Arena& arena, int count)
+      : stride_((count / kMaxLanes + 2) * kMaxLanes), first_(arena.array<float>(6 * stride_).data) {}
+
+  PIXELTRACK_HD void store(int i, const LocalPoint<Floats>& point) const {
+    store(point.x, first_ + i);
+    store(point.y, first_ + 3 * stride_ + i);
+  }
+  PIXELTRACK_HD LocalPoint<Floats> load(int i) const { return {load(first_ + i), load(first_ + 3 * stride_ + i)}; }
+
+ private:
+  PIXELTRACK_HD void store(const LocalCoordinate<Floats>& coordinate, float* to) const {
+    PIXELTRACK_ISA::store(coordinate.position, to);
+    PIXELTRACK_ISA::store(coordinate.variance, to + stride_);
+    PIXELTRACK_ISA::store(from_bits(coordinate.size), to + 2 * stride_);
+  }
+  PIXELTRACK_HD LocalCoordinate<Floats> load(const float* from) const {
+    using PIXELTRACK_ISA::load;
+    return {load(from), load(from + stride_), to_bits(load(from + 2 * stride_))};
+  }
+
+  std::ptrdiff_t stride_;
+  float* first_;
+};
+
 /// Appends a group's hits, to the result too if `Report`.
 template <bool Report>
-[[gnu::noinline]] void measure(const Tables& tables, const ReadoutGroup& group, const FoundClusters& found,
-                               BeamSpot beam_spot, UnsortedHits& hits, Result& result) {
+[[gnu::noinline]] void measure(const Context& context, const ReadoutGroup& group, const FoundClusters& found,
+                               BeamSpot beam_spot, GainFetcher& upcoming, UnsortedHits& hits, Result& result) {
+  GainFetcher fetcher = upcoming;
+  const Tables& tables = context.tables;
   const KeptClusters kept = found.kept;
+  const LocalColumns locals(context.scratch, kept.count);
   StoredHit<float>* const stored = hits.stored.end();
   std::int32_t* const keys = hits.key + hits.stored.size;
   const SensorSizes sizes = tables.readout->sensor_sizes;
   const ClusterSettings settings = tables.settings.clusters;
   pad_indices(kept.module_in_group, kept.count);
-  for (int i = 0; i < kept.count;) {
+  const auto for_each_pack = [&](auto visit) PIXELTRACK_LAMBDA {
+    for (int i = 0; i < kept.count; i += kLanes) {
+      Sensors own;
+      const int lanes = load_sensors(*tables.readout->sensor_columns, group.first_place, kept.module_in_group + i, own);
+      visit(i, min(lanes, kept.count - i), own);
+      // A branch, unlike an addition of `lanes`, lets the next round start at once.
+      if (lanes < kLanes) [[unlikely]] {
+        asm volatile("");
+        i -= kLanes - lanes;
+      }
+    }
+  };
+  // One loop for both steps would be too long for the processor to overlap its rounds while it waits for divisions.
+  for_each_pack([&](int i, int /*lanes*/, const Sensors& own) PIXELTRACK_LAMBDA {
     const auto extent = [&](Cluster::Word low, Cluster::Word high) PIXELTRACK_LAMBDA {
       return ClusterExtent<Ints>{load(kept.edge[low] + i), load(kept.edge[high] + i), load(kept.edge_charge[low] + i),
                                  load(kept.edge_charge[high] + i)};
     };
-    Sensors own;
-    const int lanes = load_sensors(*tables.readout->sensor_columns, group.first_place, kept.module_in_group + i, own);
-    const MeasuredHit<Floats> hit =
-        measure_hit(extent(Cluster::kLowRow, Cluster::kHighRow), extent(Cluster::kLowColumn, Cluster::kHighColumn),
-                    own.sensor, sizes, beam_spot, settings);
+    PIXELTRACK_UNROLL
+    for (int k = 0; k < kLanes / 4; ++k) fetcher.fetch_one();
+    locals.store(i, measure_locally(extent(Cluster::kLowRow, Cluster::kHighRow),
+                                    extent(Cluster::kLowColumn, Cluster::kHighColumn), own.sensor, sizes, settings));
+  });
+  for_each_pack([&](int i, [[maybe_unused]] int lanes, const Sensors& own) PIXELTRACK_LAMBDA {
+    const MeasuredHit<Floats> hit = place_hit(locals.load(i), own.sensor, beam_spot);
     const SpacePoint<Floats> point =
         make_space_point(hit, own.sensor.layer, own.module, tables.settings.ideal_conditions);
     store_records(StoredHit<Floats>::make(point, hit.local_x.variance, hit.local_y.variance), stored + i);
@@ -55,16 +100,11 @@ template <bool Report>
     if constexpr (Report) {
       std::array<HitInModule<float>, kLanes> made;
       store_records(HitInModule<Floats>{hit, own.module}, made.data());
-      for (int lane = 0; lane < min(lanes, kept.count - i); ++lane)
+      for (int lane = 0; lane < lanes; ++lane)
         result.hits.push_back(make_hit(made[lane].hit, made[lane].module, found.charge(kept.cluster[i + lane])));
     }
-    // A branch, unlike an addition of `lanes`, lets the next round start at once.
-    if (lanes < kLanes) [[unlikely]] {
-      asm volatile("");
-      i -= kLanes - lanes;
-    }
-    i += kLanes;
-  }
+  });
+  fetcher.fetch_rest();
   hits.stored.size += kept.count;
 }
 
@@ -95,20 +135,13 @@ class HitNumbers {
     for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) counts[module_[run]] = end_[run] - begin;
   }
 
-  /// Writes the number of each hit. `numbers` needs two packs to spare.
-  void write(Arena& scratch, std::int32_t* numbers) const {
-    const Arena::Scope scope(scratch);
-    const Array<int> first_number = scratch.zeros<int>(kModules);
-    count_by_module(first_number.data);
-    running_sums(first_number);
-    // The packs may reach into the next run, which is then written again.
-    for (int run = 0, begin = 0; run < runs_; begin = end_[run++]) {
-      const Ints offset = lane_numbers() + (first_number[module_[run]] - begin);
-      for (int i = begin; i < end_[run]; i += 2 * kLanes) {
-        store(offset + i, numbers + i);
-        store(offset + (i + kLanes), numbers + i + kLanes);
-      }
-    }
+  /// Gives `UnsortedHits::number_offset`.
+  const std::int32_t* offsets(Arena& scratch) const {
+    const Array<std::int32_t> offset = scratch.zeros<std::int32_t>(kModules);
+    count_by_module(offset.data);
+    make_starts(offset);
+    for (int run = 1; run < runs_; ++run) offset[module_[run]] -= end_[run - 1];
+    return offset.data;
   }
 
  private:
@@ -119,16 +152,12 @@ class HitNumbers {
 };
 
 /// Starts to load what the stages will read of a group. g++ would drop a call, as having no effect.
-PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGroup& group, const Payloads& payloads) {
+PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGroup& group) {
   constexpr std::size_t kCacheLine = 64;
   const int fed = group.feds.front();
   const auto* const chips = reinterpret_cast<const std::byte*>(&tables.chips[fed]);
   for (std::size_t i = 0; i < sizeof(ChipEntries); i += kCacheLine) __builtin_prefetch(chips + i);
   for (const auto& column : *tables.sensor_columns) __builtin_prefetch(&column[group.first_place + kMaxLanes]);
-  constexpr std::size_t kMostBytes = 1024;  // the processor takes over from there
-  const Payload& payload = payloads.of_fed[fed];
-  const std::size_t bytes = std::min(payload.words * sizeof(std::int32_t), kMostBytes);
-  for (std::size_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(payload.bytes + i);
 }
 
 int words_of(const ReadoutGroup& group, const Payloads& payloads) {
@@ -175,26 +204,29 @@ Hits find_hits(const Context& context, Assignment& assignment, Result& result) {
   for (int g = 0; g < groups.size; ++g) {
     const ReadoutGroup& group = *groups[g];
     const Arena::Scope group_scope(scratch);
-    Pixels pixels = unpack(context, group, payloads, located, faults);
+    const ReadoutGroup& after_next = *groups[min(g + 2, groups.size - 1)];
+    Pixels pixels = unpack(context, group, payloads, located, payloads.of_fed[after_next.feds.front()].bytes, faults);
     if (g + 1 < groups.size) locate(context, *groups[g + 1], payloads, located);
-    if (g + 2 < groups.size) prefetch_group(readout, *groups[g + 2], payloads);
+    prefetch_group(readout, after_next);
+    GainFetcher upcoming = {readout.gains.data, located.gain_lines.begin(), located.gain_lines.end()};
     context.stopwatch.lap("unpack");
     const Array<int> labels = scratch.array<int>(pixels.size);
-    const FoundClusters clusters = find_clusters(context, group, pixels, labels, located, faults);
+    const FoundClusters clusters = find_clusters(context, group, pixels, labels, upcoming, faults);
     check_limit(Limit::kHits, unsorted.stored.size + clusters.kept.count, tables.limits);
     if (event.products.pixels) report_pixels(scratch, group, pixels, labels, clusters, unsorted.stored.size, result);
     context.stopwatch.lap("clusters");
     result.counts.modules += clusters.kept.lit_modules;
     numbers.add(group, clusters.kept, unsorted.stored.size);
-    (event.products.hits ? measure<true> : measure<false>)(tables, group, clusters, beam_spot, unsorted, result);
+    (event.products.hits ? measure<true> : measure<false>)(context, group, clusters, beam_spot, upcoming, unsorted,
+                                                           result);
     context.stopwatch.lap("hits");
     context.checkpoints.pass(pixels.size);
   }
 
-  numbers.write(scratch, unsorted.number);
+  unsorted.number_offset = numbers.offsets(scratch);
   const Hits hits = sort_by_azimuth(context, unsorted);
 
-  if (event.products.hits || event.products.pixels) renumber_hits(scratch, {unsorted.number, hits.stored.size}, result);
+  if (event.products.hits || event.products.pixels) renumber_hits(scratch, unsorted, result);
   if (!assignment.module_hits().empty()) numbers.count_by_module(assignment.module_hits().data());
   assignment.report_faults(faults, result);
   result.counts.words = words;

@@ -1,193 +1,144 @@
-// Finds clusters by union-find. Each pixel takes one earlier pixel that it touches as its parent. A pixel that touches
-// earlier ones in the rows both above and below may connect two trees, which are merged afterwards. That is not needed
+// Finds clusters by union-find, among pixels in ascending order of address. Each pixel takes one earlier pixel that it
+// touches as its parent: the highest of the three in the previous column, or else the one below itself.
+//
+// Only a pixel whose parent is in the row above may connect two trees, which are merged afterwards. That is not needed
 // if the pixel in its own row of the previous column is lit, since that pixel has connected them already.
 #include "backends/cpu/raw/simd/stages.h"
+
+#include "backends/cpu/simd/shorts.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// Pairs of pixels whose trees are yet to be merged.
-class Merges {
- public:
-  Merges(Arena& arena, int most) : from_(arena.array<int>(most).data), to_(arena.array<int>(most).data) {}
+/// From a pixel's address down to that of its *target*, which is one row higher in the previous column.
+constexpr int kToTarget = (1 << PixelAddress::kColumnShift) - 1;
 
-  PIXELTRACK_HD void add(unsigned lanes, Ints from, Ints to) {
-    const Compressor compress(lanes);
-    store(compress(from), from_ + count_);
-    store(compress(to), to_ + count_);
-    count_ += compress.count();
+/// Where a look back along the list has got to, in 16 bits. From the top down: by how many rows the pixel that it has
+/// reached lies below the target, which is negative until the target is passed; how many places back that pixel is;
+/// and a flag, which says that exactly one unlit pixel lies between that pixel and the one before it.
+struct Look {
+  static constexpr int kRowShift = 6;
+  static constexpr int kRow = 1 << kRowShift;
+  static constexpr int kPlace = 2;
+  static constexpr int kMostPlaces = kRow / kPlace - 1;
+  static constexpr int kFlag = 1;
+  /// Any gap of this size leads past the target and the two rows below it.
+  static constexpr int kWidestGap = kToTarget + 3;
+
+  static PIXELTRACK_HD Shorts flagged(Shorts look, Shorts gap, int sign) {
+    return add_if(gap == 2, look, sign * kFlag);
   }
-
-  PIXELTRACK_HD void merge(Array<int> parent) const {
-    for (int i = 0; i < count_; ++i) merge_trees(parent, from_[i], to_[i]);
+  static PIXELTRACK_HD Shorts start(Shorts gap) { return flagged(-kToTarget * kRow, gap, 1); }
+  /// What to add to a look, so that it moves from a pixel to the one before.
+  static PIXELTRACK_HD Shorts step(Shorts gap, Shorts gap_before) {
+    return flagged(flagged((min(gap, kWidestGap) << kRowShift) + kPlace, gap, -1), gap_before, 1);
   }
-
- private:
-  int* from_;
-  int* to_;
-  int count_ = 0;
+  /// True if the look has ended at the target, or less than `rows` below it.
+  static PIXELTRACK_HD ShortMasks ends_within(Shorts look, int rows) { return (look & INT16_MAX) < rows * kRow; }
+  static PIXELTRACK_HD Shorts places(Shorts look) { return (look >> 1) & kMostPlaces; }
 };
 
-/// A pixel's address above a byte, plus its index in the list. Take two pixels that are at most about a column apart,
-/// in a list in ascending order. The high bits of their keys' difference then give the step from one to the other in
-/// columns and rows, and the low byte gives their distance in the list.
-struct Key {
-  static constexpr int kRow = 1 << 8;  ///< more than that distance, which is at most a column's pixels and a few
-  static constexpr int kColumn = 1 << 16;
-  static constexpr int kMostModules = 64;
+/// A number for each pixel, with room for a pack of them on either side.
+std::int16_t* new_column(Arena& arena, int pixels) {
+  constexpr int kBefore = 2 * kMaxLanes;
+  static_assert(kBefore > Look::kMostPlaces);
+  std::int16_t* const column = array_for_shorts<std::int16_t>(arena, kBefore + pixels).data + kBefore;
+  std::fill(column - kBefore, column, 0);
+  return column;
+}
 
-  static PIXELTRACK_HD Ints make(Ints address, Ints index) {
-    static_assert(kColumn == kRow << PixelAddress::kColumnShift);
-    return (address << 8) + index;
-  }
-};
-
-/// In ascending order a pixel's earlier neighbours are shortly before it, so all lanes look back together. False if
-/// the order is another, or if a pixel is repeated.
-[[gnu::noinline]] bool join_ascending(Arena& scratch, const Pixels pixels, Array<int> parent) {
-  constexpr int kAtOnce = kLanes > 8 ? 8 : 4;
-  constexpr int kBefore = kLanes + kAtOnce;
-  const Arena::Scope scope(scratch);
-  std::int32_t* const keys = scratch.array<std::int32_t>(kBefore + pixels.size).data + kBefore;
-  std::fill(keys - kBefore, keys, -2 * Key::kColumn);
-  Ints before = keys[-1];
+/// Writes each pixel's gap, by which its address exceeds that of the pixel before. Returns false if any is not
+/// positive.
+[[gnu::noinline]] bool find_gaps(const Pixels pixels, std::int16_t* gaps) {
+  Ints before = -Look::kWidestGap;
   for (int i = 0; i < pixels.size; i += kLanes) {
-    const Ints own = Key::make(load_every_other(&pixels[i].address), lane_numbers() + i);
-    if ((~lane_bits(own > shifted_up(own, before) + 1) & first_lanes(pixels.size - i)) != 0) return false;
-    store(before = own, keys + i);
+    const Ints address = load_every_other(&pixels[i].address);
+    const Ints gap = address - shifted_up(address, before);
+    if ((lane_bits(gap < 1) & first_lanes(pixels.size - i)) != 0) return false;
+    store_saturated(gap, gaps + i);
+    before = address;
   }
-
-  Merges merges(scratch, pixels.size);
-  for (int i = 0; i < pixels.size; i += kLanes) {
-    const unsigned in_use = first_lanes(pixels.size - i);
-    const Ints own = load(keys + i);
-    const Ints previous = load(keys + i - 1);
-
-    // Look at two places in the previous column: level with the pixel, and one row above. For each, find the nearest
-    // pixel at or before it. Flipping the sign bit makes the pixels after that place look the farthest of all.
-    const Ints level = (own - Key::kColumn) ^ INT32_MIN;
-    const Ints above = level + Key::kRow;
-    Ints from_level = INT32_MAX;
-    Ints from_above = INT32_MAX;
-    const std::int32_t* earlier = keys + i;
-    do {
-      PIXELTRACK_UNROLL
-      for (int step = 0; step < kAtOnce; step += 2) {
-        // Two at a time, which halves the chains of minima.
-        const Ints nearer = load(--earlier);
-        const Ints farther = load(--earlier);
-        from_level = min(from_level, min(level - nearer, level - farther));
-        from_above = min(from_above, min(above - nearer, above - farther));
-      }
-    } while ((lane_bits(from_level > -1) & in_use) != 0);
-
-    const auto within = [](Ints from, int rows) PIXELTRACK_LAMBDA { return from < INT32_MIN + rows * Key::kRow; };
-    const Ints here = lane_numbers() + i;
-    const Ints in_column_before = here - (from_above & (Key::kRow - 1));
-    const Masks follows = own == previous + (Key::kRow + 1);
-    const Ints in_own_column = select(follows, here - 1, here);
-    store(select(within(from_above, 3), in_column_before, in_own_column), &parent[i]);
-    const Masks needs_merge = within(from_above, 1) && !within(from_level, 1) && (follows || within(from_level, 2));
-    merges.add(lane_bits(needs_merge) & in_use, here, select(follows, here, in_column_before) - 1);
-  }
-  merges.merge(parent);
+  store(Shorts(Look::kWidestGap), gaps + pixels.size);
   return true;
 }
 
-/// What the sweep remembers of a pixel: its column over the low bits of its index. Those are enough to find a
-/// neighbour, since two columns hold fewer pixels than they can count.
-struct Mark {
-  static constexpr int kColumnShift = 22;
-  static constexpr std::int32_t kIndexBits = (1 << kColumnShift) - 1;
-  static constexpr int kNoneByte = 0x80;  ///< far to the left of every column
+/// All lanes look back together, each until it has reached or passed its target. A look stays negative if that is too
+/// many places away.
+[[gnu::noinline]] void look_back(Arena& scratch, const std::int16_t* gaps, int count, std::int16_t* looks) {
+  constexpr int kAtFirst = kShortLanes > 16 ? 11 : 7;
+  constexpr int kAtOnce = 4;
+  static_assert((Look::kMostPlaces - kAtFirst) % kAtOnce == 0);
+  const Arena::Scope scope(scratch);
+  std::int16_t* const steps = new_column(scratch, count);
+  for (int i = 0; i < count; i += kShortLanes) store(Look::step(load(gaps + i), load(gaps + i - 1)), steps + i);
+  for (int i = 0; i < count; i += kShortLanes) {
+    Shorts look = Look::start(load(gaps + i)) + load(steps + i);
+    int places = 1;
+    const auto go_back = [&]() PIXELTRACK_LAMBDA { look = add_if(look < 0, look, load(steps + i - places++)); };
+    PIXELTRACK_UNROLL
+    for (int k = 1; k < kAtFirst; ++k) go_back();
+    while (lane_bits(look < 0) != 0 && places < Look::kMostPlaces) {
+      PIXELTRACK_UNROLL
+      for (int k = 0; k < kAtOnce; ++k) go_back();
+    }
+    store(look, looks + i);
+  }
+}
 
-  /// The least mark in the pixel's column.
-  static PIXELTRACK_HD Ints of_column(Ints address) { return PixelAddress::column(address) << kColumnShift; }
-  /// The index of the marked pixel, which lies shortly before `here`.
-  static PIXELTRACK_HD Ints index(Ints mark, Ints here) { return here - ((here - mark) & kIndexBits); }
-};
+/// Merges a pixel's tree with those of all its neighbours in the previous column, however far back they are.
+[[gnu::noinline]] void merge_by_search(const Pixels pixels, int pixel, Array<int> parent) {
+  const std::int32_t target = pixels[pixel].address - kToTarget;
+  const PackedPixel* other = std::ranges::lower_bound(&pixels[max(pixel - kModuleRows - 2, 0)], &pixels[pixel],
+                                                      target - 2, {}, &PackedPixel::address);
+  for (; other->address <= target; ++other) merge_trees(parent, pixel, static_cast<int>(other - pixels.data));
+}
 
-/// For each pixel, the marks of the latest ones before it in the rows below, level and above.
-struct Neighbours {
-  std::int32_t* below;
-  std::int32_t* level;
-  std::int32_t* above;
-};
-
-/// Goes over the columns, and remembers the latest pixel in each line. Lines number the rows of all the group's
-/// modules, with a gap between one module and the next.
-[[gnu::noinline]] Neighbours sweep(Arena& scratch, const Pixels& pixels, int modules) {
-  constexpr int kLinesPerModule = kModuleRows + 1;
+/// Returns false, and does nothing, if the order is not ascending or a pixel is repeated.
+[[gnu::noinline]] bool join_ascending(Arena& scratch, const Pixels pixels, Array<int> parent) {
+  const Arena::Scope scope(scratch);
   const int count = pixels.size;
-  const Neighbours found = {scratch.array<std::int32_t>(count).data, scratch.array<std::int32_t>(count).data,
-                            scratch.array<std::int32_t>(count).data};
-  const Arena::Scope scope(scratch);
-  std::int32_t* const latest = scratch.filled<std::int32_t>(modules * kLinesPerModule + 1, Mark::kNoneByte).data + 1;
-  // Each pixel's own mark and line wait where its neighbours' marks will go.
-  for (int i = 0; i < count; i += kLanes) {
-    const Ints address = load_every_other(&pixels[i].address);
-    store(Mark::of_column(address) | ((lane_numbers() + i) & Mark::kIndexBits), found.level + i);
-    store(PixelAddress::module_in_group(address) * kLinesPerModule + PixelAddress::row(address), found.below + i);
-  }
-#pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
-    std::int32_t* const line = latest + found.below[i];
-    found.below[i] = line[-1];
-    found.above[i] = line[1];
-    std::swap(found.level[i], line[0]);
-  }
-  return found;
-}
+  std::int16_t* const gaps = new_column(scratch, count);
+  if (!find_gaps(pixels, gaps)) return false;
+  std::int16_t* const looks = new_column(scratch, count);
+  look_back(scratch, gaps, count, looks);
 
-/// A counting sort. The copy lives in `scratch`.
-[[gnu::noinline]] Pixels sort_by_column(Arena& scratch, const Pixels unsorted) {
-  const Pixels sorted = scratch.array<PackedPixel>(unsorted.size);
-  const Arena::Scope scope(scratch);
-  const Array<std::int32_t> next = scratch.zeros<std::int32_t>(kModuleColumns);
-#pragma GCC unroll 4
-  for (const PackedPixel& pixel : unsorted) ++next[PixelAddress::column(pixel.address)];
-  make_starts(next);
-#pragma GCC unroll 4
-  for (const PackedPixel pixel : unsorted)
-    sorted[static_cast<unsigned>(next[PixelAddress::column(pixel.address)]++)] = pixel;
-  return sorted;
-}
-
-/// A pixel's earlier neighbours are among its three marks, whatever the order within a column. False if a pixel is
-/// repeated.
-bool join_by_column(Arena& scratch, const Pixels& pixels, int modules, Array<int> parent) {
-  const Arena::Scope scope(scratch);
-  const Neighbours marks = sweep(scratch, pixels, modules);
-  Merges merges(scratch, pixels.size);
-  unsigned repeats = 0;
-  for (int i = 0; i < pixels.size; i += kLanes) {
-    const Ints here = lane_numbers() + i;
-    const Ints own_column = Mark::of_column(load_every_other(&pixels[i].address));
-    const Ints out_of_touch = own_column - (1 << Mark::kColumnShift) - 1;
-    const Ints below = load(marks.below + i);
-    const Ints level = load(marks.level + i);
-    const Ints above = load(marks.above + i);
-    const Ints nearest = max(max(below, above), level);
-    store(select(nearest > out_of_touch, Mark::index(nearest, here), here), &parent[i]);
-    const Ints other = min(below, above);
-    const unsigned in_use = first_lanes(pixels.size - i);
-    merges.add(lane_bits(other > out_of_touch) & ~lane_bits(level > out_of_touch) & in_use, here,
-               Mark::index(other, here));
-    repeats |= ~lane_bits(level < own_column) & in_use;
+  std::int16_t* const to_parent = new_column(scratch, count);
+  // These pixels may touch a tree besides their parent's.
+  Array<int> unfinished = {array_for_shorts<int>(scratch, count).data};
+  for (int i = 0; i < count; i += kShortLanes) {
+    const Shorts look = load(looks + i);
+    const ShortMasks follows = load(gaps + i) == 1;
+    store(select(Look::ends_within(look, 3), Look::places(look), zero_unless(follows, 1)), to_parent + i);
+    // The target of the pixel below is level with this pixel. Where there is no such pixel, the flag tells whether the
+    // previous column has a pixel in the row below and none level.
+    const ShortMasks is_apart =
+        (follows && !Look::ends_within(load(looks + i - 1), 1)) || (!follows && (look & Look::kFlag) > 0);
+    const unsigned lanes = lane_bits((Look::ends_within(look, 1) && is_apart) || look < 0);
+    PIXELTRACK_UNROLL
+    for (int first = 0; first < kShortLanes; first += kLanes) {
+      const Compressor compress(lanes >> first & first_lanes(kLanes));
+      store(compress.lanes() + (i + first), unfinished.end());
+      unfinished.size += compress.count();
+    }
   }
-  if (repeats != 0) return false;
-  merges.merge(parent);
+  for (int i = 0; i < count; i += kLanes) store(lane_numbers() + i - load_widened(to_parent + i), &parent[i]);
+  for (const int i : unfinished) {
+    if (looks[i] < 0) [[unlikely]] {
+      merge_by_search(pixels, i, parent);
+    } else {
+      // The other tree is that of the pixel below this one, or else of the pixel before its parent.
+      merge_trees(parent, i, i - 1 - (gaps[i] == 1 ? 0 : to_parent[i]));
+    }
+  }
   return true;
 }
 
 }  // namespace
 
-Order find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults) {
-  const int modules = static_cast<int>(group.modules.size());
-  if (modules <= Key::kMostModules && join_ascending(scratch, pixels, parent)) return Order::kAscending;
-  pixels = sort_by_column(scratch, pixels);
-  while (!join_by_column(scratch, pixels, modules, parent)) pixels = drop_repeated_pixels(pixels, faults);
-  return Order::kByColumn;
+void find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults) {
+  if (join_ascending(scratch, pixels, parent)) return;
+  sort_by_address(scratch, pixels, static_cast<int>(group.modules.size()));
+  while (!join_ascending(scratch, pixels, parent)) pixels = drop_repeated_pixels(pixels, faults);
 }
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

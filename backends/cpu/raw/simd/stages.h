@@ -14,18 +14,21 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 /// Decodes a group's words, as far as that needs no gains.
 void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to);
 
-/// Calibrates them. The pixels live in `context.scratch`, and may still be repeated.
+/// Calibrates them. The pixels live in `context.scratch`, and may still be repeated. Meanwhile it fetches as many
+/// words from `upcoming` into the cache, which need not be readable.
 Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, const LocatedWords& located,
-              FaultCounts& faults);
+              const std::byte* upcoming, FaultCounts& faults);
+
+/// `modules` is how many the group has.
+void sort_by_address(Arena& scratch, Pixels pixels, int modules);
 
 /// Makes each cluster a tree in which parents come before their children. Pixels that are not in ascending order are
 /// sorted first, and repeated ones dropped.
-Order find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults);
+void find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults);
 
-/// Calls `find_parents`, and then labels each pixel with its cluster. The clusters live in `context.scratch`. Meanwhile
-/// it fetches the gains of `upcoming`, which has room for as many words.
+/// Calls `find_parents`, and then labels each pixel with its cluster. The clusters live in `context.scratch`.
 FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,
-                            const LocatedWords& upcoming, FaultCounts& faults);
+                            GainFetcher& upcoming, FaultCounts& faults);
 
 /// From fragments to hits. Fills in the result's counts and faults so far, and its hits and pixels if they are wanted.
 /// Throws `TooBusy`.

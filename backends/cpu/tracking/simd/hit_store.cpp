@@ -11,31 +11,36 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
   const int keys = AzimuthBins::first_key(context.tables.cuts.layer_count);
   Hits hits = {arena.array<StoredHit<float>>(count), arena.array<std::int32_t>(count), arena.zeros<int>(keys + 1)};
 
-  // This is a counting sort. Filling moves each bin's start to its end, which is the start of the next bin.
-  const Array<int> next = {hits.bin_start.data + 1, keys};
-  const Array<std::int32_t> places = {from.key, count};
+  // This is a counting sort. It moves only the hits' indices, since scattered loads overlap and scattered stores do
+  // not.
+  const Arena::Scope scope(context.scratch);
+  const std::int32_t* const start = hits.bin_start.data;
+  const std::int32_t* const key = from.key;
+  std::int32_t* const rank = context.scratch.array<std::int32_t>(count).data;
+  count_keys({from.key, count}, hits.bin_start, rank);
+  std::int32_t* const order = hits.number.data;
 #pragma GCC unroll 4
-  for (const std::int32_t key : places) ++next[key];
-  make_starts(next);
-#pragma GCC unroll 4
-  for (std::int32_t& key : places) key = next[key]++;
-  pad_indices(places.data, count);
-  const StoredHit<float>* const unsorted = from.stored.data;
-  const std::int32_t* const numbers = from.number;
+  for (std::ptrdiff_t i = 0; i < count; ++i)
+    order[static_cast<unsigned>(start[key[i]] + rank[i])] = static_cast<int>(i);
+  pad_indices(order, count);
+
+  const UnsortedHits unsorted = from;
   StoredHit<float>* const sorted = hits.stored.data;
-  std::int32_t* const sorted_numbers = hits.number.data;
+  constexpr std::size_t kBytesAhead = 1024;
   // A position is four floats, so one maximum serves both r and z.
   __m128 largest = _mm_setzero_ps();
-#pragma GCC unroll 4
-  for (std::ptrdiff_t i = 0; i < count; ++i) {
-    const std::ptrdiff_t place = places[i];
-    __builtin_prefetch(sorted + places[i + kLanes], 1);
-    sorted[place] = unsorted[i];
-    sorted_numbers[place] = numbers[i];
-    largest = _mm_max_ps(largest, _mm_andnot_ps(_mm_set1_ps(-0.F), __builtin_bit_cast(__m128, unsorted[i].at)));
+#pragma GCC unroll 2
+  for (std::ptrdiff_t place = 0; place < count; ++place) {
+    __builtin_prefetch(&unsorted.stored[order[place + kLanes]]);
+    prefetch_at(sorted + place, kBytesAhead);
+    const StoredHit<float>& hit = unsorted.stored[order[place]];
+    largest = _mm_max_ps(largest, _mm_andnot_ps(_mm_set1_ps(-0.F), _mm_loadu_ps(&hit.at.x)));
+    order[place] = unsorted.number(order[place]);
+    sorted[place] = hit;
   }
-  hits.largest_r = __builtin_bit_cast(Position<float>, largest).r;
-  hits.largest_z = __builtin_bit_cast(Position<float>, largest).z;
+  // A cast to `Position` would keep the maximum in memory throughout the loop.
+  hits.largest_r = largest[offsetof(Position<float>, r) / sizeof(float)];
+  hits.largest_z = largest[offsetof(Position<float>, z) / sizeof(float)];
   return hits;
 }
 
@@ -51,7 +56,6 @@ Hits load_hits(const Context& context, const HitInput& input, const BeamSpot& be
     const SpacePoint<float> point = make_space_point(hit, tables.modules[hit.module], tables.settings.ideal_conditions);
     hits.stored[i] = StoredHit<float>::make(point, hit.var_x, hit.var_y);
     hits.key[i] = AzimuthBins::key(point.layer, point.iphi);
-    hits.number[i] = i;
   }
   hits.stored.size = count;
   context.checkpoints.pass(count + 1);

@@ -41,12 +41,12 @@ std::optional<Array<Link>> find_within(const Context& context, const Hits& hits,
   const Arena::Scope scope(context.scratch);
   StepBudget budget(steps);
   budget.pay(LinkSteps::kPerCandidate * size.candidates);
-  Pairing pairing(context, hits, budget);
-  ExactSearch exact(context, hits);
 #if HWY_TARGET != HWY_SCALAR
   RoughSearch* const rough =
       filters == Filters::kRough ? new (context.scratch.room_for<RoughSearch>()) RoughSearch(context, hits) : nullptr;
 #endif
+  Pairing pairing(context, hits, budget);
+  ExactSearch exact(context, hits);
   for_each_run_of_middles(hits, tables.cuts, [&](int layer, int hit, int end) {
     const SlopeFilter slopes =
         SlopeFilter::make(tables.cuts.layers[layer].theta, hits.largest_z, tables.settings.links);

@@ -13,10 +13,10 @@ class IntervalBlock {
  public:
 #if HWY_TARGET <= HWY_AVX3
   PIXELTRACK_HD explicit IntervalBlock(const std::int32_t* slopes)
-      : turned_(hn::SaturatedSub(hn::Zero(ShortTag()), hn::Reverse2(ShortTag(), as_shorts(load(slopes))))) {}
+      : turned_(hn::SaturatedSub(hn::Zero(ShortTag()), hn::Reverse2(ShortTag(), as_shorts(load(slopes)).raw))) {}
 
   PIXELTRACK_HD std::int32_t apart_from(std::int32_t interval) const {
-    return static_cast<std::int32_t>(lane_bits(hn::Gt(as_shorts(interval), turned_)));
+    return static_cast<std::int32_t>(lane_bits(as_shorts(interval) > turned_));
   }
 
  private:
@@ -27,14 +27,14 @@ class IntervalBlock {
 
   PIXELTRACK_HD std::int32_t apart_from(std::int32_t interval) const {
     const Shorts own = as_shorts(interval);
-    return _mm256_movemask_epi8(_mm256_packs_epi16(hn::Gt(own, first_).raw, hn::Gt(own, second_).raw));
+    return _mm256_movemask_epi8(_mm256_packs_epi16((own > first_).raw.raw, (own > second_).raw.raw));
   }
 
  private:
   static PIXELTRACK_HD Shorts turn(const std::int32_t* slopes) {
     const hn::Half<IntTag> half;
     const Shorts both = as_shorts(hn::Combine(IntTag(), hn::LoadU(half, slopes + 8), hn::LoadU(half, slopes)));
-    return hn::SaturatedSub(hn::Zero(ShortTag()), hn::Reverse2(ShortTag(), both));
+    return hn::SaturatedSub(hn::Zero(ShortTag()), hn::Reverse2(ShortTag(), both.raw));
   }
 
   Shorts first_;
@@ -74,6 +74,10 @@ PIXELTRACK_HD void turn_into_hits(const Partners partners, Array<std::int32_t> i
 void Pairing::pair_up(const Partners& few, const Partners& many, Side side_of_few, const Groups& groups) {
   static_assert(2 * Partners::kMostGroups <= kBatch, "`tiles_` holds a batch and two more rounds of tiles");
   PIXELTRACK_ASSERT(groups.count <= Partners::kMostGroups);
+  if (const int layer = hits_.stored[groups.first_middle].point().layer; layer != layer_) {
+    test_triples();
+    layer_ = layer;
+  }
   few_ = few;
   many_ = many;
   side_of_few_ = side_of_few;
@@ -192,7 +196,8 @@ PIXELTRACK_HD int Pairing::list_next_tiles(int first, int end) {
 /// With too many links the search goes on without its tests, since too many steps are the cause to report first.
 void Pairing::test_triples() {
   const Tables& tables = context_.tables;
-  if (links_.size() <= tables.limits.links) keep_links(tables, hits_, triples_, triple_count_, links_);
+  if (triple_count_ > 0 && links_.size() <= tables.limits.links)
+    keep_links(tables, hits_, layer_, triples_, triple_count_, links_);
   triple_count_ = 0;
 }
 

@@ -90,6 +90,7 @@ class Pairing {
   Table<3> matches_;
   Triples triples_;
   int triple_count_ = 0;
+  int layer_ = 0;  ///< of those triples' middle hits
 };
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

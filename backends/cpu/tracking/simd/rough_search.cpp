@@ -5,7 +5,7 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// The 1 of `hn::MulFixedPoint15`.
+/// The 1 of `fixed_point_product`.
 constexpr float kFixedOne = 32768;
 
 /// From a doublet's inner hit to its outer hit.
@@ -179,11 +179,10 @@ bool RoughSearch::scan_side(const OfLayer& layer) {
 /// Leaves a bit in `packs_.lanes` only for the candidates that pass the filters.
 template <Side Towards, bool BySize>
 [[gnu::noinline]] void RoughSearch::scan(const ScanFilter& filter) {
-  const ShortTag tag;
   const AzimuthLists from = lists_;
-  const Shorts of_delta_iphi = hn::Set(tag, filter.of_delta_iphi);
-  const Shorts bound_of_dr = hn::Set(tag, filter.bound_of_dr);
-  const Shorts margin = hn::Set(tag, filter.margin);
+  const Shorts of_delta_iphi = filter.of_delta_iphi;
+  const Shorts bound_of_dr = filter.bound_of_dr;
+  const Shorts margin = filter.margin;
 #pragma GCC unroll 2
   for (std::ptrdiff_t p = 0, packs = packs_.count; p < packs; ++p) {
     const std::ptrdiff_t i = packs_.place[p];
@@ -191,13 +190,12 @@ template <Side Towards, bool BySize>
     const Shorts r = load(from.r + i);
     const Shorts dr = step<Towards>(r, r_[m]);
     const Shorts cone =
-        hn::MulFixedPoint15(load(from.z + i), as_shorts(of_z_[m])) - hn::MulFixedPoint15(r, as_shorts(of_r_[m]));
-    const Shorts turn = hn::MulFixedPoint15(as_shorts(iphi_[m]) - load(from.iphi + i), of_delta_iphi);
-    auto fails =
-        hn::Gt(hn::Max(hn::Abs(cone), hn::Abs(turn)), hn::SaturatedAdd(hn::MulFixedPoint15(dr, bound_of_dr), margin));
+        fixed_point_product(load(from.z + i), as_shorts(of_z_[m])) - fixed_point_product(r, as_shorts(of_r_[m]));
+    const Shorts turn = fixed_point_product(as_shorts(iphi_[m]) - load(from.iphi + i), of_delta_iphi);
+    ShortMasks fails = max(abs(cone), abs(turn)) > saturated_sum(fixed_point_product(dr, bound_of_dr), margin);
     if constexpr (BySize) {
       const Shorts size = load(from.size + i);
-      fails = hn::Or(fails, hn::Gt(hn::Min(size - as_shorts(size_offset_[m]), size), as_shorts(size_limit_[m])));
+      fails = fails || min(size - as_shorts(size_offset_[m]), size) > as_shorts(size_limit_[m]);
     }
     packs_.lanes[p] &= static_cast<std::int32_t>(~lane_bits(fails));
   }

@@ -4,7 +4,7 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
 /// While the cuts run, the triples hold their hits as `gather_scaled` takes them.
-constexpr int kScaleShift = std::countr_zero(unsigned{kScale<StoredHit<float>>});
+constexpr int kHitShift = kScaleShift<StoredHit<float>>;
 
 /// Moves the triples that pass to the front, and returns their count. `passes` tests the pack of triples that
 /// starts at a given place.
@@ -48,6 +48,42 @@ class MaxDca {
   int count_ = 0;
 };
 
+/// The `PairCuts` between a middle layer and its neighbours on one side. Nearly always the neighbours' numbers are
+/// within a pack of each other, and a shuffle for each cut then does the work of a gather.
+template <Side Towards>
+class CutsOfSide {
+ public:
+  PIXELTRACK_HD CutsOfSide(const CutTables& cuts, int middle_layer) : cuts_(cuts), middle_layer_(middle_layer) {
+    int last_layer = 0;
+    for (int i = cuts.begin(Towards, middle_layer); i < cuts.end(Towards, middle_layer); ++i) {
+      first_layer_ = min(first_layer_, cuts.neighbours[Towards][i].layer);
+      last_layer = max(last_layer, cuts.neighbours[Towards][i].layer);
+    }
+    fits_in_a_pack_ = last_layer - first_layer_ < kLanes;
+    by_layer_ = gathered(min(lane_numbers() + first_layer_, Ints(last_layer)));
+  }
+
+  PIXELTRACK_HD PairCuts<Floats> of(Ints layer) const {
+    if (!fits_in_a_pack_) [[unlikely]] {
+      return gathered(layer);
+    }
+    return pick_records(by_layer_, layer - first_layer_);
+  }
+
+ private:
+  PIXELTRACK_HD PairCuts<Floats> gathered(Ints layer) const {
+    const Ints middle = middle_layer_;
+    return gather<PairCuts<Floats>>(
+        cuts_.pairs.data(), Towards == kOutward ? cuts_.pair_index(middle, layer) : cuts_.pair_index(layer, middle));
+  }
+
+  PairCuts<Floats> by_layer_;
+  const CutTables& cuts_;
+  int middle_layer_;
+  int first_layer_ = kMaxLayers;
+  bool fits_in_a_pack_;
+};
+
 /// Does as `filter` does, for the cuts that few presets have.
 [[gnu::noinline]] int apply_extra_cuts(const CutTables& cuts, const StoredHit<float>* stored, Triples& triples,
                                        int count) {
@@ -63,7 +99,7 @@ class MaxDca {
 
 }  // namespace
 
-void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int count, List<Link>& links) {
+void keep_links(const Tables& tables, const Hits& hits, int layer, Triples& triples, int count, List<Link>& links) {
   const StoredHit<float>* const stored = hits.stored.data;
   const auto& [inner, middle, outer] = triples.column;
   const std::int32_t* const a = inner.data();
@@ -71,7 +107,7 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
   const std::int32_t* const c = outer.data();
 
   for (auto& column : triples.column) {
-    for (int i = 0; i < count; i += kLanes) store(load(&column[i]) << kScaleShift, &column[i]);
+    for (int i = 0; i < count; i += kLanes) store(load(&column[i]) << kHitShift, &column[i]);
   }
 
   const CutTables& cuts = tables.cuts;
@@ -80,22 +116,21 @@ void keep_links(const Tables& tables, const Hits& hits, Triples& triples, int co
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
     return is_prompt_in_xy(
         gather_scaled<Position<Floats>>(stored, a + i), gather_scaled<Position<Floats>>(stored, b + i),
-        gather_scaled<Position<Floats>>(stored, c + i), max_dca.of(load(a + i) >> kScaleShift), link_settings);
+        gather_scaled<Position<Floats>>(stored, c + i), max_dca.of(load(a + i) >> kHitShift), link_settings);
   });
 
-  const auto cuts_of = [&](const SpacePoint<Floats>& from, const SpacePoint<Floats>& to) PIXELTRACK_LAMBDA {
-    return gather<PairCuts<Floats>>(cuts.pairs.data(), cuts.pair_index(from.layer, to.layer));
-  };
+  const CutsOfSide<kInward> inward(cuts, layer);
+  const CutsOfSide<kOutward> outward(cuts, layer);
   count = filter(triples, count, [&](int i) PIXELTRACK_LAMBDA {
     const SpacePoint<Floats> first = gather_scaled<StoredHit<Floats>>(stored, a + i).point();
     const SpacePoint<Floats> second = gather_scaled<StoredHit<Floats>>(stored, b + i).point();
     const SpacePoint<Floats> third = gather_scaled<StoredHit<Floats>>(stored, c + i).point();
-    return passes_other_link_cuts(first, second, third, cuts_of(first, second), cuts_of(second, third),
+    return passes_other_link_cuts(first, second, third, inward.of(first.layer), outward.of(third.layer),
                                   tables.settings);
   });
 
   for (auto& column : triples.column) {
-    for (int i = 0; i < count; i += kLanes) store(load(&column[i]) >> kScaleShift, &column[i]);
+    for (int i = 0; i < count; i += kLanes) store(load(&column[i]) >> kHitShift, &column[i]);
   }
   if (cuts.has_extra_cuts) count = apply_extra_cuts(cuts, stored, triples, count);
 
