@@ -121,7 +121,10 @@ Socket connect_to_listener(const Address& address) {
   }
   int code = 0;
   const AddressList found = resolve(address, code);
-  return found ? connected(found->ai_addr, found->ai_addrlen) : Socket(-1);
+  Socket link = found ? connected(found->ai_addr, found->ai_addrlen) : Socket(-1);
+  // Many containers have no IPv6 loopback, but a socket on all IPv6 addresses takes IPv4 too.
+  if (link.descriptor() < 0 && address.host == "[::]") return connect_to_listener({"127.0.0.1", address.port});
+  return link;
 }
 
 }  // namespace pixeltrack

@@ -28,6 +28,8 @@ class Host(contextlib.AbstractContextManager):
     def __init__(self, role):
         self.name = f"pixeltrack-{os.getpid()}-{role}"
         self.launcher = ("ip", "netns", "exec", self.name)
+        if not shutil.which("ip"):
+            pytest.skip("ip is not on the PATH; scripts/test installs it")
         made = subprocess.run(["ip", "netns", "add", self.name], capture_output=True, text=True)
         if made.returncode != 0:
             pytest.skip(f"this user cannot make a network namespace: {made.stderr.strip()}")
@@ -58,7 +60,7 @@ class Host(contextlib.AbstractContextManager):
 
 @pytest.fixture
 def hosts(tmp_path_factory):
-    for program in ("ip", "nft", "vde_switch", "wirefilter"):
+    for program in ("nft", "vde_switch", "wirefilter"):
         if not shutil.which(program):
             pytest.skip(f"{program} is not on the PATH; it takes root, and the packages that scripts/test installs")
     if not os.path.exists("/dev/net/tun"):
@@ -82,6 +84,16 @@ def hosts(tmp_path_factory):
             client.bring_up(role, f"{SUBNETS[role]}.1")
             host.bring_up("wire", f"{SUBNETS[role]}.2")
         yield client, {"near": near, "far": far}
+
+
+@pytest.mark.parametrize("everywhere", ["0.0.0.0", "[::]"])
+def test_a_server_on_all_addresses_can_call_itself_without_ipv6(everywhere, sample, tmp_path):
+    with Host("alone") as host:
+        host.run("ip link set lo up")
+        host.run("ip -6 address flush dev lo")
+        flags = (f"--data={sample}", f"--listen={everywhere}:50051", "--insecure")
+        with Server(tmp_path / "server.log", *flags, launcher=host.launcher) as server:
+            server.logged("listening on")
 
 
 def test_a_replay_loses_nothing_through_delay_and_partitions_that_heal(hosts, sample, tmp_path):
