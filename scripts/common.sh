@@ -85,11 +85,12 @@ run_ctest() {
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }
 
-# start_server LOG PROGRAM [FLAG...], on free ports of loopback. Sets `server` to its process id, and `address`.
+# start_server LOG PROGRAM [FLAG...], on free ports of loopback, or with gRPC on `listen` if that is set. Sets `server`
+# to its process id, and `address`.
 start_server() {
   local log=$1
   : >"$log"
-  "${@:2}" --listen 127.0.0.1:0 --metrics 127.0.0.1:0 --health 127.0.0.1:0 2>"$log" &
+  "${@:2}" --listen "${listen:-127.0.0.1:0}" --metrics 127.0.0.1:0 --health 127.0.0.1:0 2>"$log" &
   server=$!
   for _ in {1..600}; do
     # shellcheck disable=SC2034  # for the caller
