@@ -1,5 +1,8 @@
-# Debian's Protobuf has no CONFIG package, and gRPC's needs it found first.
-find_package(Protobuf REQUIRED GLOBAL)
+# gRPC's package needs Protobuf found first. Debian's has no CONFIG package, and a newer gRPC takes no other kind.
+find_package(Protobuf CONFIG QUIET GLOBAL)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED GLOBAL)
+endif()
 find_package(absl CONFIG REQUIRED GLOBAL)
 find_package(gRPC CONFIG REQUIRED GLOBAL)
 find_package(fmt CONFIG REQUIRED)

@@ -1,6 +1,7 @@
 #include "client/local/histograms.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

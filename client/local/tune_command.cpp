@@ -1,6 +1,7 @@
 #include "client/local/tune_command.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "engine/device/device_worker.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>

@@ -1,6 +1,7 @@
 #include "engine/formats/event_files.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <new>

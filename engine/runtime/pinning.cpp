@@ -1,6 +1,7 @@
 #include "engine/runtime/pinning.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sched.h>
 
 #include <cerrno>

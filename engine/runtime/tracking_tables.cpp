@@ -1,6 +1,7 @@
 #include "engine/runtime/tracking_tables.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "engine/settings/settings_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -66,7 +66,9 @@ class BatchCall : public RawCall {
       if (!bytes || !batch.ParseFromString(*bytes)) throw std::runtime_error("no batch came");
       for (const v1::SharedBytes& part : batch.shared()) {
         const Piece reply = find_part(part, memory);
-        batch.add_replies()->ParseFromArray(reply.data(), static_cast<int>(reply.size()));
+        if (!batch.add_replies()->ParseFromArray(reply.data(), static_cast<int>(reply.size()))) {
+          throw std::runtime_error("a reply in shared memory does not parse");
+        }
       }
       for (const v1::ReconstructReply& reply : batch.replies()) by_id[reply.id()] = reply;
       arrived += batch.replies_size();

@@ -78,8 +78,8 @@ Spellings fields_of_message(std::string_view name) {
   Spellings fields;
   for (int i = 0; i < message.field_count(); ++i) {
     const auto& field = *message.field(i);
-    fields.push_back((field.is_packed() ? "repeated " : "") + std::string(field.type_name()) + " " + field.name() +
-                     " = " + std::to_string(field.number()));
+    fields.push_back((field.is_packed() ? "repeated " : "") + std::string(field.type_name()) + " " +
+                     std::string(field.name()) + " = " + std::to_string(field.number()));
   }
   return fields;
 }
