@@ -27,7 +27,7 @@ EventFile event_file_of(const ReplayOptions& options) {
   if (!options.frd.empty()) return {options.frd, EventFile::Kind::kFrd};
   if (!options.trackml.empty()) return {std::vector{options.trackml}, EventFile::Kind::kTrackml, options.data};
   if (!options.hits.empty()) return {std::vector{options.hits}, EventFile::Kind::kHits};
-  return {std::vector{options.data / kRawFileName}};
+  return {std::vector{raw_file_in(options.data)}};
 }
 
 /// A server of release 0.1 cannot give the tracks' details, and the tables then do without them.

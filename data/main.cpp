@@ -63,8 +63,9 @@ void add_damage_flags(CLI::App& app, SimulationSettings& settings) {
   const auto add = [&](const char* flag, double& share, const char* description) {
     app.add_option(flag, share, description)->type_name("SHARE")->check(not_empty())->excludes("--detector");
   };
-  add("--dead-modules", settings.dead_modules, "The share of the modules that send nothing");
-  add("--broken-clusters", settings.broken_clusters, "The share of the long clusters in layer 0 that lose a column");
+  add("--dead-modules", settings.dead_modules, "The share of the modules that send nothing, from 0 to 1");
+  add("--broken-clusters", settings.broken_clusters,
+      "The share of the long clusters in the innermost layer that lose a column");
 }
 
 void add_frd_output_flags(CLI::App& app, Options& options) {
@@ -102,20 +103,20 @@ int run(int argc, char** argv) {
       ->type_name("DIR")
       ->check(not_empty())
       ->required();
-  app.add_option("--events", options.events, "Number of events")
+  app.add_option("--events", options.events, fmt::format("Events to simulate (default: {})", options.events))
       ->type_name("N")
-      ->transform(whole_number(1))
-      ->capture_default_str();
+      ->transform(whole_number(1));
   app.add_option("--pileup", options.simulation.pileup,
-                 fmt::format("Mean number of soft collisions beside the hard one, from 0 to {}", kMaxPileup))
+                 fmt::format("Mean number of soft collisions beside the hard one, from 0 to {} (default: {})",
+                             kMaxPileup, options.simulation.pileup))
       ->type_name("MU")
-      ->check(not_empty())
-      ->capture_default_str();
-  app.add_option("--seed", options.simulation.seed, "The same seed gives the same events")
+      ->check(not_empty());
+  app.add_option("--seed", options.simulation.seed,
+                 fmt::format("The same seed gives the same events (default: {})", options.simulation.seed))
       ->type_name("S")
-      ->transform(whole_number(0))
-      ->capture_default_str();
-  app.add_option("--conditions", options.conditions, "Data set whose detector to use in place of the nominal one")
+      ->transform(whole_number(0));
+  app.add_option("--conditions", options.conditions,
+                 "A data set whose geometry and calibration to use (default: those of the detector as designed)")
       ->type_name("DIR")
       ->check(not_empty());
   CLI::Option* detector =
@@ -124,18 +125,19 @@ int run(int argc, char** argv) {
           ->type_name("FILE")
           ->check(not_empty())
           ->excludes("--conditions");
-  app.add_option("--noise", options.simulation.noise, "Noise hits for each hit of a particle")
+  app.add_option("--noise", options.simulation.noise,
+                 fmt::format("Noise hits for each hit of a particle (default: {})", options.simulation.noise))
       ->type_name("SHARE")
       ->check(not_empty())
-      ->needs(detector)
-      ->capture_default_str();
+      ->needs(detector);
   const auto set_order = [&](const std::string& name) {
     options.simulation.word_order = name == "chips" ? WordOrder::kChips : WordOrder::kModules;
   };
-  app.add_option_function<std::string>("--word-order", set_order,
-                                       "As CMS's software sorts words (default), or as the detector sends them")
-      ->type_name("ORDER")
-      ->check(CLI::IsMember({"modules", "chips"}))
+  app.add_option_function<std::string>(
+         "--word-order", set_order,
+         "The order of the raw data's pixels: as CMS's software sorts them (default), or as the detector sends them")
+      ->type_name("modules|chips")
+      ->check(CLI::IsMember({"modules", "chips"}).description(""))
       ->excludes(detector);
   std::size_t threads = 0;
   app.add_option("--threads", threads, "Threads; the events do not depend on it (default: 0, for one on each core)")
@@ -149,9 +151,17 @@ int run(int argc, char** argv) {
     options.simulation.material = name == "fit" ? Material::kFitModel : Material::kDetector;
   };
   app.add_option_function<std::string>("--material", set_material,
-                                       "The detector's matter (default), or just the scattering that the fits assume")
-      ->type_name("MODEL")
-      ->check(CLI::IsMember({"detector", "fit"}));
+                                       "What particles pass through: the detector's material (default), or just the "
+                                       "scattering that the track fits assume")
+      ->type_name("detector|fit")
+      ->check(CLI::IsMember({"detector", "fit"}).description(""));
+  group_flags(
+      app, "Collisions",
+      {"--pileup", "--zero-bias", "--heavy-ion", "--b-jets", "--muons", "--muon-pt", "--muon-eta", "--beam-offset"});
+  group_flags(
+      app, "The detector",
+      {"--conditions", "--detector", "--noise", "--word-order", "--material", "--dead-modules", "--broken-clusters"});
+  group_flags(app, "CMS's own format", {"--frd", "--run", "--lumisection"});
   return run_program(app, argc, argv, [&] {
     fmt::print("Wrote {} events to {}\nPer event: {}\n", options.events, options.output,
                write_with_progress(options, threads));

@@ -18,7 +18,9 @@
 
 namespace pixeltrack {
 
-inline constexpr const char* kNoSuchPreset = "the server offers no such preset; GetInfo lists them";
+inline constexpr const char* kNoSuchPreset =
+    "the server offers no such preset. `pixeltrack-client info` lists those that it has; for more, start it with "
+    "--preset or --config all-presets";
 
 /// What comes back from the dispatcher for an event.
 struct Delivery {

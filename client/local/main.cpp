@@ -56,8 +56,8 @@ void add_load_flags(CLI::App& app, StandaloneOptions& options) {
 
 void add_output_flags(CLI::App& app, StandaloneOptions& options) {
   auto* output = app.add_option("--output", options.output, "Write the result tables to this folder")->type_name("DIR");
-  auto* validation =
-      app.add_flag("--validation", options.validation, "Check the results against the count files of the data set");
+  auto* validation = app.add_flag("--validation", options.validation,
+                                  "Check each result against the counts that the data set expects");
   auto* histogram =
       app.add_flag("--histogram", options.histogram, "Write histograms_<backend>.txt to the current folder");
   auto* comparison = app.add_flag("--compare-with-cpu", options.compare_with_cpu,
@@ -168,7 +168,7 @@ RunTime time_of_first_event(const StandaloneOptions& options) {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
   using namespace pixeltrack;
-  CLI::App app("Reconstructs the events of a data set on this machine, without a server, and measures the rate.",
+  CLI::App app("Finds the tracks and vertices of a data set's events, without a server, and measures the rate.",
                "pixeltrack-standalone");
   app.footer(
       "Examples:\n  pixeltrack-standalone --data sample --preset clean --output results\n"
@@ -187,6 +187,16 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   add_request_flags(app, options);
   add_input_flags(app, options);
   add_tuning_flags(app, tuning);
+  group_flags(app, "Input", {"--data", "--frd", "--hits", "--trackml", "--replay"});
+  group_flags(app, "Amount of work",
+              {"--events", "--duration", "--runForMinutes", "--threads", "--in-flight", "--warmup-events"});
+  group_flags(app, "Output and checks",
+              {"--output", "--submission", "--validation", "--histogram", "--compare-with-cpu", "--profile", "--empty",
+               "--transfer"});
+  group_flags(
+      app, "Settings",
+      {"--config", "--check-config", "--preset", "--conditions", "--run", "--lumisection", "--beam-spot", "--region"});
+  group_flags(app, "Tuning", {"--tune", "--tune-seconds", "--tune-latency"});
 
   return run_program(app, argc, argv, [&] {
     if (options.seconds && options.max_events >= 0) {

@@ -12,6 +12,7 @@
 #include "engine/settings/preset_hash.h"
 #include "engine/settings/settings_file.h"
 #include "engine/settings/settings_lists.h"
+#include "engine/settings/shipped_files.h"
 #include "engine/system/hasher.h"
 #include "pixeltrack/error.h"
 
@@ -44,8 +45,17 @@ std::vector<std::size_t> presets_for(const Detector& detector, const std::vector
     if (presets[i].reconstruction.detector == detector.name) places.push_back(i);
   }
   if (!places.empty()) return places;
-  throw Error(fmt::format("they describe the detector `{}`, which no preset names in `reconstruction.detector`.",
-                          detector.name));
+  std::string advice;
+  for (const std::string& name : shipped_presets()) {
+    Settings shipped;
+    choose_preset(shipped, name);
+    if (shipped.reconstruction.detector != detector.name) continue;
+    advice = fmt::format(" The shipped preset `{}` does.", name);
+    break;
+  }
+  throw Error(
+      fmt::format("they describe the detector `{}`, which no preset in use names in `reconstruction.detector`.{}",
+                  detector.name, advice));
 }
 
 std::string no_conditions_message(RunTime time) {

@@ -7,6 +7,7 @@
 #include <new>
 #include <utility>
 
+#include "engine/formats/result_tables.h"
 #include "engine/model/results.h"
 #include "engine/system/memory_cap.h"
 
@@ -37,13 +38,26 @@ const std::vector<CountFile>& count_files() {
 
 }  // namespace
 
+std::filesystem::path raw_file_in(const std::filesystem::path& folder) {
+  std::filesystem::path raw = folder / kRawFileName;
+  std::error_code ignored;
+  if (exists(raw, ignored)) return raw;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder, ignored)) {
+    const bool is_frd = file.extension() == ".raw";
+    if (!is_frd && file.filename() != kHitTableName) continue;
+    throw Error(fmt::format("{}: there is no such file. For the events that this folder has, add {} {}", raw.string(),
+                            is_frd ? "--frd" : "--hits", file.string()));
+  }
+  return raw;
+}
+
 void fail_as_too_many_events(const std::filesystem::path& file, const std::bad_alloc& error, std::size_t fitted) {
   throw Error(fmt::format("{}: {} The events are all read first, and only {} fit; --events reads fewer.", file.string(),
                           explain_error(error), fitted));
 }
 
 std::vector<RawEvent> read_events(const std::filesystem::path& folder, std::uint64_t most) {
-  const std::filesystem::path path = folder / kRawFileName;
+  const std::filesystem::path path = raw_file_in(folder);
   RawFileReader reader(path);
   std::vector<RawEvent> events;
   try {

@@ -17,6 +17,9 @@ namespace pixeltrack {
 
 inline constexpr const char* kRawFileName = "raw.bin";
 
+/// The folder's raw.bin. Throws `Error` with the flag to give, if the folder has its events in another form instead.
+std::filesystem::path raw_file_in(const std::filesystem::path& folder);
+
 /// The first `most` events of the folder. Throws `Error`, also if there is none.
 std::vector<RawEvent> read_events(const std::filesystem::path& folder, std::uint64_t most = UINT64_MAX);
 

@@ -47,9 +47,33 @@ void flush_standard_output() {
   throw Error("cannot write to standard output: " + std::generic_category().message(errno) + ".");
 }
 
+/// Wraps each flag's description, and leaves out the long lists of the flags that it excludes. A wrong combination
+/// still gets a message that names both flags.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string text = CLI::Formatter::make_option_opts(option);
+    return text.substr(0, text.find(" Excludes:"));
+  }
+
+  std::string make_option_desc(const CLI::Option* option) const override {
+    constexpr std::size_t kWidth = 65;  // newer releases of CLI11 wrap at this width themselves
+    std::string text = option->get_description();
+    for (std::size_t start = 0; text.size() - start > kWidth;) {
+      const std::size_t space = text.rfind(' ', start + kWidth);
+      if (space == text.npos || space < start) break;
+      text[space] = '\n';
+      start = space + 1;
+    }
+    return text;
+  }
+};
+
 int parse_and_run(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {
   try {
     app.set_version_flag("--version", app.get_name() + " " PIXELTRACK_VERSION);
+    app.formatter(std::make_shared<HelpFormatter>());
+    for (CLI::App* command : app.get_subcommands(nullptr)) command->formatter(app.get_formatter());
     app.parse(argc, argv);
     return body();
   } catch (const CLI::ParseError& error) {
@@ -60,9 +84,10 @@ int parse_and_run(CLI::App& app, int argc, char** argv, const std::function<int(
 }  // namespace
 
 BackendFlags::BackendFlags(CLI::App& app, std::string (*list)()) {
-  app.add_option("--backend", backend_, "Back ends, such as cuda,cpu (default: auto, for every usable GPU, else cpu)")
+  app.add_option("--backend", backend_,
+                 "Back ends to run on, such as cuda,cpu (default: auto, for every usable GPU, else cpu)")
       ->type_name("NAMES");
-  app.add_option("--device", devices_, "Their devices, such as 0,2 (default: all)")->type_name("NUMBERS");
+  app.add_option("--device", devices_, "Which of their devices, such as 0,2 (default: all)")->type_name("NUMBERS");
   app.add_option("--device-streams", streams_, "Batches in flight on each device (default: 4 on a GPU)")
       ->type_name("N")
       ->transform(whole_number(0, kMaxStreams));
@@ -74,6 +99,8 @@ BackendFlags::BackendFlags(CLI::App& app, std::string (*list)()) {
     throw CLI::Success();
   };
   app.add_flag_callback("--list-backends", print_and_end, "List the back ends and their devices, and exit");
+  group_flags(app, "Where to reconstruct",
+              {"--backend", "--device", "--device-streams", "--batch-size", "--list-backends"});
 }
 
 void BackendFlags::apply(RuntimeSettings& settings) const {
@@ -128,7 +155,7 @@ void add_run_flags(CLI::App& app, std::uint32_t& run, std::uint32_t& lumisection
         ->transform(whole_number(0, UINT32_MAX));
   };
   add("--run", run, "The events' run, by which their conditions are chosen");
-  add("--lumisection,--lumi", lumisection, "Their lumisection, which is a part of that run");
+  add("--lumisection,--lumi", lumisection, "Their lumisection, a numbered part of that run");
 }
 
 CLI::Option* add_beam_spot_flag(CLI::App& app, std::optional<BeamSpot>& beam_spot) {
@@ -163,9 +190,14 @@ CLI::Option* add_region_flag(CLI::App& app, std::vector<Region>& regions) {
   };
   return app
       .add_option_function<std::vector<std::string>>("--region", add,
-                                                     "Only the tracks within DETA of ETA and DPHI of PHI; may repeat")
+                                                     "Find only the tracks within DETA of ETA and DPHI radians of PHI, "
+                                                     "and with zip from MINZ to MAXZ cm; may be given several times")
       ->type_name(kRegionForm)
       ->allow_extra_args(false);
+}
+
+void group_flags(CLI::App& app, const std::string& heading, std::initializer_list<const char*> flags) {
+  for (const char* flag : flags) app.get_option(flag)->group(heading);
 }
 
 int run_program(CLI::App& app, int argc, char** argv, const std::function<int()>& body) {

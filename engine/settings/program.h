@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,6 +67,9 @@ class SettingsFlags {
  private:
   bool check_only_ = false;
 };
+
+/// Lists these flags under a heading of their own in `--help`.
+void group_flags(CLI::App& app, const std::string& heading, std::initializer_list<const char*> flags);
 
 /// Adds `--version` to `app`, parses the flags and calls `body`, whose value is the exit status. A wrong flag gives
 /// a message and status 2; an exception from `body`, or output that cannot be written, gives a message and status 1.

@@ -29,8 +29,9 @@ def failure(*command):
 @pytest.mark.parametrize("command", SHARED_FLAGS)
 def test_a_shared_flag_leads_its_line_of_help(command):
     program, *rest = f"pixeltrack-{command}".split()
-    leading = re.findall(r"^  (--[\w-]+)", run(BIN / program, *rest, "--help"), re.MULTILINE)
-    assert set(SHARED_FLAGS[command]) <= set(leading)
+    text = run(BIN / program, *rest, "--help")
+    assert set(SHARED_FLAGS[command]) <= set(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE))
+    assert max(map(len, text.partition("Example")[0].splitlines())) <= 100
 
 
 def test_the_original_s_spellings_do_the_same_and_a_leading_zero_is_not_octal(small):
@@ -65,6 +66,8 @@ def test_shipped_files_need_no_path(small, tmp_path):
 
     toy = simulate(tmp_path / "toy", "--detector", "cms-phase2", "--events", 1, "--pileup", 0)
     assert (toy / "detector.toml").read_text() == (SOURCE / "config/detectors/cms-phase2/detector.toml").read_text()
+    assert "The shipped preset `phase2` does." in failure(STANDALONE, "--data", toy)[1]
+    assert f"add --hits {toy / 'hits.csv'}" in failure(STANDALONE, "--data", toy, "--preset", "phase2")[1]
     assert "Processed 1 events" in run(STANDALONE, "--data", toy, "--hits", toy / "hits.csv", "--preset", "phase2")
 
 
