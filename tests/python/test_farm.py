@@ -169,6 +169,8 @@ def test_the_only_server_may_be_away_for_a_while(mock, send):
         for number in range(1, 21):
             if number == 10:
                 server.server.stop(0).wait()
+                with pytest.raises(CallError):
+                    client.info()  # does not wait, and must not make the others give up
                 threading.Timer(0.3, mock, kwargs={"address": server.address}).start()
             yield Event(number=number)
 

@@ -146,8 +146,7 @@ class Farm:
         if may_recover and seconds_unserved < self.outage_timeout:
             return None
         self.is_known_to_work = False
-        errors = [endings[server].error for server in servers]
-        return CallError(errors[0].code, "; ".join(error.message for error in errors))
+        return _joined([endings[server].error for server in servers])
 
     def call(self, name: str, request: Any, *, waits: bool = True) -> Any:
         """Tries servers until one answers, or raises `CallError`. Unless it `waits`, it tries each at most once."""
@@ -164,10 +163,13 @@ class Farm:
                 if ending.error.code in ("invalid_argument", "failed_precondition"):  # the request is at fault
                     raise ending.error from None
                 self.note_trouble(server, ending)
-                deaths += waits and ending.kind is Kind.DEATH
-                if deaths == MAX_DEATHS:
+                deaths += ending.kind is Kind.DEATH
+                if not waits:
+                    if endings.keys() >= set(servers := self._servers):
+                        raise _joined([endings[each].error for each in servers]) from None
+                elif deaths == MAX_DEATHS:
                     raise ending.error from None
-                if failure := self.why_hopeless(endings, time.monotonic() - began if waits else self.outage_timeout):
+                elif failure := self.why_hopeless(endings, time.monotonic() - began):
                     raise failure from None
                 continue
             if name != "Reconstruct":
@@ -225,6 +227,10 @@ class Farm:
         finally:
             with self._lock:
                 server.calls -= 1
+
+
+def _joined(errors: list[CallError]) -> CallError:
+    return CallError(errors[0].code, "; ".join(error.message for error in errors))
 
 
 def single_call(channel: grpc.Channel, name: str) -> Any:
