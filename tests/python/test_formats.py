@@ -245,6 +245,10 @@ def test_errors_name_their_cause(results, tables, tmp_path, monkeypatch):
     refused("it lacks the column status")
     write_parquet(path, [dataclasses.replace(results[0], vertices=entries.BLANK.vertices)])
     refused("event 1 names vertex")
+    lost = dataclasses.replace(results[0].vertices, z=results[0].vertices.z * np.nan)
+    write_parquet(path, [dataclasses.replace(results[0], vertices=lost)])
+    refused("its vertices have a value that is missing or not finite")
+    assert write_parquet(path, []) == 0 and list(read_results(path)) == []
     path.unlink()
     refused("there is no such folder or file")
     with pytest.raises(Error, match="/dev/full: cannot write it: No space left"):

@@ -65,7 +65,8 @@ class Detector:
             return None
         return (
             f"names module {modules[(modules < 0) | (modules >= self.module_count)][0]}, which does not exist in the "
-            f"detector {self.name}. Perhaps it is of another detector, which --detector must name"
+            f"detector {self.name}. Perhaps it is of another detector, which --detector must name, "
+            "or `detector` in Python"
         )
 
     def add_layer(self, is_barrel: bool, outlines: Array, material: float = _DEFAULT_MATERIAL) -> None:

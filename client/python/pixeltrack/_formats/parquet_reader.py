@@ -92,6 +92,8 @@ def _table(name: str, lists: Any) -> tuple[Rows, list[int]]:
     if missing := [column for column in _NEEDED_COLUMNS.get(name, next(iter(blank))).split() if column not in found]:
         raise ValueError(f"its {name} lack the column {missing[0]}")
     columns = {column: _column(found[column], empty) for column, empty in blank.items() if column in found}
+    if name in ("hits", "vertices") and not all(np.isfinite(column).all() for column in columns.values()):
+        raise ValueError(f"its {name} have a value that is missing or not finite")
     return Rows(columns), [0, *np.cumsum(lists.value_lengths().to_numpy()).tolist()]
 
 
