@@ -23,12 +23,18 @@ nb::handle dtype_of(char kind, std::size_t entry_bytes) {
 
 }  // namespace
 
-Array::Array(const Shape& shape, char kind, std::size_t entry_bytes)
+std::shared_ptr<void> Block::take(std::size_t bytes) {
+  const std::size_t start = std::exchange(used_, used_ + room_for(bytes));
+  if (used_ > room_) throw std::bad_alloc();
+  return {words_, words_.get() + start / sizeof(Word)};
+}
+
+Array::Array(const Shape& shape, char kind, std::size_t entry_bytes, Block* block)
     : shape_(shape),
       kind_(kind),
       entry_bytes_(entry_bytes),
       size_(entry_bytes * shape[0] * std::max<std::size_t>(shape[1], 1) * std::max<std::size_t>(shape[2], 1)),
-      bytes_(std::make_unique_for_overwrite<std::byte[]>(size_)) {}
+      bytes_(block != nullptr ? block->take(size_) : Block(Block::room_for(size_)).take(size_)) {}
 
 // nanobind's own arrays go through DLPack, which has no type for text.
 nb::object Array::to_numpy() && {

@@ -22,7 +22,7 @@ Array matrix_column(const Rows& rows, Value value) {
   Array array = Array::of_numbers<float>({rows.size(), kSize, kSize});
   auto* matrix = array.data<float>();
   for (const auto& row : rows) {
-    const auto triangle = value(row);
+    const auto& triangle = value(row);
     std::size_t next = 0;
 #pragma GCC unroll 5
     for (std::size_t i = 0; i < kSize; ++i) {
@@ -43,6 +43,14 @@ Array hits_column(const Result& result) {
   Array array = Array::of_numbers<std::int32_t>({result.tracks.size(), width});
   auto* entry = array.data<std::int32_t>();
   for (const Track& track : result.tracks) {
+    if (result.long_hits.empty()) {
+      // This has no branch on the track's length, which could not be predicted.
+#pragma GCC unroll 5
+      for (int i = 0; i < Track::kMaxHits; ++i) {
+        *entry++ = static_cast<std::int32_t>(track.hits[i]) | -static_cast<std::int32_t>(i >= track.hit_count);
+      }
+      continue;
+    }
     const std::span<const std::uint32_t> hits = result.hits_of(track);
     for (std::size_t i = 0; i < width; ++i) *entry++ = i < hits.size() ? static_cast<std::int32_t>(hits[i]) : -1;
   }
@@ -50,7 +58,7 @@ Array hits_column(const Result& result) {
 }
 
 template <class Row, class Column>
-Array make_column(const Result& result, const std::vector<Row>& rows, const Column& column) {
+Array make_column(const Result& result, const std::vector<Row>& rows, const Column& column, Block& block) {
   using Wire = columns::WireOf<Column>;
   using Member = std::remove_cvref_t<decltype(column.value(rows.front()))>;
   if constexpr (std::is_same_v<Wire, columns::HitList>) {
@@ -65,11 +73,31 @@ Array make_column(const Result& result, const std::vector<Row>& rows, const Colu
     if constexpr (std::is_same_v<Row, Track>) {
       // `Track::hit_count` stops at five.
       if (column.name == "hit_count") {
-        return number_column<Wire>(rows, [&](const Track& track) { return result.hits_of(track).size(); });
+        return number_column<Wire>(
+            rows, [&](const Track& track) { return result.hits_of(track).size(); }, &block);
       }
     }
-    return number_column<Wire>(rows, column.value);
+    return number_column<Wire>(rows, column.value, &block);
   }
+}
+
+/// The plain numbers of a table share one block, since an allocation for each column would cost 2 % of an event's time.
+/// Matrices, lists and names are far larger and stay apart, so that a script which keeps one number does not keep them.
+template <class Row, class Table>
+std::vector<Array> make_table(const Result& result, const std::vector<Row>& rows, const Table& table) {
+  std::size_t room = 0;
+  columns::for_each(table.all(), [&]<class Column>(const Column& /*column*/) {
+    if constexpr (Column::kIsStored && std::is_arithmetic_v<columns::WireOf<Column>>) {
+      room += Block::room_for(rows.size() * sizeof(columns::WireOf<Column>));
+    }
+  });
+  Block block(room);
+  std::vector<Array> arrays;
+  arrays.reserve(std::tuple_size_v<decltype(table.all())>);
+  columns::for_each(table.all(), [&]<class Column>(const Column& column) {
+    if constexpr (Column::kIsStored) arrays.push_back(make_column(result, rows, column, block));
+  });
+  return arrays;
 }
 
 }  // namespace
@@ -78,11 +106,7 @@ ResultColumns::ResultColumns(const Result& result)
     : layer_hits_(number_column<std::uint32_t>(result.layer_hits, std::identity())),
       silent_feds_(number_column<std::uint32_t>(result.silent_feds, std::identity())) {
   const auto add = [&](const char* name, const auto& table, const auto& rows) {
-    if (rows.empty()) return;
-    std::vector<Array>& arrays = tables_.emplace_back(name, std::vector<Array>()).second;
-    columns::for_each(table.all(), [&](const auto& column) {
-      if constexpr (columns::kIsStored<decltype(column)>) arrays.push_back(make_column(result, rows, column));
-    });
+    if (!rows.empty()) tables_.emplace_back(name, make_table(result, rows, table));
   };
   add("faults", columns::kFaults, result.faults);
   add("fed_errors", columns::kFedErrors, result.fed_errors);

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import fields
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from ._result import Counts, Result, Table
 
 Setting = bool | int | float | str | os.PathLike[str] | Iterable[int]
 
+_T = TypeVar("_T")
 _BLANK = decode_result(Event(), MESSAGES["ReconstructReply"]())
 # The results share these, since a table without rows has nothing that could be changed.
 _EMPTY_TABLES = {
@@ -161,12 +162,20 @@ class _InProcess:
             return EventError(ticket, status, parts)
         parts |= _EMPTY_TABLES
         for name, columns in parts.pop("tables").items():
-            parts[name] = type(parts[name])(*columns)
-        parts["counts"], parts["beam_spot"] = Counts(*parts["counts"]), BeamSpot(*parts["beam_spot"])
-        return Result(ticket.run, ticket.lumisection, ticket.number, version=self._version, **parts)
+            parts[name] = _filled(type(parts[name]), columns)
+        parts["counts"], parts["beam_spot"] = _filled(Counts, parts["counts"]), BeamSpot(*parts["beam_spot"])
+        parts.update(run=ticket.run, lumisection=ticket.lumisection, number=ticket.number, version=self._version)
+        return _filled(Result, map(parts.__getitem__, Result.__match_args__))
 
     def close(self) -> None:
         self._stream.close()
+
+
+def _filled(kind: type[_T], values: Iterable[Any]) -> _T:
+    """The same as `kind(*values)` for a frozen dataclass, whose own constructor would take 1 % of an event's time."""
+    made = object.__new__(kind)
+    vars(made).update(zip(kind.__match_args__, values, strict=True))  # type: ignore[attr-defined]
+    return made
 
 
 def _issue_warnings(engine: Any, stacklevel: int) -> None:
