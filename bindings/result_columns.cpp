@@ -1,5 +1,7 @@
 #include "bindings/result_columns.h"
 
+#include <cstring>
+
 #include "engine/model/columns.h"
 #include "engine/model/results.h"
 
@@ -21,6 +23,8 @@ template <std::size_t kSize, class Rows, class Value>
 Array matrix_column(const Rows& rows, Value value) {
   Array array = Array::of_numbers<float>({rows.size(), kSize, kSize});
   auto* matrix = array.data<float>();
+  // This brings the fresh memory into the cache far faster than the scattered stores below would.
+  std::memset(matrix, 0, rows.size() * kSize * kSize * sizeof(float));
   for (const auto& row : rows) {
     const auto& triangle = value(row);
     std::size_t next = 0;
