@@ -63,7 +63,7 @@ class Reconstructor:
         _issue_warnings(self._engine, stacklevel=3)
         self._presets: dict[str, Any] = {}
         # Enough that the workers have work left while Python takes the results of the other half.
-        self._window = 16 + max(2 * self._engine.capacity(), 8 * self._prepared(None).describe()["threads"])
+        self._window = 32 + max(2 * self._engine.capacity(), 8 * self._prepared(None).describe()["threads"])
 
     def __enter__(self) -> Self:
         return self
