@@ -16,7 +16,7 @@ constexpr float kMinPt = 1;
 constexpr float kMaxCotTheta = 5.466F;  // |eta| = 2.4
 constexpr float kMaxChi2 = 30;
 constexpr int kFewestVertexNdof = 6;  // seven tracks
-constexpr std::size_t kTooFewVertices = 20;
+constexpr std::size_t kTooFewCollisions = 20;
 /// Stands in for the beam's width, in the tracks' weights.
 constexpr double kNominalWidth = 0.006;
 
@@ -66,27 +66,22 @@ struct Crossing {
   double z;
   double d0;
   double variance;
-  std::int64_t vertex;  ///< differs between events; negative for none
 
   Column<4> gradient() const { return {sin_phi, -cos_phi, z * sin_phi, -z * cos_phi}; }
   double residual(const Column<4>& line) const { return d0 - dot_product(gradient(), line); }
 };
 
-/// The tracks of a vertex come one after another.
+/// In the order of the samples and their tracks.
 std::vector<Crossing> crossings_of(std::span<const std::shared_ptr<const BeamSample>> samples) {
   std::vector<Crossing> crossings;
-  std::int64_t event = 0;
   for (const auto& sample : samples) {
     const BeamSpot& origin = sample->assumed;
     for (const BeamSample::KeptTrack& track : sample->tracks) {
       const double sin_phi = std::sin(track.phi);
       const double cos_phi = std::cos(track.phi);
       crossings.push_back({sin_phi, cos_phi, double{track.zip} + origin.z,
-                           track.tip + origin.x * sin_phi - origin.y * cos_phi, track.tip_variance,
-                           track.vertex < 0 ? -1 : event << 32 | track.vertex});
+                           track.tip + origin.x * sin_phi - origin.y * cos_phi, track.tip_variance});
     }
-    std::ranges::stable_sort(std::span(crossings).last(sample->tracks.size()), {}, &Crossing::vertex);
-    ++event;
   }
   return crossings;
 }
@@ -130,38 +125,85 @@ std::optional<BeamLine> fit_line(std::span<const Crossing> crossings) {
   return line;
 }
 
-/// One vertex's part of the normal equations for (sigma_x^2, sigma_y^2).
+/// One event's part of the normal equations for (sigma_x^2, sigma_y^2).
 struct WidthEquations {
   Square<2> normal;
   Column<2> sums;
 };
 
-/// Two tracks of a vertex have residuals r1 and r2 with <r1 r2> = sigma_x^2 sin1 sin2 + sigma_y^2 cos1 cos2. Each sum
-/// over pairs is the square of a sum over tracks, less the tracks' own squares. `width2` is the present guess at the
-/// squared width. Gives nothing if there is no pair.
-std::optional<WidthEquations> equations_of_vertex(std::span<const Crossing> tracks, const Column<4>& line,
-                                                  double width2) {
-  constexpr double kMaxPull = 3;  // keeps most tracks from decays out
-  Column<5> sums = {};
-  Column<5> squares = {};
-  int used = 0;
-  for (const Crossing& track : tracks) {
-    const double r = track.residual(line);
-    if (squared(r) > squared(kMaxPull) * (track.variance + width2)) continue;
-    const double s = track.sin_phi;
-    const double c = track.cos_phi;
-    const Column<5> terms = {s * s, s * c, c * c, r * s, r * c};
-    for (int i = 0; i < 5; ++i) {
-      sums[i] += terms[i] / track.variance;
-      squares[i] += squared(terms[i] / track.variance);
-    }
-    ++used;
+/// A track as it passes the fitted beam line.
+struct Miss {
+  double z;
+  double sin_phi;
+  double cos_phi;
+  double residual;
+  double variance;
+};
+
+/// Sorted by z. A track's zip was taken where it passes the assumed beam spot, so it is moved along to the fitted one.
+std::vector<Miss> misses_of(std::span<const Crossing> tracks, const BeamSample& sample, const Column<4>& line) {
+  std::vector<Miss> misses;
+  for (std::size_t i = 0; i < tracks.size(); ++i) {
+    const Crossing& track = tracks[i];
+    const double along = (line[0] + line[2] * track.z - sample.assumed.x) * track.cos_phi +
+                         (line[1] + line[3] * track.z - sample.assumed.y) * track.sin_phi;
+    misses.push_back({track.z + along * sample.tracks[i].cot_theta, track.sin_phi, track.cos_phi, track.residual(line),
+                      track.variance});
   }
-  if (used < 2) return std::nullopt;
-  // A vertex is only one draw from the beam, so its weight must level off once its tracks resolve that width.
-  const double weight = 1 / squared(1 + width2 * (sums[0] + sums[2]) / 2);
-  const auto of_pairs = [&](int i) { return weight * (squared(sums[i]) - squares[i]); };
-  return WidthEquations{{{{of_pairs(0), of_pairs(1)}, {of_pairs(1), of_pairs(2)}}}, {of_pairs(3), of_pairs(4)}};
+  std::ranges::sort(misses, {}, &Miss::z);
+  return misses;
+}
+
+/// Calls `visit(i, sum)` with the sum of the terms of the tracks whose z lies from `low` to under `high` above that of
+/// track i. Running sums make this linear in the tracks.
+template <std::size_t N, class Visit>
+void sum_over_neighbours(std::span<const Miss> misses, std::span<const Column<N>> terms, double low, double high,
+                         Visit visit) {
+  Column<N> sum = {};
+  std::size_t first = 0;
+  std::size_t end = 0;
+  for (std::size_t i = 0; i < misses.size(); ++i) {
+    for (; end < misses.size() && misses[end].z - misses[i].z < high; ++end) {
+      for (std::size_t k = 0; k < N; ++k) sum[k] += terms[end][k];
+    }
+    for (; first < end && misses[first].z - misses[i].z < low; ++first) {
+      for (std::size_t k = 0; k < N; ++k) sum[k] -= terms[first][k];
+    }
+    visit(i, sum);
+  }
+}
+
+/// Two tracks of one collision have residuals with <r1 r2> = sigma_x^2 sin1 sin2 + sigma_y^2 cos1 cos2. This takes all
+/// pairs that are close in z. Some of those are from different collisions, and would dilute the widths, so as many are
+/// subtracted as a band further off in z has. `width2` is the present guess at the squared width.
+WidthEquations equations_of_event(std::span<const Miss> misses, double width2) {
+  // The tracks of a collision differ in z by their errors of about 100 um, and by its distance from the beam line.
+  const double close = 0.02 + 8 * std::sqrt(width2);
+  const double band_start = 0.2 + 2 * close;
+  const double band_end = band_start + 1;
+  constexpr double kMaxPull = 5;  // keeps most tracks from decays out, and nearly all others in
+  std::vector<Column<1>> weights;
+  for (const Miss& miss : misses)
+    weights.push_back({squared(miss.residual) < squared(kMaxPull) * (miss.variance + width2) ? 1 / miss.variance : 0});
+
+  std::vector<Column<5>> terms;
+  sum_over_neighbours<1>(misses, weights, -band_end, band_end, [&](std::size_t i, const Column<1>& nearby) {
+    // A collision is only one draw from the beam, so its weight must level off once its tracks resolve that width.
+    // The sum takes in the band too, or else chance pairs would weigh less when they are close than in the band.
+    const double w = weights[i][0] / (1 + width2 * nearby[0] / 2);
+    const double s = misses[i].sin_phi;
+    const double c = misses[i].cos_phi;
+    terms.push_back({w * s * s, w * s * c, w * c * c, w * misses[i].residual * s, w * misses[i].residual * c});
+  });
+
+  Column<5> pairs = {};
+  sum_over_neighbours<5>(misses, terms, -close, close, [&](std::size_t i, const Column<5>& nearby) {
+    for (int k = 0; k < 5; ++k) pairs[k] += terms[i][k] * (nearby[k] - terms[i][k]);
+  });
+  sum_over_neighbours<5>(misses, terms, band_start, band_end, [&](std::size_t i, const Column<5>& in_band) {
+    for (int k = 0; k < 3; ++k) pairs[k] -= terms[i][k] * in_band[k] * 2 * close / (band_end - band_start);
+  });
+  return {{{{pairs[0], pairs[1]}, {pairs[1], pairs[2]}}}, {pairs[3], pairs[4]}};
 }
 
 struct SquaredWidths {
@@ -169,40 +211,42 @@ struct SquaredWidths {
   Column<2> errors;
 };
 
-std::optional<SquaredWidths> solve_for_widths(std::span<const WidthEquations> vertices) {
+std::optional<SquaredWidths> solve_for_widths(std::span<const WidthEquations> events) {
   WidthEquations total = {};
-  for (const WidthEquations& vertex : vertices) {
+  for (const WidthEquations& event : events) {
     for (int i = 0; i < 2; ++i) {
-      total.sums[i] += vertex.sums[i];
-      for (int j = 0; j < 2; ++j) total.normal[i][j] += vertex.normal[i][j];
+      total.sums[i] += event.sums[i];
+      for (int j = 0; j < 2; ++j) total.normal[i][j] += event.normal[i][j];
     }
   }
   const std::optional<Square<2>> inverse = inverted(total.normal);
-  if (vertices.size() <= kTooFewVertices || !inverse) return std::nullopt;
+  if (!inverse) return std::nullopt;
   SquaredWidths widths = {times(*inverse, total.sums), {}};
-  // Pairs that share a track are not independent, so the errors come from how the vertices scatter.
-  for (const WidthEquations& vertex : vertices) {
-    const Column<2> expected = times(vertex.normal, widths.values);
-    const Column<2> pull = times(*inverse, {vertex.sums[0] - expected[0], vertex.sums[1] - expected[1]});
+  // Pairs that share a track are not independent, so the errors come from how the events scatter.
+  for (const WidthEquations& event : events) {
+    const Column<2> expected = times(event.normal, widths.values);
+    const Column<2> pull = times(*inverse, {event.sums[0] - expected[0], event.sums[1] - expected[1]});
     for (int i = 0; i < 2; ++i) widths.errors[i] = std::hypot(widths.errors[i], pull[i]);
   }
   return widths;
 }
 
-std::optional<SquaredWidths> fit_widths(std::span<const Crossing> crossings, const Column<4>& line) {
-  constexpr int kRounds = 4;
+std::optional<SquaredWidths> fit_widths(std::span<const std::shared_ptr<const BeamSample>> samples,
+                                        std::span<const Crossing> crossings, const Column<4>& line) {
+  std::vector<std::vector<Miss>> events;
+  for (const auto& sample : samples) {
+    if (sample->tracks.size() > 1) events.push_back(misses_of(crossings.first(sample->tracks.size()), *sample, line));
+    crossings = crossings.subspan(sample->tracks.size());
+  }
+  if (events.size() <= kTooFewCollisions) return std::nullopt;
+  constexpr int kRounds = 3;
   std::optional<SquaredWidths> widths;
   for (int round = 0; round < kRounds && (widths || round == 0); ++round) {
-    const double width2 = widths ? std::max({widths->values[0], widths->values[1], 0.}) : squared(2 * kNominalWidth);
-    std::vector<WidthEquations> vertices;
-    for (auto first = crossings.begin(); first != crossings.end();) {
-      const auto end =
-          std::find_if(first, crossings.end(), [&](const Crossing& c) { return c.vertex != first->vertex; });
-      const auto equations = first->vertex < 0 ? std::nullopt : equations_of_vertex({first, end}, line, width2);
-      if (equations) vertices.push_back(*equations);
-      first = end;
-    }
-    widths = solve_for_widths(vertices);
+    const double width2 = widths ? std::max({widths->values[0], widths->values[1], 0.}) : squared(kNominalWidth);
+    std::vector<WidthEquations> equations;
+    equations.reserve(events.size());
+    for (const std::vector<Miss>& event : events) equations.push_back(equations_of_event(event, width2));
+    widths = solve_for_widths(equations);
   }
   return widths;
 }
@@ -223,7 +267,7 @@ void fit_length(std::span<const std::shared_ptr<const BeamSample>> samples, std:
   }
   fit.vertices = z.size();
   auto collisions = static_cast<double>(z.size());
-  if (z.size() <= kTooFewVertices) {
+  if (z.size() <= kTooFewCollisions) {
     z.clear();
     for (const Crossing& crossing : crossings) z.push_back(crossing.z);
     collisions = static_cast<double>(samples.size());  // at least
@@ -238,20 +282,20 @@ void fit_length(std::span<const std::shared_ptr<const BeamSample>> samples, std:
   fit.errors.sigma_z = static_cast<float>(std::sqrt(variance / collisions / 2));
 }
 
-/// A mean that is weighted by errors.
 class WeightedMean {
  public:
-  void add(double value, double error) {
-    const double weight = 1 / squared(std::max(error, 1e-12));
+  void add(double value, double error, double weight) {
     sum_ += weight * value;
+    squared_errors_ += squared(weight * error);
     weight_ += weight;
   }
   bool empty() const { return weight_ == 0; }
   double value() const { return sum_ / weight_; }
-  double error() const { return 1 / std::sqrt(weight_); }
+  double error() const { return std::sqrt(squared_errors_) / weight_; }
 
  private:
   double sum_ = 0;
+  double squared_errors_ = 0;
   double weight_ = 0;
 };
 
@@ -263,7 +307,7 @@ BeamSample::BeamSample(std::span<const Track> all_tracks, std::span<const Vertex
   tracks.resize(all_tracks.size() + 1);
   std::size_t kept = 0;
   for (const Track& track : all_tracks) {
-    tracks[kept] = {track.phi, track.tip, track.variance(1), track.zip, track.vertex};
+    tracks[kept] = {track.phi, track.tip, track.variance(1), track.zip, track.cot_theta};
     const bool is_sound = (track.quality == Quality::kGood) & (track.chi2 < kMaxChi2) & (track.variance(1) > 0);
     const bool is_precise = (track.hit_count >= kFewestHits) & (std::abs(track.q_over_pt) < 1 / kMinPt) &
                             (std::abs(track.cot_theta) < kMaxCotTheta);
@@ -291,7 +335,7 @@ std::optional<BeamFit> fit_beam_spot(std::span<const std::shared_ptr<const BeamS
   take(&BeamSpot::y, {0, 1, 0, fit.spot.z});
   take(&BeamSpot::dx_dz, {0, 0, 1, 0});
   take(&BeamSpot::dy_dz, {0, 0, 0, 1});
-  if (const std::optional<SquaredWidths> widths = fit_widths(crossings, line->parameters)) {
+  if (const std::optional<SquaredWidths> widths = fit_widths(samples, crossings, line->parameters)) {
     set_width(&BeamSpot::sigma_x, widths->values[0], widths->errors[0], fit);
     set_width(&BeamSpot::sigma_y, widths->values[1], widths->errors[1], fit);
   }
@@ -300,6 +344,8 @@ std::optional<BeamFit> fit_beam_spot(std::span<const std::shared_ptr<const BeamS
 }
 
 BeamFit combine(std::span<const BeamFit> fits) {
+  // An error that comes from scatter is small where the value is, so weights from the errors would bias the widths.
+  const auto weight_of = [](const BeamFit& fit) { return std::max(static_cast<double>(fit.tracks), 1.); };
   BeamFit all;
   for (const BeamFit& fit : fits) {
     all.tracks += fit.tracks;
@@ -308,7 +354,7 @@ BeamFit combine(std::span<const BeamFit> fits) {
   for (float BeamSpot::*member :
        {&BeamSpot::x, &BeamSpot::y, &BeamSpot::z, &BeamSpot::sigma_z, &BeamSpot::dx_dz, &BeamSpot::dy_dz}) {
     WeightedMean mean;
-    for (const BeamFit& fit : fits) mean.add(fit.spot.*member, fit.errors.*member);
+    for (const BeamFit& fit : fits) mean.add(fit.spot.*member, fit.errors.*member, weight_of(fit));
     all.spot.*member = static_cast<float>(mean.value());
     all.errors.*member = static_cast<float>(mean.error());
   }
@@ -317,7 +363,8 @@ BeamFit combine(std::span<const BeamFit> fits) {
     WeightedMean square;
     for (const BeamFit& fit : fits) {
       const double value = fit.spot.*width;
-      if (fit.has_widths()) square.add(squared(value), squared(value + fit.errors.*width) - squared(value));
+      if (fit.has_widths())
+        square.add(squared(value), squared(value + fit.errors.*width) - squared(value), weight_of(fit));
     }
     if (!square.empty()) set_width(width, square.value(), square.error(), all);
   }

@@ -1,7 +1,7 @@
 // From the tracks and vertices of some events to the beam spot, in the detector's frame. Lengths are in cm.
 //
-// The beam line comes from the d0-phi fit of CMS's online monitoring (`BSFitter` in CMSSW). The widths come from how the
-// impact parameters of two tracks of one vertex go together, which does not depend on the tracks' resolution.
+// The beam line comes from the d0-phi fit of CMS's online monitoring (`BSFitter` in CMSSW). The widths come from how
+// the impact parameters of two tracks of one collision go together, which does not depend on the tracks' resolution.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ struct BeamSample {
     float tip;
     float tip_variance;
     float zip;
-    std::int32_t vertex;
+    float cot_theta;
   };
 
   BeamSample(std::span<const Track> all_tracks, std::span<const Vertex> vertices, const BeamSpot& beam_spot);
@@ -33,7 +33,7 @@ struct BeamSample {
 
 struct BeamFit {
   BeamSpot spot;    ///< x and y are those of the beam line at z
-  BeamSpot errors;  ///< statistical; those of `sigma_x` and `sigma_y` are 0 if too few vertices left the widths at 0
+  BeamSpot errors;  ///< statistical; those of `sigma_x` and `sigma_y` are 0 if too few events left the widths at 0
   std::uint64_t tracks = 0;
   std::uint64_t vertices = 0;
 
@@ -46,7 +46,7 @@ inline constexpr std::size_t kTooFewBeamTracks = 150;
 /// Gives nothing if the tracks are too few, or do not fix a line.
 std::optional<BeamFit> fit_beam_spot(std::span<const std::shared_ptr<const BeamSample>> samples);
 
-/// The mean of fits to different events, weighted by their errors. There must be at least one.
+/// The mean of fits to different events, weighted by their tracks. There must be at least one.
 BeamFit combine(std::span<const BeamFit> fits);
 
 }  // namespace pixeltrack
