@@ -94,6 +94,53 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} cannot save the events that fail."}
 
+  # docs/monitoring.md describes these metrics. A disabled link is no fault, and fires nothing.
+  - name: pixeltrack-detector
+    rules:
+      - alert: PixeltrackFedSilent
+        expr: |
+          sum by (job, fed) (rate(pixeltrack_fed_silent_events_total[2m]))
+            / on (job) group_left sum by (job) (rate(pixeltrack_events_total{status="ok"}[2m])) > 0.01
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "FED {{ $labels.fed }} is missing from {{ $value | humanizePercentage }} of the events."}
+
+      # The median FED shows that there were collisions enough for every FED to have words.
+      - alert: PixeltrackFedEmpty
+        expr: |
+          sum by (job, fed) (increase(pixeltrack_fed_words_total[2m])) == 0
+          and on (job) quantile by (job) (0.5, sum by (job, fed) (increase(pixeltrack_fed_words_total[2m]))) > 10000
+          unless sum by (job, fed) (increase(pixeltrack_fed_silent_events_total[2m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "FED {{ $labels.fed }} gives no words, while the others do."}
+
+      # A server keeps its last fit while it gets no events, so only those that work count.
+      - alert: PixeltrackBeamMoved
+        expr: |
+          abs(avg by (job, axis) (
+            pixeltrack_beam_spot_offset_cm{axis=~"x|y"} and pixeltrack_beam_spot_error_cm < 0.002
+            and on (job, instance) rate(pixeltrack_tracks_total[2m]) > 0
+          )) > 0.01
+          or abs(avg by (job, axis) (
+            pixeltrack_beam_spot_offset_cm{axis="z"} and pixeltrack_beam_spot_error_cm < 0.5
+            and on (job, instance) rate(pixeltrack_tracks_total[2m]) > 0
+          )) > 3
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The beam is {{ $value | printf "%.4f" }} cm from the beam spot in use, in {{ $labels.axis }}.'
+
+      # Some millimetres off, only fake triplets are left, and nothing can be fitted.
+      - alert: PixeltrackBeamLost
+        expr: |
+          max by (job) (pixeltrack_beam_spot_tracks and rate(pixeltrack_tracks_total[2m]) > 0) == 0
+          and sum by (job) (rate(pixeltrack_hits_total[2m]))
+            / sum by (job) (rate(pixeltrack_events_total{status="ok"}[2m])) > 5000
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Events are busy, but too few tracks come from the beam spot in use to fit the beam."}
+
       - alert: PixeltrackFedFaulty
         expr: |
           sum by (job, fed) (rate(pixeltrack_faults_total[5m]))

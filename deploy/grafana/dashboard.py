@@ -63,10 +63,12 @@ def number(title: str, unit: str, expression: str) -> stat.Panel:
     )
 
 
-def graph(title: str, unit: str, description: str, lines: dict[str, str]) -> timeseries.Panel:
+def graph(title: str, unit: str, description: str, lines: dict[str, str], from_zero: bool = True) -> timeseries.Panel:
     """`lines` maps each legend to its query."""
     legend = common.VizLegendOptions().show_legend(True).placement(options.LegendPlacement.BOTTOM)
-    panel = timeseries.Panel().title(title).description(description).datasource(SOURCE).unit(unit).min(0)
+    panel = timeseries.Panel().title(title).description(description).datasource(SOURCE).unit(unit)
+    if from_zero:
+        panel.min(0)
     for index, (name, expression) in enumerate(lines.items()):
         panel.with_target(query(expression, chr(ord("A") + index)).range().legend_format(name))
     return panel.legend(legend).span(THIRD).height(8)
@@ -186,7 +188,7 @@ PHYSICS: Panels = [
     graph(
         "Faults by type",
         "cps",
-        "Faulty fragments and words in the raw data.",
+        "Faulty fragments and words in the raw data. A disabled link is no fault.",
         {"{{type}}": rate("pixeltrack_faults_total", by="type")},
     ),
     graph(
@@ -194,6 +196,79 @@ PHYSICS: Panels = [
         "cps",
         "The ten worst at each moment.",
         {"{{fed}}": f"topk(10, {rate('pixeltrack_faults_total', by='fed')})"},
+    ),
+]
+
+
+def micrometres(metric: str) -> str:
+    """The servers' mean, for x and y."""
+    transverse = series(metric, 'axis=~"x|y"')
+    return f"1e4 * avg by (axis) ({transverse})"
+
+
+DETECTOR: Panels = [
+    graph(
+        "Silent FEDs",
+        "percentunit",
+        "The share of the events in which a FED sent nothing, for the ten worst at each moment.",
+        {"{{fed}}": f"topk(10, {per_event(rate('pixeltrack_fed_silent_events_total', by='fed'))})"},
+    ),
+    graph(
+        "Words per event, by FED",
+        "short",
+        "The five busiest and the five quietest at each moment.",
+        {
+            f"{kind}: {{{{fed}}}}": f"{pick}(5, {per_event(rate('pixeltrack_fed_words_total', by='fed'))})"
+            for kind, pick in (("busy", "topk"), ("quiet", "bottomk"))
+        },
+    ),
+    graph(
+        "Hits per event, by layer",
+        "short",
+        "In Phase-1, layers 0 to 3 are the barrel, 4 to 6 the disks at +z, and 7 to 9 those at -z.",
+        {"{{layer}}": per_event(rate("pixeltrack_layer_hits_total", by="layer"))},
+    ),
+    graph(
+        "Modules and links that are out",
+        "short",
+        "In the recent lumisections. `pixeltrack-client detector` names them.",
+        {
+            "{{state}} modules": "max by (state) (" + series("pixeltrack_modules", 'state=~"dead|noisy|masked"') + ")",
+            "disabled links": per_event(rate("pixeltrack_fed_disabled_links_total")),
+        },
+    ),
+    graph(
+        "Errors per event, by CMS's type",
+        "short",
+        "Without type 25, which is for disabled links.",
+        {"{{type}}": per_event(rate("pixeltrack_cms_errors_total", 'type!="25"', by="type"))},
+    ),
+    graph(
+        "Beam spot, fitted less assumed",
+        "suffix: µm",
+        "An offset of 1 mm nearly doubles the vertices. `pixeltrack-client beam-spot` writes a new beamspot.bin.",
+        {"{{axis}}": micrometres("pixeltrack_beam_spot_offset_cm")},
+        from_zero=False,
+    ),
+    graph(
+        "Beam widths",
+        "suffix: µm",
+        "Standard deviations across the beam.",
+        {"{{axis}}": micrometres("pixeltrack_beam_spot_width_cm")},
+    ),
+    graph(
+        "Beam spot along z",
+        "suffix: cm",
+        "The fitted less the assumed position, and the standard deviation.",
+        {name: "avg(" + series(f"pixeltrack_beam_spot_{name}_cm", 'axis="z"') + ")" for name in ("offset", "width")},
+        from_zero=False,
+    ),
+    graph(
+        "Beam slopes",
+        "suffix: µrad",
+        "dx/dz and dy/dz.",
+        {"{{axis}}": f"1e6 * avg by (axis) ({series('pixeltrack_beam_spot_slope')})"},
+        from_zero=False,
     ),
 ]
 
@@ -241,7 +316,15 @@ IN_USE: Panels = [
     ),
 ]
 
-ROWS = {"Summary": SUMMARY, "Traffic": TRAFFIC, "Load": LOAD, "Physics": PHYSICS, "Memory": MEMORY, "In use": IN_USE}
+ROWS = {
+    "Summary": SUMMARY,
+    "Traffic": TRAFFIC,
+    "Load": LOAD,
+    "Physics": PHYSICS,
+    "Detector and beam": DETECTOR,
+    "Memory": MEMORY,
+    "In use": IN_USE,
+}
 
 
 def label_variable(label: str, selector: str) -> dashboard.QueryVariable:

@@ -160,6 +160,63 @@ tests:
           - {labels: '{alertname="PixeltrackCallsUnauthenticated"}', value: 1}
           - {labels: '{alertname="PixeltrackFedFaulty",fed="1201"}', value: 1}
 
+  - name: one FED is missing, one sends empty frames, one has a disabled link, and one misses an event in a thousand
+    interval: 30s
+    input_series:
+      - *a_ready
+      - &a_works {series: 'pixeltrack_events_total{job="pixeltrack",instance="a",status="ok"}', values: 0+3000x30}
+      - {series: 'pixeltrack_fed_words_total{job="pixeltrack",instance="a",fed="1200"}', values: 0x30}
+      - {series: 'pixeltrack_fed_silent_events_total{job="pixeltrack",instance="a",fed="1200"}', values: 0+3000x30}
+      - {series: 'pixeltrack_fed_words_total{job="pixeltrack",instance="a",fed="1201"}', values: 0x30}
+      - {series: 'pixeltrack_fed_words_total{job="pixeltrack",instance="a",fed="1202"}', values: 0+2e6x30}
+      - {series: 'pixeltrack_fed_disabled_links_total{job="pixeltrack",instance="a",fed="1202"}', values: 0+3000x30}
+      - {series: 'pixeltrack_fed_words_total{job="pixeltrack",instance="a",fed="1203"}', values: 0+2e6x30}
+      - {series: 'pixeltrack_fed_silent_events_total{job="pixeltrack",instance="a",fed="1203"}', values: 0+3x30}
+      - {series: 'pixeltrack_fed_words_total{job="pixeltrack",instance="a",fed="1204"}', values: 0+2e6x30}
+      - {series: 'pixeltrack_fed_words_total{job="cosmics",instance="c",fed="1205"}', values: 0x30}
+      - {series: 'pixeltrack_fed_words_total{job="cosmics",instance="c",fed="1206"}', values: 0+100x30}
+    promql_expr_test:
+      - expr: *fired
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="PixeltrackFedSilent",fed="1200"}', value: 1}
+          - {labels: '{alertname="PixeltrackFedEmpty",fed="1201"}', value: 1}
+
+  - name: the beam has moved in x and z; an idle server has an old fit in y, and another a poor one
+    interval: 30s
+    input_series:
+      - *a_ready
+      - &a_finds_tracks {series: 'pixeltrack_tracks_total{job="pixeltrack",instance="a"}', values: 0+9000x30}
+      - {series: 'pixeltrack_beam_spot_offset_cm{job="pixeltrack",instance="a",axis="x"}', values: -0.02x30}
+      - {series: 'pixeltrack_beam_spot_error_cm{job="pixeltrack",instance="a",axis="x"}', values: 0.0001x30}
+      - {series: 'pixeltrack_beam_spot_offset_cm{job="pixeltrack",instance="a",axis="y"}', values: 0.02x30}
+      - {series: 'pixeltrack_beam_spot_error_cm{job="pixeltrack",instance="a",axis="y"}', values: 0.01x30}
+      - {series: 'pixeltrack_beam_spot_offset_cm{job="pixeltrack",instance="a",axis="z"}', values: 4x30}
+      - {series: 'pixeltrack_beam_spot_error_cm{job="pixeltrack",instance="a",axis="z"}', values: 0.1x30}
+      - {series: 'pixeltrack_tracks_total{job="pixeltrack",instance="b"}', values: 9000x30}
+      - {series: 'pixeltrack_beam_spot_offset_cm{job="pixeltrack",instance="b",axis="y"}', values: 0.1x30}
+      - {series: 'pixeltrack_beam_spot_error_cm{job="pixeltrack",instance="b",axis="y"}', values: 0.0001x30}
+    alert_rule_test:
+      - alertname: PixeltrackBeamMoved
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: pixeltrack, axis: x, severity: warning}
+            exp_annotations: {summary: "The beam is 0.0200 cm from the beam spot in use, in x."}
+          - exp_labels: {job: pixeltrack, axis: z, severity: warning}
+            exp_annotations: {summary: "The beam is 4.0000 cm from the beam spot in use, in z."}
+
+  - name: events are busy, but the beam spot cannot be fitted
+    interval: 30s
+    input_series:
+      - *a_ready
+      - *a_works
+      - *a_finds_tracks
+      - {series: 'pixeltrack_hits_total{job="pixeltrack",instance="a"}', values: 0+45e6x30}
+      - {series: 'pixeltrack_beam_spot_tracks{job="pixeltrack",instance="a"}', values: 9000x10 0x19}
+    promql_expr_test:
+      - {expr: *fired, eval_time: 5m, exp_samples: []}
+      - {expr: *fired, eval_time: 9m, exp_samples: [{labels: '{alertname="PixeltrackBeamLost"}', value: 1}]}
+
   - name: one server refuses a set that the other takes
     interval: 30s
     input_series:

@@ -1,11 +1,15 @@
 """What the tests of deploy/ share: where things are, and processes on loopback."""
 
 import contextlib
+import json
+import math
 import os
 import re
 import socket
 import subprocess
 import time
+import urllib.error
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
@@ -100,3 +104,35 @@ class Server(Process):
     def address(self, kind="listening"):
         """`kind` is listening, metrics or health."""
         return self.logged(rf'{kind} on (?:http://)?([\d.]+:\d+)[/"\s]')[1]
+
+
+class Prometheus(Process):
+    """Keeps its files in `folder`, and listens on loopback."""
+
+    def __init__(self, folder, config):
+        self.address = f"127.0.0.1:{free_port()}"
+        self.target = config["scrape_configs"][0]["static_configs"][0]["targets"][0]
+        (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
+        flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/store"]
+        super().__init__(folder / "prometheus.log", "prometheus", *flags, f"--web.listen-address={self.address}")
+
+    def ask(self, path, parameters):
+        try:
+            return json.loads(get(f"http://{self.address}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
+        except urllib.error.HTTPError as error:
+            raise AssertionError(f"{parameters}: {error.read().decode()}") from error
+
+    def values(self, query):
+        """Leaves out NaN and infinity, which a panel does not draw."""
+        values = [float(series["value"][1]) for series in self.ask("query", {"query": query})["result"]]
+        return [value for value in values if math.isfinite(value)]
+
+    def label_values(self, query):
+        selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", query).groups()
+        return self.ask(f"label/{label}/values", {"match[]": selector})
+
+    def wait_for(self, query):
+        def check():
+            assert self.values(query), f"no data for {query}"
+
+        eventually(check)

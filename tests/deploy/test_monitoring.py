@@ -2,50 +2,19 @@
 
 import contextlib
 import json
-import math
 import re
 import subprocess
 import sys
-import urllib.error
-import urllib.parse
 from pathlib import Path
 
 import pytest
-import yaml
-from deployed import BIN, DEPLOY, PATIENCE, ROOT, Process, Server, eventually, free_port, get, read_yaml, run
+from deployed import BIN, DEPLOY, PATIENCE, ROOT, Process, Prometheus, Server, get, read_yaml, run
 
 DASHBOARD = DEPLOY / "grafana/dashboards/pixeltrack.json"
 ALERTS = [rule for group in read_yaml("alerts.yml")["groups"] for rule in group["rules"]]
 ALERT_CASES = Path(__file__).with_name("alert_cases.yml")
 TRITON_METRICS = ["nv_inference_queue_duration_us", "nv_inference_exec_count"]
 LABELS = {"namespace": "farm", "pod": "one"}  # as deploy/kubernetes/prometheus-job.yml adds them
-
-
-class Prometheus:
-    def __init__(self, address, target):
-        self.address = address
-        self.target = target
-
-    def ask(self, path, parameters):
-        try:
-            return json.loads(get(f"http://{self.address}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
-        except urllib.error.HTTPError as error:
-            raise AssertionError(f"{parameters}: {error.read().decode()}") from error
-
-    def values(self, query):
-        """Leaves out NaN and infinity, which a panel does not draw."""
-        values = [float(series["value"][1]) for series in self.ask("query", {"query": query})["result"]]
-        return [value for value in values if math.isfinite(value)]
-
-    def label_values(self, query):
-        selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", query).groups()
-        return self.ask(f"label/{label}/values", {"match[]": selector})
-
-    def wait_for(self, query):
-        def check():
-            assert self.values(query), f"no data for {query}"
-
-        eventually(check)
 
 
 @pytest.fixture(scope="module")
@@ -57,17 +26,12 @@ def prometheus(sample, tmp_path_factory):
         config["global"]["scrape_interval"] = "1s"
         config["rule_files"] = [str(DEPLOY / name) for name in config["rule_files"]]
         config["scrape_configs"][0]["static_configs"] = [{"targets": [server.address("metrics")], "labels": LABELS}]
-        (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-        address = f"127.0.0.1:{free_port()}"
-        flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/store"]
-        running.enter_context(
-            Process(folder / "prometheus.log", "prometheus", *flags, f"--web.listen-address={address}")
-        )
+        scraper = running.enter_context(Prometheus(folder, config))
         load = [f"--server={server.address()}", f"--data={sample}", "--rate=50", f"--duration={2 * PATIENCE}"]
         running.enter_context(Process(folder / "client.log", BIN / "pixeltrack-client", "replay", *load))
 
-        scraper = Prometheus(address, server.address("metrics"))
         scraper.wait_for('increase(pixeltrack_events_total{status="ok"}[1m]) > 20')
+        scraper.wait_for('pixeltrack_beam_spot_width_cm{axis="x"}')
         yield scraper
 
 
