@@ -57,10 +57,8 @@ void add_totals(const Monitor::Totals& totals, DetectorPage& page) {
       page.add({{"fed", std::to_string(fed)}, {"type", type_name}}, totals.faults[fed - kFirstFed][type]);
   }
   page.start_counter("pixeltrack_cms_errors_total", "Errors in the raw data, by CMS's number for their type.");
-  for (const cms_error::Meaning& meaning : cms_error::kMeanings) {
-    const auto found = totals.errors.find(meaning.type);
-    page.add({{"type", std::to_string(meaning.type)}}, found != totals.errors.end() ? found->second : 0);
-  }
+  for (const cms_error::Meaning& meaning : cms_error::kMeanings)
+    page.add({{"type", std::to_string(meaning.type)}}, totals.errors[meaning.type]);
   page.start_counter("pixeltrack_layer_hits_total", "Hits on the layer.");
   for (std::size_t layer = 0; layer < totals.layer_hits.size(); ++layer)
     page.add({{"layer", std::to_string(layer)}}, totals.layer_hits[layer]);

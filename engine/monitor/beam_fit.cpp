@@ -113,16 +113,32 @@ std::optional<BeamLine> fit_line_near(std::span<const Crossing> crossings, const
 }
 
 /// Fits again and again within a shrinking reach of the last line, for as long as that keeps over 90 % of the tracks.
+/// A stale beam spot brings more fakes than that, so unlike CMS's this fit never stops at a reach that is still wide.
 std::optional<BeamLine> fit_line(std::span<const Crossing> crossings) {
-  constexpr int kMostRounds = 30;  // the reach is then below a micrometre
+  constexpr int kMostRounds = 60;
+  constexpr double kWideReach = 4 * kNominalWidth;
   std::optional<BeamLine> line = fit_line_near(crossings, {}, INFINITY);
   double reach = 4;
-  for (int round = 0; line && round < kMostRounds; ++round, reach /= 1.5) {
+  for (int round = 0; line && round < kMostRounds; ++round) {
     const std::optional<BeamLine> next = fit_line_near(crossings, line->parameters, reach);
-    if (!next || 10 * next->tracks <= 9 * crossings.size()) break;
+    if (!next || (reach < kWideReach && 10 * next->tracks <= 9 * crossings.size())) break;
+    // While fakes still hold the line back, a smaller reach would cut off the true tracks that pull it on.
+    const auto has_settled = [&](int i) {
+      return squared(next->parameters[i] - line->parameters[i]) < next->covariance[i][i];
+    };
+    if (has_settled(0) && has_settled(1)) reach /= 1.5;
     line = next;
   }
   return line;
+}
+
+/// If the assumed beam spot is over a centimetre off, few true tracks are found. The fakes that remain scatter widely
+/// about it, and would give a line that is precise and wrong.
+bool most_tracks_come_from(const Column<4>& line, std::span<const Crossing> crossings) {
+  const auto is_near = [&](const Crossing& crossing) {
+    return squared(crossing.residual(line)) < squared(3) * (crossing.variance + squared(kNominalWidth));
+  };
+  return 3 * std::ranges::count_if(crossings, is_near) > 2 * std::ssize(crossings);
 }
 
 /// One event's part of the normal equations for (sigma_x^2, sigma_y^2).
@@ -323,7 +339,7 @@ BeamSample::BeamSample(std::span<const Track> all_tracks, std::span<const Vertex
 std::optional<BeamFit> fit_beam_spot(std::span<const std::shared_ptr<const BeamSample>> samples) {
   const std::vector<Crossing> crossings = crossings_of(samples);
   const std::optional<BeamLine> line = fit_line(crossings);
-  if (!line) return std::nullopt;
+  if (!line || !most_tracks_come_from(line->parameters, crossings)) return std::nullopt;
   BeamFit fit;
   fit.tracks = line->tracks;
   fit_length(samples, crossings, fit);

@@ -40,10 +40,12 @@ struct BeamFit {
   bool has_widths() const { return errors.sigma_x > 0; }
 };
 
+/// How many lumisections count as recent, as in CMS's online fit.
+inline constexpr std::size_t kRecentLumisections = 5;
 /// A fit needs more tracks than this.
 inline constexpr std::size_t kTooFewBeamTracks = 150;
 
-/// Gives nothing if the tracks are too few, or do not fix a line.
+/// Gives nothing if the tracks are too few, or if most do not come from one line.
 std::optional<BeamFit> fit_beam_spot(std::span<const std::shared_ptr<const BeamSample>> samples);
 
 /// The mean of fits to different events, weighted by their tracks. There must be at least one.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/phase1/cms_errors.h"
-
 namespace pixeltrack {
 namespace {
 
@@ -14,6 +12,24 @@ std::uint32_t key_of(const FedError& error) {
 
 std::array<std::uint32_t, 3> parts_of(std::uint32_t key) {
   return {key >> 16, key >> 8 & 0xFF, key & 0xFF};
+}
+
+/// Both lists are sorted by key. The same links are disabled in every event, so the next sum is usually the right one.
+void add_errors(std::span<const FedError> errors, std::vector<std::pair<std::uint32_t, std::uint64_t>>& sums) {
+  const auto known = std::ssize(sums);
+  std::ptrdiff_t next = 0;
+  for (const FedError& error : errors) {
+    const std::uint32_t key = key_of(error);
+    if (next < known && sums[next].first < key)
+      next =
+          std::lower_bound(sums.begin() + next, sums.begin() + known, std::pair(key, std::uint64_t{0})) - sums.begin();
+    if (next < known && sums[next].first == key) {
+      sums[next++].second += error.count;
+    } else {
+      sums.emplace_back(key, error.count);
+    }
+  }
+  std::inplace_merge(sums.begin(), sums.begin() + known, sums.end());
 }
 
 template <class Counts, class Sums>
@@ -83,16 +99,13 @@ void Monitor::count(const Seen& event, Lumisection& lumisection) {
   for (const Fault& fault : result.faults)
     totals_.faults[fault.fed - kFirstFed][static_cast<int>(fault.type)] += fault.count;
   for (const FedError& error : result.fed_errors) {
+    totals_.errors[error.cms_type] += error.count;
     if (error.cms_type == cms_error::kDisabledLink) {
       totals_.disabled_links[error.fed - kFirstFed] += error.count;
       totals_.faults[error.fed - kFirstFed][static_cast<int>(FaultType::kErrorWord)] -= error.count;
     }
   }
-  // These allocate, and so come after the sums that must stay consistent if memory runs out.
-  for (const FedError& error : result.fed_errors) {
-    lumisection.errors[key_of(error)] += error.count;
-    totals_.errors[error.cms_type] += error.count;
-  }
+  add_errors(result.fed_errors, lumisection.errors);
   if (event.census.module_hits.empty()) return;
   ++lumisection.module_events;
   add_each(event.census.module_hits, lumisection.module_hits);

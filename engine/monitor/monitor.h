@@ -17,7 +17,7 @@
 #include <set>
 #include <span>
 #include <string>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "engine/model/results.h"
@@ -25,6 +25,7 @@
 #include "engine/monitor/beam_fit.h"
 #include "engine/monitor/layout.h"
 #include "engine/monitor/module_states.h"
+#include "engine/phase1/cms_errors.h"
 #include "engine/runtime/census.h"
 
 namespace pixeltrack {
@@ -36,8 +37,6 @@ class Monitor {
   using Layout = std::shared_ptr<const DetectorLayout>;
   using ByFed = std::array<std::uint64_t, kMaxFeds>;  ///< by FED index
 
-  /// The recent lumisections are this many, as in CMS's online fit.
-  static constexpr std::size_t kRecentLumisections = 5;
   /// 2^18 orbits of the LHC. Events that go on bearing one number for longer count as a further lumisection.
   static constexpr std::chrono::milliseconds kLumisectionTime{23'310};
   // What is enough for one lumisection.
@@ -62,7 +61,7 @@ class Monitor {
     ByFed disabled_links = {};  ///< words of CMS's type 25
     /// Without the words for disabled links, which are a state and no fault.
     std::array<std::array<std::uint64_t, kFaultTypes>, kMaxFeds> faults = {};
-    std::map<std::uint32_t, std::uint64_t> errors;  ///< by CMS's type
+    std::array<std::uint64_t, cms_error::kOverflow + 1> errors = {};  ///< by CMS's type
     std::vector<std::uint64_t> layer_hits;
   };
 
@@ -114,7 +113,7 @@ class Monitor {
     std::uint64_t events = 0;
     ByFed words = {};
     ByFed silent_events = {};
-    std::unordered_map<std::uint32_t, std::uint64_t> errors = {};  ///< see `key_of`
+    std::vector<std::pair<std::uint32_t, std::uint64_t>> errors = {};  ///< sorted; see `key_of`
     std::array<std::uint64_t, kMaxLayers> layer_hits = {};
     std::uint64_t module_events = 0;
     std::array<std::uint64_t, kModules> module_hits = {};

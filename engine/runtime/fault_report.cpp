@@ -1,6 +1,9 @@
 #include "engine/runtime/fault_report.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -91,15 +94,20 @@ class ErrorTable {
   std::size_t used_count_ = 0;
 };
 
-constexpr std::size_t kBlockWords = 32;
-
-/// The compiler makes vector code of this.
-bool block_has_error_word(const Payload& payload, std::size_t first) {
-  constexpr std::int32_t kRocField = 31 << 21;
-  std::int32_t found = 0;
-  for (std::size_t i = 0; i < kBlockWords; ++i)
-    found |= (word_at(payload, first + i) & kRocField) >= kFirstErrorRoc << 21 ? -1 : 0;
-  return found != 0;
+/// Moves `end` back over words whose ROC field is too low for an error word. It may stop short near the payload's
+/// start.
+std::size_t back_to_error_word(const Payload& payload, std::size_t end) {
+  constexpr std::size_t kWords = 16;
+  for (; end >= kWords; end -= kWords) {
+    const auto rocs = [&](std::size_t quarter) {
+      const auto* const words = reinterpret_cast<const __m128i*>(payload.bytes + (end - kWords) * sizeof(std::int32_t));
+      return _mm_and_si128(_mm_srli_epi32(_mm_loadu_si128(words + quarter), 21), _mm_set1_epi32(31));
+    };
+    const __m128i all = _mm_packs_epi16(_mm_packs_epi32(rocs(0), rocs(1)), _mm_packs_epi32(rocs(2), rocs(3)));
+    const unsigned found = _mm_movemask_epi8(_mm_cmpgt_epi8(all, _mm_set1_epi8(kFirstErrorRoc - 1)));
+    if (found != 0) return end - kWords + std::bit_width(found);
+  }
+  return end;
 }
 
 /// Adds a FED's faulty words to `errors`, and takes those that CMSSW would not count out of `counts`.
@@ -112,22 +120,18 @@ void read_faulty_words(const Payload& payload, const ChipSlot* slots, bool as_cm
   std::uint32_t all_unmet = 0;
   for (const FaultType type : kFaultsOfWords) all_unmet += count_of(unmet, type);
   for (std::size_t end = payload.words; end > 0 && all_unmet > 0;) {
-    const std::size_t first = end - std::min(end, kBlockWords);
-    const bool only_error_words = all_unmet == count_of(unmet, FaultType::kErrorWord);
-    if (only_error_words && end >= kBlockWords && !block_has_error_word(payload, first)) end = first;
-    while (end > first && all_unmet > 0) {
-      const std::int32_t word = word_at(payload, --end);
-      if (only_error_words && word_fields(word).roc < kFirstErrorRoc) continue;
-      const std::optional<FaultType> fault = fault_of_dropped_word(word, slots);
-      if (!fault || count_of(unmet, *fault) == 0) continue;
-      --count_of(unmet, *fault);
-      --all_unmet;
-      const std::uint32_t type = cms_type_of(*fault, word);
-      if (as_cmssw && !counts_in_cmssw(payload, end, word, type, slots)) {
-        --count_of(counts, *fault);
-      } else {
-        errors.add(word_fields(word).link, type, 1);
-      }
+    if (all_unmet == count_of(unmet, FaultType::kErrorWord)) end = back_to_error_word(payload, end);
+    if (end == 0) break;
+    const std::int32_t word = word_at(payload, --end);
+    const std::optional<FaultType> fault = fault_of_dropped_word(word, slots);
+    if (!fault || count_of(unmet, *fault) == 0) continue;
+    --count_of(unmet, *fault);
+    --all_unmet;
+    const std::uint32_t type = cms_type_of(*fault, word);
+    if (as_cmssw && !counts_in_cmssw(payload, end, word, type, slots)) {
+      --count_of(counts, *fault);
+    } else {
+      errors.add(word_fields(word).link, type, 1);
     }
   }
 }

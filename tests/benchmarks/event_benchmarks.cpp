@@ -1,12 +1,19 @@
 // Benchmarks of the time that an event takes in each stage, and to encode and decode its request and its reply.
+#include <algorithm>
+#include <cstring>
+#include <ctime>
+
 #include "backends/registry.h"
 #include "data/nominal_detector.h"
+#include "data/raw_encoder.h"
 #include "data/simulator.h"
+#include "engine/monitor/monitor.h"
 #include "pixeltrack/error.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 #include "proto/messages.h"
 #include "proto/wire.h"
 #include "server/codec.h"
+#include "server/detector_metrics.h"
 #include "tests/benchmarks/definitions.h"
 #include "tests/service/whole_messages.h"
 
@@ -79,6 +86,73 @@ void stages(benchmark::State& state, const std::string& backend) {
   }
 }
 
+double thread_seconds() {
+  timespec now = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+/// Every FED reports a disabled link, amid its words.
+RawEvent with_disabled_links(const RawEvent& sound) {
+  RawEvent event;
+  for (const Fragment& fragment : sound.fragments()) {
+    std::vector<std::uint32_t> words(fragment.bytes.size() / 4 - 4);
+    std::memcpy(words.data(), &fragment.bytes[8], 4 * words.size());
+    words.insert(words.begin() + std::ssize(words) / 2, sim::payload_word(1, 25, 0, 0));
+    event.add(fragment.fed, sim::make_fragment(fragment.fed, words));
+  }
+  return event;
+}
+
+/// Each round reconstructs the sample in four ways, one after another. The counters are the medians of their ratios.
+void monitoring(benchmark::State& state, const std::string& /*backend*/) {
+  Settings settings;
+  settings.runtime.backend = "cpu";
+  const std::unique_ptr<Backend> backend = make_backend(conditions(), settings);
+  const std::unique_ptr<Worker> worker = backend->make_worker();
+  const Monitor::Layout layout = std::make_shared<DetectorLayout>(make_layout(conditions(), {}));
+  // Each way has its own copy of the events, or the later ones would find them in the cache.
+  const std::vector<RawEvent> first = sample();
+  const std::vector<RawEvent> later = sample();
+  std::vector<RawEvent> faulty(sample().size());
+  std::ranges::transform(sample(), faulty.begin(), with_disabled_links);
+  Result result;
+  Census census;
+  const auto seconds_for = [&](const std::vector<RawEvent>& events, Monitor* monitor, std::uint32_t lumisection) {
+    const double start = thread_seconds();
+    for (const RawEvent& raw : events) {
+      const Event event = {.fragments = raw.fragments()};
+      census.wants_module_hits = monitor != nullptr && monitor->wants_module_hits();
+      const Work work = {.event = &event, .result = &result, .census = monitor != nullptr ? &census : nullptr};
+      worker->reconstruct({&work, 1});
+      if (monitor != nullptr) monitor->record({layout, {1, lumisection}, result, result.tracks, census}, {});
+    }
+    return thread_seconds() - start;
+  };
+
+  Monitor sampling;
+  Monitor full;
+  for (Monitor* monitor : {&sampling, &full}) monitor->expect({&layout, 1});
+  for (std::uint64_t i = 0; i < Monitor::kModuleEvents; i += sample().size()) seconds_for(sample(), &full, 1);
+  std::map<std::string, std::vector<double>> ratios;
+  std::uint32_t rounds = 0;
+  for ([[maybe_unused]] auto round : state) {
+    const double plain = seconds_for(sample(), nullptr, 0);
+    ratios["first_events"].push_back(seconds_for(first, &sampling, rounds++ / 7) / plain);
+    ratios["later_events"].push_back(seconds_for(later, &full, 1) / plain);
+    ratios["disabled_links"].push_back(seconds_for(faulty, &full, 1) / plain);
+  }
+  for (auto& [name, all] : ratios) {
+    std::ranges::sort(all);
+    state.counters[name + "_percent"] = 100 * (all[all.size() / 2] - 1);
+  }
+  for (const char* counter : {"page_with_fit_ms", "page_ms"}) {
+    const double start = thread_seconds();
+    detector_metrics_page(sampling);
+    state.counters[counter] = 1e3 * (thread_seconds() - start);
+  }
+}
+
 void write_request(benchmark::State& state, const std::string& /*backend*/) {
   const Event event = {.fragments = sample().front().fragments()};
   v1::ReconstructRequest request;
@@ -135,6 +209,7 @@ std::vector<Definition> event_benchmarks() {
       {"empty_event", Scope::kBackends, "an event without data: the cost of passing through every stage", empty_event},
       {"batch", Scope::kBackends, "eight simulated events at pile-up 50, on one worker", batch},
       {"stages", Scope::kBackends, "the same, with a counter of µs per event for each stage or kernel", stages},
+      {"monitoring", Scope::kHost, "what watching the detector adds to those events on `cpu`, in counters", monitoring},
       {"write_request", Scope::kHost, "from one of those events to the bytes of its request", write_request},
       {"read_request", Scope::kHost, "from those bytes, in pieces of 16 KiB, to the event, by the server's codec",
        read_request},

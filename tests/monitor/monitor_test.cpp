@@ -111,7 +111,7 @@ TEST(BeamFit, TakesOnlyGoodStiffTracksOfFourHits) {
   EXPECT_EQ(sample_of(result)->vertex_z.size(), result.vertices.size() - 1);
 }
 
-TEST(BeamFit, GivesNothingForTooFewTracksOrOneDirectionAndNoWidthsForOneEvent) {
+TEST(BeamFit, GivesNothingForTooFewTracksOneDirectionOrFakesAndNoWidthsForOneEvent) {
   std::mt19937 random(1);
   const Result whole = toy_result(kTiltedBeam, random);
   EXPECT_FALSE(fit_beam_spot({}));
@@ -121,6 +121,10 @@ TEST(BeamFit, GivesNothingForTooFewTracksOrOneDirectionAndNoWidthsForOneEvent) {
   Result parallel = whole;
   for (Track& track : parallel.tracks) track.phi = 1;
   EXPECT_FALSE(fit_beam_spot(Samples{sample_of(parallel)}));
+
+  Result fakes = whole;
+  for (Track& track : fakes.tracks) track.tip = std::normal_distribution(0.F, 0.1F)(random);
+  EXPECT_FALSE(fit_beam_spot(Samples{sample_of(fakes)}));
 
   Result unjoined = whole;
   unjoined.vertices.clear();
@@ -159,6 +163,20 @@ void expect_offsets_found(const Conditions& conditions, std::span<const RawEvent
 TEST(BeamFit, FindsAStaleBeamSpotInTheReferenceEvents) {
   PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
   expect_offsets_found(read_conditions(reference_data() / "ttbar"), read_events(reference_data() / "ttbar"));
+}
+
+TEST(BeamFit, IsRightOrAbsentHoweverStaleTheBeamSpotOfTheReferenceEvents) {
+  PIXELTRACK_SKIP_WITHOUT_REFERENCE_DATA();
+  const Engine reconstruct(read_conditions(reference_data() / "ttbar"));
+  const std::vector<RawEvent> events = read_events(reference_data() / "ttbar");
+  for (const float offset : {0.4F, 0.8F, 1.F, 1.1F, 1.2F, 1.5F, 2.F}) {
+    Samples samples;
+    for (const RawEvent& event : events)
+      samples.push_back(sample_of(reconstruct(Event{event.fragments(), BeamSpot{-offset, offset / 2, 0}})));
+    const std::optional<BeamFit> fit = fit_beam_spot(samples);
+    EXPECT_TRUE(fit || offset > 1) << offset;
+    EXPECT_NEAR(fit.value_or(BeamFit()).spot.x, 0, 0.05 * offset);
+  }
 }
 
 TEST(BeamFit, FindsAStaleBeamSpotInSimulatedEvents) {
@@ -252,6 +270,21 @@ TEST_F(Monitoring, ADisabledLinkIsNoFault) {
   EXPECT_EQ(totals.layer_hits[9], 8);
   using Errors = decltype(Monitor::Recent::errors);
   EXPECT_EQ(monitor.recent().errors, (Errors{{{1201, 7, 25}, 4}, {{1201, 7, 29}, 6}}));
+}
+
+TEST_F(Monitoring, ErrorsAddUpInWhateverOrderTheyFirstCome) {
+  std::mt19937 random(1);
+  decltype(Monitor::Recent::errors) expected;
+  for (int event = 0; event < 50; ++event) {
+    Result result;
+    for (std::uint32_t link = 0; link < 64; ++link) {
+      if (random() % 8 != 0) continue;
+      result.fed_errors.push_back({1200 + link / 32, link, 29, link + 1});
+      expected[{1200 + link / 32, link, 29}] += link + 1;
+    }
+    record({1, 1}, result);
+  }
+  EXPECT_EQ(monitor.recent().errors, expected);
 }
 
 TEST_F(Monitoring, TheWindowHasTheLastFiveLumisectionsOfTheNewestRun) {
