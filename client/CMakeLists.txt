@@ -7,7 +7,7 @@ add_compile_options(${PIXELTRACK_NOT_FUZZED})
 pixeltrack_library(sender
   SOURCES access.cpp agreement.cpp client.cpp ending.cpp farm.cpp inquiry.cpp sender.cpp shared_memory.cpp stream.cpp
           targets.cpp
-  USES pixeltrack_api pixeltrack_formats OpenSSL::Crypto)
+  USES pixeltrack_api pixeltrack_formats pixeltrack_monitoring_api OpenSSL::Crypto)
 target_include_directories(pixeltrack_sender PUBLIC include)
 
 add_library(pixeltrack_client_shared SHARED $<TARGET_OBJECTS:pixeltrack_sender> $<TARGET_OBJECTS:pixeltrack_event_readers>)
@@ -24,8 +24,8 @@ set_target_properties(pixeltrack_client_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 pixeltrack_library(client
-  SOURCES commands.cpp event_source.cpp latencies.cpp replay.cpp
-  USES pixeltrack_hit_files pixeltrack_sender nlohmann_json::nlohmann_json)
+  SOURCES commands.cpp event_source.cpp latencies.cpp monitor_commands.cpp replay.cpp
+  USES pixeltrack_hit_files pixeltrack_monitor_fits pixeltrack_sender nlohmann_json::nlohmann_json)
 
 pixeltrack_program(client SOURCES main.cpp USES pixeltrack_client pixeltrack_program)
 

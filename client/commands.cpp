@@ -1,7 +1,6 @@
 #include "client/commands.h"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cstdio>
@@ -9,6 +8,7 @@
 
 #include "client/agreement.h"
 #include "client/inquiry.h"
+#include "client/printing.h"
 #include "client/targets.h"
 #include "engine/model/results.h"
 #include "engine/system/progress_bar.h"
@@ -16,18 +16,7 @@
 namespace pixeltrack::client {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::uint64_t kMaxListedEvents = 20;
-
-void complain(const std::string& message) {
-  fmt::print(stderr, "pixeltrack-client: {}\n", message);
-}
-
-void print_json(const Json& value) {
-  // A file's name need not be UTF-8.
-  fmt::print("{}\n", value.dump(2, ' ', false, Json::error_handler_t::replace));
-}
 
 ReplaySummary replay_with_progress(Client::Options servers, const ReplayOptions& options) {
   ProgressBar bar;
@@ -85,6 +74,8 @@ void print_figures(const ReplaySummary& summary) {
   }
   if (summary.resent > 0) fmt::print("Resent {} events\n", summary.resent);
   if (summary.unsent > 0) fmt::print("Fell behind the rate: {} events were not sent in time\n", summary.unsent);
+  if (!summary.silent_feds.empty())
+    fmt::print("FEDs that were silent in some event: {}\n", fmt::join(summary.silent_feds, ", "));
   fmt::print("Found {} tracks and {} vertices; faults in the raw data: {}\n", summary.tracks, summary.vertices,
              summary.faults);
   fmt::print(
@@ -103,6 +94,7 @@ Json to_json(const ReplaySummary& summary, bool validation, const std::vector<st
                {"tracks", summary.tracks},
                {"vertices", summary.vertices},
                {"faults", summary.faults},
+               {"silent_feds", summary.silent_feds},
                {"seconds", summary.time.count()},
                {"events_per_second", events_per_second(summary)},
                {"latency_ms", nullptr},

@@ -6,15 +6,14 @@
 
 #include "client/access.h"
 #include "client/ending.h"
+#include "pixeltrack/v1/monitoring.grpc.pb.h"
 #include "pixeltrack/v1/reconstruction.grpc.pb.h"
 #include "proto/messages.h"
 
 namespace pixeltrack::client {
 namespace {
 
-using Stub = v1::Reconstruction::Stub;
-
-template <class Request, class Reply>
+template <class Stub, class Request, class Reply>
 std::vector<Answer<Reply>> ask(const Client::Options& options,
                                grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
                                const Request& request = {}) {
@@ -46,11 +45,19 @@ std::vector<Answer<Reply>> ask(const Client::Options& options,
 }  // namespace
 
 std::vector<Answer<v1::GetInfoReply>> ask_for_info(const Client::Options& options) {
-  return ask(options, &Stub::GetInfo);
+  return ask(options, &v1::Reconstruction::Stub::GetInfo);
 }
 
 std::vector<Answer<v1::GetStatusReply>> ask_for_status(const Client::Options& options) {
-  return ask(options, &Stub::GetStatus);
+  return ask(options, &v1::Reconstruction::Stub::GetStatus);
+}
+
+std::vector<Answer<v1::GetDetectorReply>> ask_for_detector(const Client::Options& options) {
+  return ask(options, &v1::Monitoring::Stub::GetDetector);
+}
+
+std::vector<Answer<v1::GetBeamSpotReply>> ask_for_beam_spot(const Client::Options& options) {
+  return ask(options, &v1::Monitoring::Stub::GetBeamSpot);
 }
 
 std::vector<Answer<v1::GetFedsReply>> ask_for_feds(const Client::Options& options, const Client::Request& request) {
@@ -60,7 +67,7 @@ std::vector<Answer<v1::GetFedsReply>> ask_for_feds(const Client::Options& option
   query.set_preset(request.preset);
   if (request.event.beam_spot) encode(*request.event.beam_spot, *query.mutable_beam_spot());
   for (const Region& region : request.event.regions) encode(region, *query.add_regions());
-  return ask(options, &Stub::GetFeds, query);
+  return ask(options, &v1::Reconstruction::Stub::GetFeds, query);
 }
 
 }  // namespace pixeltrack::client

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pixeltrack/client.h"
+#include "pixeltrack/v1/monitoring.pb.h"
 #include "pixeltrack/v1/reconstruction.pb.h"
 
 namespace pixeltrack::client {
@@ -21,6 +22,8 @@ struct Answer {
 /// `Error` if an option is unusable.
 std::vector<Answer<v1::GetInfoReply>> ask_for_info(const Client::Options& options);
 std::vector<Answer<v1::GetStatusReply>> ask_for_status(const Client::Options& options);
+std::vector<Answer<v1::GetDetectorReply>> ask_for_detector(const Client::Options& options);
+std::vector<Answer<v1::GetBeamSpotReply>> ask_for_beam_spot(const Client::Options& options);
 std::vector<Answer<v1::GetFedsReply>> ask_for_feds(const Client::Options& options, const Client::Request& request);
 
 }  // namespace pixeltrack::client

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/commands.h"
+#include "client/monitor_commands.h"
 #include "client/targets.h"
 #include "engine/settings/program.h"
 #include "engine/system/memory_cap.h"
@@ -17,6 +18,7 @@ struct Flags {
   ReplayOptions replay;
   bool json = false;
   bool settings = false;
+  std::filesystem::path beam_spot_file;
 };
 
 std::string check_servers(const std::string& text) {
@@ -95,7 +97,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   app.footer(
       "Examples:\n  pixeltrack-client replay --server 127.0.0.1:50051 --data sample --events 1000 --output results\n"
       "  pixeltrack-client replay --server a:50051,b:50051 --data sample --rate 500 --duration 60 --json\n"
-      "  pixeltrack-client status --server a:50051,b:50051");
+      "  pixeltrack-client status --server a:50051,b:50051\n"
+      "  pixeltrack-client beam-spot --server a:50051,b:50051 --output beamspot.bin");
   app.require_subcommand(1);
 
   CLI::App& replay = add_command(app, "replay", "Send the events of a data set to the servers", flags.servers);
@@ -124,12 +127,22 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   add_command(app, "info", "Describe each server", flags.servers)
       .add_flag("--settings", flags.settings, "Print its settings instead, as a settings file");
 
+  CLI::App& detector =
+      add_command(app, "detector", "Name the silent FEDs, the dead and noisy modules, and the errors", flags.servers);
+  detector.add_flag("--json", flags.json, "Print JSON, with every FED and module");
+
+  CLI::App& beam_spot = add_command(app, "beam-spot", "Combine the servers' fits of the beam spot", flags.servers);
+  beam_spot.add_option("--output", flags.beam_spot_file, "Write the fit as a beamspot.bin")->type_name("FILE");
+  beam_spot.add_flag("--json", flags.json, "Print JSON");
+
   return pixeltrack::run_program(app, argc, argv, [&] {
     pixeltrack::exit_if_memory_is_used_up(pixeltrack::threads_of_grpc());
     const auto inputs =
         replay.count("--data") + replay.count("--hits") + replay.count("--trackml") + replay.count("--frd");
     if (replay.parsed() && inputs == 0) throw CLI::RequiredError("--frd, --trackml, --hits or --data");
     if (replay.parsed()) return run_replay(flags.servers, flags.replay, flags.json);
+    if (detector.parsed()) return run_detector(flags.servers, flags.json);
+    if (beam_spot.parsed()) return run_beam_spot(flags.servers, flags.beam_spot_file, flags.json);
     return status.parsed() ? run_status(flags.servers, flags.json) : run_info(flags.servers, flags.settings);
   });
 }

@@ -220,6 +220,7 @@ class Replay {
       summary_.tracks += result.counts.tracks;
       summary_.vertices += result.counts.vertices;
       summary_.faults += result.counts.errors;
+      summary_.silent_feds.insert(result.silent_feds.begin(), result.silent_feds.end());
       validate(sent, result);
     } else {
       observer_.trouble(describe_event(sent.number, sent.own_name),

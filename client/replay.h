@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -50,6 +51,7 @@ struct ReplaySummary {
   std::uint64_t tracks = 0;
   std::uint64_t vertices = 0;
   std::uint64_t faults = 0;
+  std::set<std::uint32_t> silent_feds;  ///< in any of the results
   std::map<Status, std::uint64_t> by_status;
   std::map<std::string, std::uint64_t> by_server;
   std::map<std::pair<std::string, std::string>, std::uint64_t> by_conditions;  ///< name and hash

@@ -131,7 +131,7 @@ groups:
         annotations:
           summary: 'The beam is {{ $value | printf "%.4f" }} cm from the beam spot in use, in {{ $labels.axis }}.'
 
-      # Some millimetres off, only fake triplets are left, and nothing can be fitted.
+      # With a beam spot that is over a centimetre off, most tracks are fakes, and nothing can be fitted.
       - alert: PixeltrackBeamLost
         expr: |
           max by (job) (pixeltrack_beam_spot_tracks and rate(pixeltrack_tracks_total[2m]) > 0) == 0
