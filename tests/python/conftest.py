@@ -1,5 +1,8 @@
 """Fixtures for all tests. They use the installed package, and the programs in $PIXELTRACK_BIN or build/bin."""
 
+import signal
+import threading
+
 import pixeltrack
 import pytest
 
@@ -43,6 +46,14 @@ def client(server):
 def triton(server):
     with InferenceServerClient(server.address) as client:
         yield client
+
+
+@pytest.fixture
+def ctrl_c():
+    """A function that interrupts this process, even if that was started in the background and so ignores SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,8 @@ import dataclasses
 import gc
 import itertools
 import math
-import os
 import pickle
 import re
-import signal
 import sys
 import textwrap
 import threading
@@ -295,13 +293,13 @@ def test_threads_may_share_it(engine, events):
     assert_equal(streams, streams[:2] * 4)
 
 
-def test_ctrl_c_ends_the_wait_and_cancels_the_events_in_flight(sample, events):
+def test_ctrl_c_ends_the_wait_and_cancels_the_events_in_flight(sample, events, ctrl_c):
     """The signal comes from a Python thread, which can run only if the waiting thread has let the GIL go."""
     slow = Reconstructor(sample, backend="checked")
     backlog = slow.stream(itertools.repeat(events[0], 20_000), in_flight=20_001)  # many minutes of work
     next(backlog)
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, ctrl_c).start()
         for _ in backlog:
             pass
     backlog.close()

@@ -1,8 +1,6 @@
 """The simulator in Python, against pixeltrack-sim."""
 
 import gc
-import os
-import signal
 import threading
 import time
 
@@ -79,12 +77,12 @@ def test_another_detector_gives_hits(tmp_path, detector):
     assert pixeltrack.measure(results, truth).figures["efficiency"].value > 80
 
 
-def test_ctrl_c_stops_the_writing(tmp_path):
+def test_ctrl_c_stops_the_writing(tmp_path, ctrl_c):
     def interrupt():
         deadline = time.monotonic() + PATIENCE
         while not (tmp_path / "raw.bin").exists() and time.monotonic() < deadline:
             time.sleep(0.01)
-        os.kill(os.getpid(), signal.SIGINT)
+        ctrl_c()
 
     simulator = Simulator(muons=1)
     threading.Thread(target=interrupt).start()
