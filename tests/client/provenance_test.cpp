@@ -60,11 +60,14 @@ TEST(Agreement, StatusAndReplayWarnOfAnotherPresetOrAMovedBoundary) {
   EXPECT_EQ(status(alike), "");
   EXPECT_THAT(status(other), ContainsRegex("differ in the conditions `early`: .* up to run 7, but .* up to run 8\\."));
   EXPECT_THAT(status(other), HasSubstr("differ in the preset `pixeltrack`: " + first.address() + " has the hash "));
-  const Outcome replay =
-      run(replay_command(first.address() + "," + other.address(), sample.path(), {"--events", "50", "--rate", "25"}));
-  EXPECT_EQ(replay.status, 0);
-  EXPECT_THAT(replay.err, HasSubstr("differ in the conditions `late`"));
-  EXPECT_EQ(std::ranges::count(replay.err, '\n'), 3) << replay.err;
+  Process replay(
+      replay_command(first.address() + "," + other.address(), sample.path(), {"--duration", "60", "--rate", "50"}));
+  wait_until("the replay warns", [&] { return std::ranges::count(replay.err(), '\n') >= 3; });
+  wait_until("both have answered often",
+             [&] { return std::min(first.metric(events_series("ok")), other.metric(events_series("ok"))) > 5; });
+  EXPECT_TRUE(replay.running());
+  EXPECT_THAT(replay.err(), HasSubstr("differ in the conditions `late`"));
+  EXPECT_EQ(std::ranges::count(replay.err(), '\n'), 3) << replay.err();
 }
 
 TEST(Agreement, TheLibraryNoticesAServerThatChangesDuringAStream) {

@@ -37,7 +37,8 @@ def read_frd(
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         with file_errors(path, "read"), open(path, "rb") as file:
             for (run, lumisection, number, checksum), payload in _FrdFile(file, os.fspath(path)).records():
-                fragments, cause = [], None
+                fragments: list[tuple[int, bytes]] = []
+                cause = None
                 try:
                     if (found := crc32c(payload)) != checksum:
                         raise ValueError(f"its checksum is {found:#010x}, but its header says {checksum:#010x}")
