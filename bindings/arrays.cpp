@@ -26,7 +26,7 @@ nb::handle dtype_of(char kind, std::size_t entry_bytes) {
 std::shared_ptr<void> Block::take(std::size_t bytes) {
   const std::size_t start = std::exchange(used_, used_ + room_for(bytes));
   if (used_ > room_) throw std::bad_alloc();
-  return {words_, words_.get() + start / sizeof(Word)};
+  return {words_, reinterpret_cast<std::byte*>(words_.get()) + start};
 }
 
 Array::Array(const Shape& shape, char kind, std::size_t entry_bytes, Block* block)

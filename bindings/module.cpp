@@ -79,6 +79,16 @@ std::vector<std::uint32_t> feds_for(const PresetOnEngine& preset, nb::handle eve
   return setup->region_map->feds_for(regions_of(event), beam_spot_of(event));
 }
 
+/// A message may hold a path, which need not be UTF-8.
+void translate_error(const std::exception_ptr& thrown, void* python_type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+    if (message.is_valid()) PyErr_SetObject(static_cast<PyObject*>(python_type), message.ptr());
+  }
+}
+
 void bind_products(nb::module_& module) {
   nb::enum_<Grade> grades(module, "Grade");
   for (std::size_t i = 0; i < kGradeNames.size(); ++i) {
@@ -139,6 +149,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = PIXELTRACK_VERSION;
   const nb::exception<pixeltrack::Error> error(module, "Error");
+  nb::register_exception_translator(&translate_error, error.ptr());
   Array::bind(module);
   bind_hit_files(module);
   bind_products(module);

@@ -225,6 +225,9 @@ def test_a_change_keeps_the_pairs_and_layers_of_another_detector():
         ({"backend": "abacus"}, Error, "abacus"),
         ({"config": "absent.toml"}, Error, "absent.toml"),
         ({"data": "absent"}, Error, "absent"),
+        ({"data": "caf\udce9"}, Error, "caf\udce9/"),
+        ({"data": ""}, ValueError, "is empty"),
+        ({"preset": "config/clean.toml"}, ValueError, "A file goes to `config`"),
         ({"data": None}, Error, "there are no conditions"),
     ],
 )

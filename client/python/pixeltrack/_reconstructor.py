@@ -49,6 +49,8 @@ class Reconstructor:
         backend: str | None = None,
         threads: int | None = None,
     ) -> None:
+        if "" in (os.fspath(path) for path in (data, config) if path is not None):
+            raise ValueError("the path of the data or of the config is empty.")
         changes = dict(settings or {})
         if backend is not None:
             changes["runtime.backend"] = backend
@@ -114,6 +116,8 @@ class Reconstructor:
         return run_through(_InProcess(self._engine, preset, options, in_flight or self._window), events)
 
     def _choose(self, preset: str) -> Any:
+        if str(preset).endswith(".toml") or not isinstance(preset, str):
+            raise ValueError(f"the preset is {preset!r}, but must be a name such as 'clean'. A file goes to `config`.")
         with engine_errors(ValueError):
             return self._offered.choose(preset, self._changes)
 
