@@ -40,47 +40,73 @@ void add_timeout(CLI::App& command, const char* flag, Client::Seconds& timeout, 
 CLI::App& add_command(CLI::App& app, const char* name, const char* description, Client::Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
   command
-      .add_option("--server", options.servers,
-                  "The servers, by address, name or unix:PATH (default: " + options.servers + ")")
+      .add_option(
+          "--server", options.servers,
+          "The servers' addresses, with commas between them; unix:PATH is a socket (default: " + options.servers + ")")
       ->type_name("HOST:PORT,...")
       ->check(CLI::Validator(check_servers, ""));
   add_timeout(command, "--timeout", options.reply_timeout, "Give up on a server that owes a reply this long");
   command.add_flag("--tls", options.tls, "Use TLS; the other --tls flags imply it");
-  command.add_option("--tls-ca", options.tls_ca, "Authorities to trust (default: the system's)")->type_name("FILE");
-  CLI::Option* certificate = command.add_option("--tls-cert", options.tls_cert, "Certificate, for mutual TLS");
+  command
+      .add_option("--tls-ca", options.tls_ca,
+                  "The authorities that sign the servers' certificates (default: the system's)")
+      ->type_name("FILE");
+  CLI::Option* certificate =
+      command.add_option("--tls-cert", options.tls_cert, "This client's certificate, for servers that ask for one");
   CLI::Option* key = command.add_option("--tls-key", options.tls_key, "Its key");
   certificate->type_name("FILE")->needs(key);
   key->type_name("FILE")->needs(certificate);
-  command.add_option("--tls-server-name", options.tls_server_name, "Name in the servers' certificates (default: HOST)")
+  command
+      .add_option("--tls-server-name", options.tls_server_name,
+                  "The name that the servers' certificates must have (default: HOST)")
       ->type_name("NAME");
-  command.add_option("--token-file", options.token_file, "File with the bearer token")->type_name("FILE");
+  command.add_option("--token-file", options.token_file, "A file with the token, for servers that ask for one")
+      ->type_name("FILE");
+  group_flags(
+      command, "Servers and access",
+      {"--server", "--timeout", "--tls", "--tls-ca", "--tls-cert", "--tls-key", "--tls-server-name", "--token-file"});
   return command;
 }
 
 void add_load_flags(CLI::App& command, Client::Options& servers, ReplayOptions& options) {
-  command.add_option("--events", options.events, "Events to send, cycling through the file (default: each once)")
+  command
+      .add_option("--events", options.events,
+                  "Events to send, going round the file if it has fewer (default: each once)")
       ->type_name("N")
       ->transform(whole_number(1, 1'000'000'000'000'000));
-  command.add_option("--duration", options.duration, "Cycle through the file, and stop sending after this long")
+  command.add_option("--duration", options.duration, "Go round the file, and stop sending after this long")
       ->type_name("SECONDS")
       ->check(number_between(0.001, 1e8));
-  command.add_option("--rate", options.rate, "Send on a schedule, and count latency from it (default: at full speed)")
+  command
+      .add_option("--rate", options.rate,
+                  "Send at this rate, and count each event's latency from when it was due (default: at full speed)")
       ->type_name("EVENTS/S")
       ->check(number_between(0.001, 1e9));
-  command.add_option("--in-flight", servers.window, "Events awaiting a reply (default: what the servers take)")
+  command
+      .add_option("--in-flight", servers.window,
+                  "The most events that may await their replies (default: as many as the servers take)")
       ->type_name("N")
       ->transform(whole_number(1, 1'000'000));
-  command.add_option("--streams", servers.streams, "Streams to each address (default: 1)")
+  command
+      .add_option("--streams", servers.streams,
+                  "Connections to each address; behind a proxy, give at least one for each server (default: 1)")
       ->type_name("N")
       ->transform(whole_number(1, 1024));
   add_timeout(command, "--outage-timeout", servers.outage_timeout, "Give up after this long without any server");
+  group_flags(command, "Amount of work", {"--events", "--duration", "--rate", "--in-flight"});
+  group_flags(command, "Servers and access", {"--streams", "--outage-timeout"});
 }
 
 void add_event_flags(CLI::App& command, Client::Request& request) {
   add_run_flags(command, request.run, request.lumisection);
-  command.add_option("--preset", request.preset, "One of the server's presets (default: its first)")->type_name("NAME");
+  command
+      .add_option("--preset", request.preset,
+                  "The cuts and methods: one of the presets that `info` lists (default: the first)")
+      ->type_name("NAME");
   const auto set_budget = [&request](double seconds) { request.time_budget = Client::Seconds(seconds); };
-  command.add_option_function<double>("--time-budget", set_budget, "An event expires if it has no result by then")
+  command
+      .add_option_function<double>("--time-budget", set_budget,
+                                   "Give up on an event that has no result after this long (default: no limit)")
       ->type_name("SECONDS")
       ->check(number_between(1e-6, 1e6));
   add_beam_spot_flag(command, request.event.beam_spot);
@@ -92,7 +118,8 @@ void add_event_flags(CLI::App& command, Client::Request& request) {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a mistake in the flags' definitions throws
   using namespace pixeltrack::client;
   Flags flags;
-  CLI::App app("Talks to pixeltrack servers.", "pixeltrack-client");
+  CLI::App app("Sends events to pixeltrack servers, and asks how they and the detector are doing.",
+               "pixeltrack-client");
   // The commands inherit the footer.
   app.footer(
       "Examples:\n  pixeltrack-client replay --server 127.0.0.1:50051 --data sample --events 1000 --output results\n"
@@ -102,29 +129,36 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   app.require_subcommand(1);
 
   CLI::App& replay = add_command(app, "replay", "Send the events of a data set to the servers", flags.servers);
-  replay.add_option("--data", flags.replay.data, "Folder with raw.bin")->type_name("DIR");
+  replay.add_option("--data", flags.replay.data, "A data set, such as pixeltrack-sim writes")->type_name("DIR");
   add_load_flags(replay, flags.servers, flags.replay);
   add_event_flags(replay, flags.replay.request);
   replay.add_option("--output", flags.replay.output, "Write the result tables to this folder")->type_name("DIR");
-  replay.add_flag("--validation", flags.replay.validation, "Check the results against the count files of the data set")
+  replay
+      .add_flag("--validation", flags.replay.validation,
+                "Check each result against the counts that the data set expects")
       ->needs("--data");
   pixeltrack::add_region_flag(replay, flags.replay.regions)->excludes("--validation");
   // The file's positions are already measured from a beam spot, and the count files are about raw data.
-  replay.add_option("--hits", flags.replay.hits, "A hits.csv to send in place of the raw data")
+  replay.add_option("--hits", flags.replay.hits, "Take the events from a hits.csv, such as --output writes")
       ->type_name("FILE")
       ->excludes("--beam-spot", "--validation");
-  auto* trackml = replay.add_option("--trackml", flags.replay.trackml, "A folder of TrackML events to send instead");
+  auto* trackml =
+      replay.add_option("--trackml", flags.replay.trackml, "Take the events from a folder of the TrackML challenge");
   trackml->type_name("DIR")->excludes("--hits", "--validation");
   pixeltrack::add_frd_flag(replay, flags.replay.frd)->excludes("--hits", "--trackml");
   replay.add_option("--submission", flags.replay.submission, "Write the tracks in the TrackML challenge's format")
       ->type_name("FILE")
       ->needs(trackml);
   replay.add_flag("--json", flags.json, "Print the summary as JSON");
+  pixeltrack::group_flags(replay, "Input", {"--data", "--frd", "--hits", "--trackml"});
+  pixeltrack::group_flags(replay, "Each event",
+                          {"--run", "--lumisection", "--preset", "--time-budget", "--beam-spot", "--region"});
+  pixeltrack::group_flags(replay, "Output and checks", {"--output", "--validation", "--submission", "--json"});
 
   CLI::App& status = add_command(app, "status", "Say how each server is doing; exit 0 if all are ready", flags.servers);
   status.add_flag("--json", flags.json, "Print JSON");
 
-  add_command(app, "info", "Describe each server", flags.servers)
+  add_command(app, "info", "Give each server's version, back end, limits and presets", flags.servers)
       .add_flag("--settings", flags.settings, "Print its settings instead, as a settings file");
 
   CLI::App& detector =
