@@ -24,7 +24,7 @@ using conditions_layout::kDetectorFile;
 
 std::filesystem::path detector_file(const Options& options) {
   const std::filesystem::path named = options.detector;
-  const std::filesystem::path file = std::filesystem::is_directory(named) ? named / kDetectorFile : named;
+  std::filesystem::path file = std::filesystem::is_directory(named) ? named / kDetectorFile : named;
   if (std::filesystem::exists(file)) return file;
   return find_shipped(fmt::format("detectors/{}/{}", options.detector, kDetectorFile)).value_or(file);
 }
