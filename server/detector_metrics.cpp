@@ -78,7 +78,8 @@ void add_beam(const Monitor::Beam& beam, DetectorPage& page) {
   page.start_gauge("pixeltrack_beam_spot_tracks", "Tracks in the fit of the beam spot; 0 if there is no fit.");
   page.add({}, beam.fit ? beam.fit->tracks : 0);
   if (!beam.fit) return;
-  const auto by_axis = [&](const char* metric, const char* help, std::vector<std::pair<const char*, float>> values) {
+  const auto by_axis = [&](const char* metric, const char* help,
+                           std::initializer_list<std::pair<const char*, float>> values) {
     page.start_gauge(metric, help);
     for (const auto& [axis, value] : values) page.add({{"axis", axis}}, value);
   };

@@ -112,8 +112,8 @@ void monitoring(benchmark::State& state, const std::string& /*backend*/) {
   const std::unique_ptr<Worker> worker = backend->make_worker();
   const Monitor::Layout layout = std::make_shared<DetectorLayout>(make_layout(conditions(), {}));
   // Each way has its own copy of the events, or the later ones would find them in the cache.
-  const std::vector<RawEvent> first = sample();
-  const std::vector<RawEvent> later = sample();
+  const std::vector<RawEvent> first(sample().begin(), sample().end());
+  const std::vector<RawEvent> later(sample().begin(), sample().end());
   std::vector<RawEvent> faulty(sample().size());
   std::ranges::transform(sample(), faulty.begin(), with_disabled_links);
   Result result;

@@ -83,6 +83,17 @@ def test_pixels_add_up_to_their_hits(client, events):
     np.testing.assert_array_equal(np.bincount(result.pixels.hit[used], result.pixels.charge[used]), result.hits.charge)
 
 
+def test_silent_feds_and_errors_are_named(client, events):
+    timeout = 7 << 26 | 29 << 21
+    fragment = np.array([0x5 << 60 | 1200 << 8, timeout, 0xA << 60 | 3 << 32], "<u8").tobytes()
+    result = client.reconstruct(Event([(1200, fragment)]))
+    assert [1200, *result.silent_feds] == sorted(fed for fed, _ in events[0].fragments)
+    errors = result.fed_errors
+    assert (*errors.fed, *errors.link, *errors.cms_type, *errors.count) == (1200, 7, 29, 1)
+    sound = client.reconstruct(events[0])
+    assert len(sound.silent_feds) == len(sound.fed_errors) == 0
+
+
 def test_faults_are_named(client):
     result = client.reconstruct(Event([(1200, b"short")]))
     assert (*result.faults.fed, *result.faults.type, *result.faults.count) == (1200, "malformed_fragment", 1)

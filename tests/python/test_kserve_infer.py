@@ -90,6 +90,10 @@ def test_what_the_tables_lack_is_as_in_the_native_reply(triton, client, raws, ev
     faulty = infer(triton, packed("III5s", 1, 1200, 5, b"short"))
     assert (*faulty["fault_fed"], *faulty["fault_type"], *faulty["fault_count"]) == (1200, 1, 1)
     assert faulty["track_hits"].shape == (0, 5)
+    crc = packed("IIIQQ", 1, 1200, 16, 0x5 << 60 | 1200 << 8, 0xA << 60 | 2 << 32 | 4)
+    broken = infer(triton, crc, "silent_feds", "fed_error_fed", "fed_error_cms_type")
+    assert (*broken["fed_error_fed"], *broken["fed_error_cms_type"]) == (1200, 39)
+    assert len(broken["silent_feds"]) == 107 and broken["silent_feds"][0] == 1201
 
 
 def test_a_response_has_the_id_the_conditions_and_the_outputs_asked_for(triton, client, raws, events):
