@@ -105,6 +105,10 @@ def test_a_response_has_the_id_the_conditions_and_the_outputs_asked_for(triton, 
     assert arrays["track_pt"].dtype == arrays["vertex_z"].dtype == np.float32
     for name in ("conditions", "conditions_hash"):
         assert response.parameters[name].string_param == bytes(arrays[name]).decode() == getattr(native, name) != ""
+    for name in ("preset_hash", "version"):
+        assert response.parameters[name].string_param == getattr(native, name) != ""
+    assert response.parameters["wait_us"].int64_param > 0 and response.parameters["work_us"].int64_param > 0
+    assert native.wait_seconds > 0 and native.work_seconds > 0
 
 
 def test_optional_inputs_may_come_in_any_order_and_do_not_linger(triton, raws):
