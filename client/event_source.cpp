@@ -44,15 +44,15 @@ bool EventSource::read() {
 }
 
 OwnedEvent* EventSource::next_on_pass() {
-  if (pass_ > 1 && !kept_.empty()) {
-    if (given_on_this_pass_ == kept_.size()) return nullptr;
-    auto& [number, event] = kept_[given_on_this_pass_];
+  if (gives_kept_events()) {
+    if (given_on_this_pass_ == kept_->size()) return nullptr;
+    auto& [number, event] = (*kept_)[given_on_this_pass_];
     event.number = number;
     return &event;
   }
   if (pass_ > 0 && given_on_this_pass_ == 0) reader_ = open(nullptr);  // the first pass has given the warnings
   if (!read()) return nullptr;
-  if (pass_ == 1 && file_bytes_ > 0 && file_bytes_ <= kMostKeptFileBytes) kept_.emplace_back(event_.number, event_);
+  if (pass_ == 1 && file_bytes_ > 0 && file_bytes_ <= kMostKeptFileBytes) kept_->emplace_back(event_.number, event_);
   return &event_;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -33,6 +34,9 @@ class EventSource {
   /// The next event, valid until the next call; or null after the last. The events' numbers rise, also across passes.
   const OwnedEvent* next();
 
+  /// Keeps the bytes of the latest event alive and unchanged. It is null if the next event will overwrite them.
+  std::shared_ptr<const void> owner() const { return gives_kept_events() ? kept_ : nullptr; }
+
   /// How many events it has given.
   std::uint64_t given() const { return given_; }
   /// Whether it is on its second or a later pass through the file.
@@ -43,6 +47,7 @@ class EventSource {
  private:
   using Reader = std::variant<RawFileReader, HitFileReader, TrackmlReader, FrdFilesReader>;
 
+  bool gives_kept_events() const { return pass_ > 1 && !kept_->empty(); }
   Reader open(Warn warn) const;
   /// Reads `event_`, with the number that it has in the file, or returns false at the end of the file.
   bool read();
@@ -56,7 +61,8 @@ class EventSource {
   /// Reading an event costs as much as sending it. So a file of up to this size is kept in memory on the second pass,
   /// with the events' own numbers, and the later passes read nothing.
   static constexpr std::uint64_t kMostKeptFileBytes = 256 << 20;
-  std::vector<std::pair<std::uint64_t, OwnedEvent>> kept_;
+  using KeptEvents = std::vector<std::pair<std::uint64_t, OwnedEvent>>;
+  std::shared_ptr<KeptEvents> kept_ = std::make_shared<KeptEvents>();
   std::uint64_t given_ = 0;
   std::uint64_t given_on_this_pass_ = 0;
   std::uint64_t pass_ = 0;

@@ -26,6 +26,9 @@ struct Job {
   /// sent.
   Buffer request_bytes;
   std::size_t request_size = 0;
+  /// The rest of the request, if the fragments' bytes have been left where the caller has them.
+  Piece lent_bytes;
+  std::shared_ptr<const void> lender;
   Buffer heap;  ///< the largest `request_bytes` that the job has had on the heap
 
   /// The serialised reply, and what keeps that alive: the message or the shared memory that it came in.

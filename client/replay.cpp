@@ -175,6 +175,7 @@ class Replay {
     request.lumisection = name.time.lumisection;
     request.event_number = name.number;
     request.event.fragments = input.fragments;
+    request.owner_of_fragments = source_.owner();
     request.event.hits = input.hits;
     if (submission_ && !source_.is_repeating()) submission_->expect(place, *next_event_);
     request.event.regions = options_.regions;

@@ -39,7 +39,8 @@ Client::Options checked(const Client::Options& options) {
 }
 
 /// Serialises the request into `memory`, or onto the heap if that is null or full. This is the only copy that the
-/// client makes of an event. Returns false if the event is too large for a message.
+/// client makes of an event, and on the heap it leaves out what the caller lends. Returns false if the event is too
+/// large for a message.
 bool encode(std::uint64_t id, const Client::Request& request, SharedMemory* memory, Job& job) {
   encode_head({.id = id, .run = request.run, .lumisection = request.lumisection, .event = request.event_number},
               request.event, job.request);
@@ -47,6 +48,9 @@ bool encode(std::uint64_t id, const Client::Request& request, SharedMemory* memo
   job.request.clear_time_budget_us();
   job.request_size = job.request.ByteSizeLong() + input_bytes(request.event);
   if (job.request_size > kMaxRequestBytes) return false;
+  if (memory == nullptr && request.owner_of_fragments) job.lent_bytes = last_bytes_of_input(request.event);
+  if (!job.lent_bytes.empty()) job.lender = request.owner_of_fragments;
+  job.request_size -= job.lent_bytes.size();
   const std::size_t room = job.request_size + kMaxFieldStartBytes;  // for the time budget
   if (memory != nullptr) job.request_bytes = memory->allocate(room);
   if (!job.request_bytes.owner) {
@@ -57,12 +61,14 @@ bool encode(std::uint64_t id, const Client::Request& request, SharedMemory* memo
     }
     job.request_bytes = job.heap;
   }
-  write_input(request.event, write_fields(job.request, job.request_bytes.bytes.data()));
+  write_input(request.event, write_fields(job.request, job.request_bytes.bytes.data()), !job.lent_bytes.empty());
   return true;
 }
 
 void release_buffers(Job& job) {
   job.request_bytes = job.reply_room = {};
+  job.lent_bytes = {};
+  job.lender = nullptr;
   job.reply_pieces.clear();
   job.reply_message = nullptr;
 }

@@ -17,7 +17,7 @@
 namespace pixeltrack::client {
 namespace {
 
-/// The job's request, with what is left of its time budget. Protobuf takes a message's fields in any order.
+/// The job's `request_bytes`, with what is left of its time budget. Protobuf takes a message's fields in any order.
 Piece request_to_send(Job& job, Clock::time_point now) {
   std::byte* const start = job.request_bytes.bytes.data();
   std::byte* end = start + job.request_size;
@@ -31,9 +31,20 @@ Piece request_to_send(Job& job, Clock::time_point now) {
 }
 
 /// Lends the bytes to gRPC, which keeps `owner` alive for as long as it needs them.
-grpc::Slice lend(Piece bytes, const std::shared_ptr<void>& owner) {
-  const auto release = [](void* copy) { delete static_cast<std::shared_ptr<void>*>(copy); };
-  return {const_cast<std::byte*>(bytes.data()), bytes.size(), release, new std::shared_ptr<void>(owner)};
+grpc::Slice lend(Piece bytes, const std::shared_ptr<const void>& owner) {
+  using Owner = std::shared_ptr<const void>;
+  const auto release = [](void* copy) { delete static_cast<Owner*>(copy); };
+  return {const_cast<std::byte*>(bytes.data()), bytes.size(), release, new Owner(owner)};
+}
+
+/// Appends what `request_to_send` gave. The job's lent bytes go before its time budget, since they end a field.
+void add_request(const Job& job, Piece request, std::vector<grpc::Slice>& slices) {
+  if (!job.lent_bytes.empty()) {
+    slices.push_back(lend(request.first(job.request_size), job.request_bytes.owner));
+    slices.push_back(lend(job.lent_bytes, job.lender));
+    request = request.subspan(job.request_size);
+  }
+  if (!request.empty()) slices.push_back(lend(request, job.request_bytes.owner));
 }
 
 }  // namespace
@@ -190,9 +201,10 @@ void Stream::place_in_memory(Job& job) const {
   job.reply_room = {};
   if (!memory_) return;
   if (job.request_bytes.home != memory_.get()) {
-    Buffer moved = memory_->allocate(job.request_size + kMaxFieldStartBytes);
+    Buffer moved = memory_->allocate(job.request_size + job.lent_bytes.size() + kMaxFieldStartBytes);
     if (!moved.owner) return;
-    write_bytes(job.request_bytes.bytes.first(job.request_size), moved.bytes.data());
+    write_bytes(job.lent_bytes, write_bytes(job.request_bytes.bytes.first(job.request_size), moved.bytes.data()));
+    job.request_size += std::exchange(job.lent_bytes, {}).size();
     job.request_bytes = std::move(moved);
   }
   // A reply that outgrows this guess comes through the socket, and raises the next guess.
@@ -213,13 +225,14 @@ grpc::ByteBuffer Stream::pack_requests(Clock::time_point now) {
       name_part(request, memory_->bytes(), *shared.mutable_request());
       if (job.reply_room.owner) name_part(job.reply_room.bytes, memory_->bytes(), *shared.mutable_reply_room());
     } else {
-      message_bytes += field_bytes(kBatchEventsField, request.size());
+      const std::size_t size = request.size() + job.lent_bytes.size();
+      message_bytes += field_bytes(kBatchEventsField, size);
       if (events > 0 && message_bytes > calls_->info.max_batch_bytes()) break;
       if (batches_) {
         std::array<std::byte, kMaxFieldStartBytes> start;
-        slices.emplace_back(start.data(), start_field(kBatchEventsField, request.size(), start.data()) - start.data());
+        slices.emplace_back(start.data(), start_field(kBatchEventsField, size, start.data()) - start.data());
       }
-      slices.push_back(lend(request, job.request_bytes.owner));
+      add_request(job, request, slices);
     }
     ++job.progress.attempts;
     sent_.splice(sent_.end(), unsent_, unsent_.begin());

@@ -43,7 +43,7 @@ struct FragmentBytes {
   std::size_t data = 0;
 };
 
-std::byte* write_fragments(std::span<const Fragment> fragments, std::byte* out) {
+std::byte* write_fragments(std::span<const Fragment> fragments, std::byte* out, bool without_data) {
   const FragmentBytes bytes(fragments);
   const auto write_number = [&out](std::uint32_t number) {
     out = write_bytes(std::as_bytes(std::span(&number, 1)), out);
@@ -54,6 +54,7 @@ std::byte* write_fragments(std::span<const Fragment> fragments, std::byte* out) 
   out = start_field(v1::Fragments::kSizeFieldNumber, bytes.column, out);
   for (const Fragment& fragment : fragments) write_number(fragment.bytes.size());
   out = start_field(v1::Fragments::kDataFieldNumber, bytes.data, out);
+  if (without_data) return out;
   StreamingCopier copier;
   for (const Fragment& fragment : fragments) out = copier.copy(fragment.bytes, out);
   return out;
@@ -212,8 +213,17 @@ std::size_t input_bytes(const Event& event) {
                                                        FragmentBytes(event.fragments).whole()));
 }
 
-std::byte* write_input(const Event& event, std::byte* out) {
-  if (!event.fragments.empty()) out = write_fragments(event.fragments, out);
+Piece last_bytes_of_input(const Event& event) {
+  const auto are_apart = [](const Fragment& a, const Fragment& b) {
+    return a.bytes.data() + a.bytes.size() != b.bytes.data();
+  };
+  const std::span<const Fragment> all = event.fragments;
+  if (event.hits || all.empty() || std::ranges::adjacent_find(all, are_apart) != all.end()) return {};
+  return {all.front().bytes.data(), FragmentBytes(all).data};
+}
+
+std::byte* write_input(const Event& event, std::byte* out, bool without_last_bytes) {
+  if (!event.fragments.empty()) out = write_fragments(event.fragments, out, without_last_bytes);
   if (!event.hits) return out;
   // The head has this field too, and a parser merges the two.
   out = start_field(v1::ReconstructRequest::kHitsFieldNumber, hit_columns_bytes(*event.hits), out);
@@ -276,17 +286,16 @@ void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& h
   head.mutable_silent_feds()->Add(result.silent_feds.begin(), result.silent_feds.end());
 }
 
-std::size_t table_bytes(const Result& result, std::span<const Track> tracks) {
+void write_tables(const Result& result, std::span<const Track> tracks,
+                  const std::function<std::byte*(std::size_t)>& make_room) {
   if (tracks.empty()) tracks = result.tracks;
-  if (result.status != Status::kOk) return 0;
-  return std::apply([](const auto&... table) { return (table.size() + ...); }, coders_of<TableWriter>(result, tracks));
-}
-
-std::byte* write_tables(const Result& result, std::byte* out, std::span<const Track> tracks) {
-  if (tracks.empty()) tracks = result.tracks;
-  if (result.status != Status::kOk) return out;
-  columns::for_each(coders_of<TableWriter>(result, tracks), [&](const auto& table) { out = table.write(out); });
-  return out;
+  if (result.status != Status::kOk) {
+    make_room(0);
+    return;
+  }
+  const auto tables = coders_of<TableWriter>(result, tracks);
+  std::byte* out = make_room(std::apply([](const auto&... table) { return (table.size() + ...); }, tables));
+  columns::for_each(tables, [&](const auto& table) { out = table.write(out); });
 }
 
 void read_head(PieceReader reply, v1::ReconstructReply& head) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -44,8 +45,10 @@ struct EventParts {
 void encode_head(const EventLabel& label, const Event& event, v1::ReconstructRequest& head);
 /// The size of the fields that hold the event's fragments and hits.
 std::size_t input_bytes(const Event& event);
+/// The bytes with which those fields end, if the event has them as they are: fragments that lie end to end. Else empty.
+Piece last_bytes_of_input(const Event& event);
 /// Writes those fields at `out`, and returns the place after them.
-std::byte* write_input(const Event& event, std::byte* out);
+std::byte* write_input(const Event& event, std::byte* out, bool without_last_bytes = false);
 
 /// The event is a view of `request` and `parts`. Throws `Error` if the columns disagree.
 Event decode_request(const v1::ReconstructRequest& request, EventParts& parts);
@@ -59,10 +62,10 @@ std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks
 
 /// Overwrites all of `head`.
 void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& head);
-/// The size of the fields that hold the result's tables; 0 unless its status is `kOk`.
-std::size_t table_bytes(const Result& result, std::span<const Track> tracks = {});
-/// Writes those fields at `out`, and returns the place after them.
-std::byte* write_tables(const Result& result, std::byte* out, std::span<const Track> tracks = {});
+/// Writes the fields that hold the result's tables, of which there are none unless its status is `kOk`. `make_room` is
+/// called once with their size, and says where they go.
+void write_tables(const Result& result, std::span<const Track> tracks,
+                  const std::function<std::byte*(std::size_t)>& make_room);
 
 /// Parses all fields of a reply but its tables. Throws `Error` if it does not parse.
 void read_head(PieceReader reply, v1::ReconstructReply& head);

@@ -98,9 +98,11 @@ class NativeCodec final : public Codec {
       head.set_wait_us(verdict.waited.count());
       head.set_work_us(verdict.worked.count());
     }
-    Reply reply =
-        Reply::of_size(head.ByteSizeLong() + table_bytes(verdict.result, verdict.lent_tracks), request.reply_room);
-    write_tables(verdict.result, write_fields(head, reply.bytes.data()), verdict.lent_tracks);
+    Reply reply;
+    write_tables(verdict.result, verdict.lent_tracks, [&](std::size_t table_bytes) {
+      reply = Reply::of_size(head.ByteSizeLong() + table_bytes, request.reply_room);
+      return write_fields(head, reply.bytes.data());
+    });
     return reply;
   }
 };

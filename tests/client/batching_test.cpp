@@ -44,6 +44,28 @@ TEST(Batching, AServerWithoutBatchesGetsSingleEventsAndIsNotTakenToBeInTrouble) 
   }
 }
 
+TEST(Batching, FragmentsThatAreLentGiveTheSameResultAndAreLetGo) {
+  const Sample sample(1);
+  const ServerProcess server(sample.path());
+  auto event = std::make_shared<const RawEvent>(sample.events()[0]);
+  const std::weak_ptr<const RawEvent> watched = event;
+  const std::vector<Fragment> reversed(event->fragments().rbegin(), event->fragments().rend());
+  {
+    Client client({.servers = server.address()});
+    const Result expected = sample.reconstruct({event->fragments()});
+    ASSERT_GT(expected.counts.tracks, 0);
+    // The reversed fragments do not lie end to end, and so are copied after all.
+    for (const std::span<const Fragment> fragments : {event->fragments(), std::span(reversed)}) {
+      for (const std::optional<Client::Seconds> budget : {std::optional<Client::Seconds>(), {Client::Seconds(600)}}) {
+        auto reply = client.submit({.event = {fragments}, .time_budget = budget, .owner_of_fragments = event});
+        EXPECT_EQ(reply.get().result, expected);
+      }
+    }
+  }
+  event = nullptr;
+  EXPECT_TRUE(watched.expired());
+}
+
 TEST(SharedMemory, BuffersNeverOverlapAndAllRoomComesBack) {
   constexpr std::size_t kSize = 1 << 20;
   const MemoryOffer offer = {.file = Socket(memfd_create("test", MFD_CLOEXEC | MFD_ALLOW_SEALING))};

@@ -27,8 +27,12 @@ inline void encode_request(const EventLabel& label, const Event& event, v1::Reco
 
 inline void encode_reply(std::uint64_t id, const Result& result, v1::ReconstructReply& reply) {
   encode_head(id, result, reply);
-  merge_written(
-      table_bytes(result), [&](std::byte* out) { return write_tables(result, out); }, reply);
+  std::string bytes;
+  write_tables(result, {}, [&](std::size_t size) {
+    bytes.resize(size);
+    return reinterpret_cast<std::byte*>(bytes.data());
+  });
+  if (!reply.MergeFromString(bytes)) throw Error("the tables do not parse");
 }
 
 inline void decode_reply(const v1::ReconstructReply& reply, Result& result) {

@@ -65,6 +65,9 @@ class PIXELTRACK_API Client {
     /// Counted from the call of `submit`. If it runs out before there is a result, the status is `kExpired`.
     std::optional<Seconds> time_budget = std::nullopt;
     std::string preset = {};  ///< empty for the server's default
+    /// Saves the client's copy of fragments that lie end to end, as those of a `RawEvent` do. It must keep their bytes
+    /// alive and unchanged. The client may hold it for a moment after the callback, and releases it on any thread.
+    std::shared_ptr<const void> owner_of_fragments = nullptr;
   };
 
   /// Why the client itself gave an event the status `kFailed`.
