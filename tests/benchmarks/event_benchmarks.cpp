@@ -111,16 +111,16 @@ void monitoring(benchmark::State& state, const std::string& /*backend*/) {
   const std::unique_ptr<Backend> backend = make_backend(conditions(), settings);
   const std::unique_ptr<Worker> worker = backend->make_worker();
   const Monitor::Layout layout = std::make_shared<DetectorLayout>(make_layout(conditions(), {}));
-  // Each way has its own copy of the events, or the later ones would find them in the cache.
-  const std::vector<RawEvent> first(sample().begin(), sample().end());
-  const std::vector<RawEvent> later(sample().begin(), sample().end());
   std::vector<RawEvent> faulty(sample().size());
   std::ranges::transform(sample(), faulty.begin(), with_disabled_links);
   Result result;
   Census census;
+  // Where the events lie in memory changes their time by some percent, so each way first copies them to this one place.
+  std::vector<RawEvent> copies = faulty;
   const auto seconds_for = [&](const std::vector<RawEvent>& events, Monitor* monitor, std::uint32_t lumisection) {
+    copies = events;
     const double start = thread_seconds();
-    for (const RawEvent& raw : events) {
+    for (const RawEvent& raw : copies) {
       const Event event = {.fragments = raw.fragments()};
       census.wants_module_hits = monitor != nullptr && monitor->wants_module_hits();
       const Work work = {.event = &event, .result = &result, .census = monitor != nullptr ? &census : nullptr};
@@ -138,8 +138,8 @@ void monitoring(benchmark::State& state, const std::string& /*backend*/) {
   std::uint32_t rounds = 0;
   for ([[maybe_unused]] auto round : state) {
     const double plain = seconds_for(sample(), nullptr, 0);
-    ratios["first_events"].push_back(seconds_for(first, &sampling, rounds++ / 7) / plain);
-    ratios["later_events"].push_back(seconds_for(later, &full, 1) / plain);
+    ratios["first_events"].push_back(seconds_for(sample(), &sampling, rounds++ / 7) / plain);
+    ratios["later_events"].push_back(seconds_for(sample(), &full, 1) / plain);
     ratios["disabled_links"].push_back(seconds_for(faulty, &full, 1) / plain);
   }
   for (auto& [name, all] : ratios) {
