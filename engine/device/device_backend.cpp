@@ -83,6 +83,7 @@ class DeviceBackend final : public Backend {
   std::string name() const override { return name_; }
   std::string device() const override { return info_.description; }
   int device_index() const override { return index_; }
+  bool is_gpu() const override { return info_.is_gpu; }
   std::unique_ptr<Worker> make_worker() const override { return make_device_worker(context_); }
   int workers(int /*threads*/) const override { return streams(); }
   std::vector<MemoryUse> memory_use() const override { return {memory_.use(), pinned_.use()}; }

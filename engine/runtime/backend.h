@@ -93,6 +93,7 @@ class Backend {
   virtual std::string device() const = 0;
   /// As `--device` takes it.
   virtual int device_index() const { return 0; }
+  virtual bool is_gpu() const { return false; }
 
   /// Prepares each of `presets`, which is not empty. They share the large tables. Any thread may call it, also while
   /// workers run. Throws if the device fails or is full. By default they are null, which suits a back end that reads no

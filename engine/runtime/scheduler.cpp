@@ -39,7 +39,14 @@ class Scheduler::State {
         ++threads_;
       }
     }
-    runner_ = options_.private_threads ? make_private_runner(threads_) : make_tbb_runner(threads_);
+    // An idle thread of oneTBB spins before it sleeps. A GPU's workers fall idle after most batches, and would take
+    // cores from the network's threads.
+    const auto is_private = [this](const Pool& pool) { return options_.private_threads || pool.backend->is_gpu(); };
+    int private_threads = 0;
+    for (const Pool& pool : pools_) private_threads += is_private(pool) ? static_cast<int>(pool.slots.size()) : 0;
+    private_runner_ = make_private_runner(private_threads);
+    if (private_threads < threads_) tbb_runner_ = make_tbb_runner(threads_ - private_threads);
+    for (Pool& pool : pools_) pool.runner = (is_private(pool) ? private_runner_ : tbb_runner_).get();
   }
 
   void warm_up() {
@@ -99,6 +106,7 @@ class Scheduler::State {
     double load() const { return 1 - static_cast<double>(idle.size()) / static_cast<double>(slots.size()); }
 
     const Backend* backend = nullptr;
+    TaskRunner* runner = nullptr;
     std::string name;
     std::vector<WorkerSlot> slots;
     std::vector<WorkerSlot*> idle;
@@ -277,7 +285,7 @@ class Scheduler::State {
       best->idle.pop_back();
       promised_ += slot->worker->batch_size();
       ++awake_;
-      runner_->start([this, slot] { drain(*slot); });
+      best->runner->start([this, slot] { drain(*slot); });
     }
   }
 
@@ -297,7 +305,9 @@ class Scheduler::State {
   std::size_t smallest_awaited_ = SIZE_MAX;  ///< the size of the smallest batch that a slot waits to fill
   int awake_ = 0;                            ///< the number of slots that are not idle
 
-  std::unique_ptr<TaskRunner> runner_;  ///< last, so that its threads end before what they use is destroyed
+  // These come last, so that their threads end before what those use is destroyed.
+  std::unique_ptr<TaskRunner> private_runner_;
+  std::unique_ptr<TaskRunner> tbb_runner_;
 };
 
 int available_cores() {

@@ -82,8 +82,8 @@ class Scheduler {
     /// Called on scheduler threads, before the events concerned finish.
     std::function<void(std::size_t backend, std::size_t events)> on_batch = nullptr;
     std::function<void(const std::string& cause)> on_fault = nullptr;
-    /// False runs the workers on oneTBB, and sets its limit on threads for the whole process. True starts threads that
-    /// belong to the scheduler alone, as a library must.
+    /// False runs all workers but a GPU's on oneTBB, and sets its limit on threads for the whole process. True starts
+    /// threads that belong to the scheduler alone, as a library must.
     bool private_threads = false;
   };
 

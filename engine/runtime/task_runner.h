@@ -1,4 +1,5 @@
-// The threads on which the scheduler runs its workers. A program of ours uses oneTBB's, and the library has its own.
+// The threads on which the scheduler runs its workers. A program of ours uses oneTBB's, but for GPUs. Those, and the
+// library, have threads of their own.
 #pragma once
 
 #include <functional>
