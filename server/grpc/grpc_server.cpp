@@ -212,7 +212,8 @@ GrpcServer::GrpcServer(const Address& address, const Access& access, const Setti
   metrics.watch(&state_->scheduler);
   state_->listener.start([acceptor, is_unix = address.is_unix(), server = state_->server.get(),
                           listening = state_->listener.descriptor()](int descriptor) {
-    // The acceptor would give all clients of a Unix socket the same name, whereas this names each by its descriptor.
+    // The acceptor would give all clients of a Unix socket the same name. In gRPC 1.51 this names each by its
+    // descriptor.
     if (is_unix) return grpc::AddInsecureChannelFromFd(server, descriptor);
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
     connection.listener_fd = listening;  // without it, gRPC 1.83 never reads the connection

@@ -159,6 +159,10 @@ void Listener::stop(std::chrono::steady_clock::time_point deadline) {
 std::shared_ptr<Peer> Listener::peer(std::string_view name) {
   const std::string key = connection_key(name);
   const std::lock_guard lock(mutex_);
+  if (address_.is_unix() && !name.starts_with("fd:")) {
+    if (!unnamed_) unnamed_ = std::make_shared<Peer>();
+    return unnamed_;
+  }
   const auto found = connections_.find(key);
   return found != connections_.end() ? found->second.peer : std::make_shared<Peer>();
 }
@@ -291,21 +295,33 @@ void Listener::count_incomplete(Connection& connection, std::optional<std::uint6
   if (connection.incomplete == 0) connection.memory_before = *memory;
 }
 
-std::uint64_t Listener::excess(const Connection& connection) const {
-  const Peer& peer = *connection.peer;
-  const std::uint64_t windows = limits_.window_bytes * (peer.streams + peer.unary_calls + peer.waiting_calls);
-  return connection.incomplete - std::min(windows, connection.incomplete);
+void Listener::share_out(std::uint64_t accounted) {
+  std::vector<Connection*> behind;
+  for (auto& entry : connections_) {
+    if (entry.second.incomplete > 0) behind.push_back(&entry.second);
+  }
+  std::ranges::sort(behind, {}, &Connection::incomplete);
+  for (Connection* connection : behind) {
+    const std::uint64_t share = std::min(accounted, connection->incomplete);
+    accounted -= share;
+    connection->incomplete -= share;
+    if (connection->incomplete == 0) connection->memory_before = memory_;
+  }
 }
 
 void Listener::bound_incomplete_messages() {
   const std::optional<std::uint64_t> memory = private_memory();
   memory_ = memory.value_or(0);
+  const std::uint64_t of_unknown_connections = unnamed_ ? unnamed_->accounted.exchange(0) : 0;
+  for (auto& entry : connections_) count_incomplete(entry.second, memory);
+  if (of_unknown_connections > 0) share_out(of_unknown_connections);
+
   std::vector<std::pair<std::uint64_t, Connections::value_type*>> excesses;
   std::uint64_t total = 0;
   for (auto& entry : connections_) {
-    count_incomplete(entry.second, memory);
-    const Peer& peer = *entry.second.peer;
-    const std::uint64_t bytes = excess(entry.second);
+    const Peer& peer = unnamed_ ? *unnamed_ : *entry.second.peer;
+    const std::uint64_t windows = limits_.window_bytes * (peer.streams + peer.unary_calls + peer.waiting_calls);
+    const std::uint64_t bytes = entry.second.incomplete - std::min(windows, entry.second.incomplete);
     if (bytes > limits_.bytes_per_call * std::max(1, peer.streams + peer.unary_calls)) {
       cut_off(entry);
     } else if (bytes > 0) {

@@ -64,7 +64,8 @@ class Listener {
   /// Of the listening socket, or -1 after `stop`.
   int descriptor() const { return socket_ ? socket_->descriptor() : -1; }
   /// Finds a call's connection. `name` is gRPC's name for the client, such as "ipv4:127.0.0.1:4711". On a Unix
-  /// socket it is "fd:" and the descriptor that `adopt` got.
+  /// socket it is "fd:" and the descriptor that `adopt` got. But gRPC 1.83 gives all clients of a Unix socket one name,
+  /// and they then share one `Peer`.
   std::shared_ptr<Peer> peer(std::string_view name);
 
  private:
@@ -91,8 +92,9 @@ class Listener {
   std::uint64_t newly_received(Connection& connection) const;
   /// Brings `incomplete` up to date. `memory` is what the process has now, if that is known.
   void count_incomplete(Connection& connection, std::optional<std::uint64_t> memory) const;
-  /// The part of `incomplete` that the windows of the connection's calls do not explain.
-  std::uint64_t excess(const Connection& connection) const;
+  /// Takes requests of unknown connections off the counts. The smallest counts go first, so that what is left over
+  /// stays with the connection that was furthest behind.
+  void share_out(std::uint64_t accounted);
   void forget_closed();
   void bound_incomplete_messages();
   void cut_off(Connections::value_type& connection);
@@ -105,8 +107,9 @@ class Listener {
   std::function<void(int)> adopt_;
 
   std::mutex mutex_;
-  Connections connections_;   ///< by `connection_key`, or by `own_key` unless gRPC has them
-  std::uint64_t memory_ = 0;  ///< the process's, at the last look
+  Connections connections_;        ///< by `connection_key`, or by `own_key` unless gRPC has them
+  std::shared_ptr<Peer> unnamed_;  ///< null until gRPC has failed to name a connection
+  std::uint64_t memory_ = 0;       ///< the process's, at the last look
   std::jthread thread_;
 };
 
