@@ -56,7 +56,7 @@ std::chrono::sys_seconds check_tls_files(const ServerSettings& settings) {
 
   std::chrono::sys_seconds first = end_of_validity(SSL_CTX_get0_certificate(tls), settings.tls_cert, "the certificate");
   STACK_OF(X509)* chain = nullptr;
-  SSL_CTX_get0_chain_certs(tls, &chain);
+  SSL_CTX_get0_chain_certs(tls, static_cast<void*>(&chain));
   for (int i = 0; i < sk_X509_num(chain); ++i) {
     const std::string which = fmt::format("certificate {} of the chain", i + 2);
     first = std::min(first, end_of_validity(sk_X509_value(chain, i), settings.tls_cert, which));

@@ -81,7 +81,8 @@ void tell_systemd_of_readiness() {
   if (target.sun_path[0] == '@') target.sun_path[0] = '\0';  // a socket that is no file
   constexpr std::string_view kReady = "READY=1";
   const Socket link(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (sendto(link.descriptor(), kReady.data(), kReady.size(), MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&target),
+  if (link.descriptor() < 0 ||
+      sendto(link.descriptor(), kReady.data(), kReady.size(), MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&target),
              offsetof(sockaddr_un, sun_path) + length) < 0) {
     log(Level::kError, fmt::format("cannot tell systemd at {} that the server is ready: {}", variable,
                                    std::generic_category().message(errno)));

@@ -132,14 +132,14 @@ void read_inputs(const ModelInferRequest& fields, const Contents& contents, Requ
     throw Error(
         fmt::format("the request has {} inputs but {} raw_input_contents", fields.inputs_size(), contents.count));
   }
-  static const std::size_t kHitSizeY = place_of("input_hit_size_y", inputs(), "input");
+  static const std::size_t optional_column = place_of("input_hit_size_y", inputs(), "input");
   // SONIC sends every listed input, and one that its module has not filled has its full shape and no bytes. So an
   // optional input without bytes counts as absent. Without `raw`, the columns of hits are not optional.
   const auto bytes_of = [&](std::size_t input) -> std::optional<PieceReader> {
     const std::optional<int> position = positions[input];
     if (!position) return std::nullopt;
     const PieceReader& bytes = contents.first[*position];
-    const bool is_needed = input == kRaw || (!positions[kRaw] && input > kFromBeamSpot && input != kHitSizeY);
+    const bool is_needed = input == kRaw || (!positions[kRaw] && input > kFromBeamSpot && input != optional_column);
     if (bytes.left() == 0 && !is_needed) return std::nullopt;
     check_shape(fields.inputs(*position), inputs()[input], bytes.left());
     return bytes;
