@@ -337,6 +337,10 @@ void Stream::on_read(bool ok) {
 }
 
 void Stream::on_finish(bool /*ok*/) {
+  const auto& trailers = calls_->stream_context.GetServerTrailingMetadata();
+  if (const auto cause = trailers.find(kTurnedAwayTrailer); cause != trailers.end()) {
+    return abort({Ending::kTurnedAway, std::string(cause->second.data(), cause->second.size())});
+  }
   // Behind a proxy, GetInfo may have come from a newer server than this stream's.
   const bool no_batches = batches_ && calls_->stream_status.error_code() == grpc::StatusCode::UNIMPLEMENTED;
   abort(no_batches ? Ending{Ending::kNoBatches} : explain(calls_->stream_status, capacity_ > 0));

@@ -11,6 +11,10 @@ namespace pixeltrack {
 /// The message of a drain's UNAVAILABLE, by which a client tells that from a crash.
 inline constexpr const char* kStoppingMessage = "the server is stopping";
 
+/// A stream that ends because the server is stopping or full repeats its status message in this trailer. HAProxy 2.6
+/// resets a stream that its server has ended, and a newer gRPC then replaces the status but keeps the other trailers.
+inline constexpr const char* kTurnedAwayTrailer = "pixeltrack-turned-away";
+
 inline constexpr const char* kStreamMethod = "/pixeltrack.v1.Reconstruction/ReconstructStream";
 inline constexpr const char* kBatchesMethod = "/pixeltrack.v1.Reconstruction/ReconstructBatches";
 

@@ -247,7 +247,10 @@ void Calls::Call::advance(std::unique_lock<std::mutex> lock) {
   // The thread that is submitting comes here afterwards, so the call must not end before that.
   if (!submitting_ && unstarted_.empty()) {
     if (end_) {
-      if (unanswered() == 0 && !std::exchange(finished_, true)) Finish(*end_);
+      if (unanswered() == 0 && !std::exchange(finished_, true)) {
+        if (!unary()) repeat_in_trailer(*end_, context_);
+        Finish(*end_);
+      }
     } else if (!reading_ && !without_place_since_ && wants_a_request()) {
       reading_ = true;
       StartRead(&incoming_);

@@ -49,7 +49,10 @@ grpc::ServerGenericBidiReactor* Calls::start(grpc::CallbackServerContext& contex
                                              std::shared_ptr<Peer> peer) {
   const std::lock_guard lock(mutex_);
   const bool waits = method.unary && (peer->waiting_calls > 0 || !has_a_unary_place(*peer));
-  if (const grpc::Status status = admission(method.unary, waits, *peer); !status.ok()) return new RefusedCall(status);
+  if (const grpc::Status status = admission(method.unary, waits, *peer); !status.ok()) {
+    if (!method.unary) repeat_in_trailer(status, context);
+    return new RefusedCall(status);
+  }
   if (!waits) count(method.unary, *peer, 1);
   Call* const call = *calls_.insert(new Call(*this, context, method, std::move(peer), waits)).first;
   if (waits) waiting_.add(*call);
@@ -64,6 +67,13 @@ void Calls::drain(Clock::time_point deadline) {
     if (!call->unary()) call->end_with(stopping());
   }
   emptied_.wait_until(lock, deadline, [this] { return calls_.empty(); });
+}
+
+void Calls::repeat_in_trailer(const grpc::Status& status, grpc::CallbackServerContext& context) {
+  if (status.error_code() == grpc::StatusCode::UNAVAILABLE ||
+      status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED) {
+    context.AddTrailingMetadata(kTurnedAwayTrailer, status.error_message());
+  }
 }
 
 grpc::Status Calls::refuse_as_full(std::string_view setting) {

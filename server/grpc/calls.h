@@ -52,6 +52,8 @@ class Calls {
  private:
   class Call;
 
+  /// Adds `kTurnedAwayTrailer` to a stream that is about to end with `status`, if that turns it away.
+  static void repeat_in_trailer(const grpc::Status& status, grpc::CallbackServerContext& context);
   grpc::Status refuse_as_full(std::string_view setting);
   // These four need the mutex.
   bool has_a_unary_place(const Peer& peer) const;

@@ -54,19 +54,23 @@ class MockServer::Service {
       return grpc::Status::OK;
     }
 
-    grpc::Status ReconstructStream(grpc::ServerContext* /*context*/, Stream* stream) override {
-      return count_and_serve(*stream);
+    grpc::Status ReconstructStream(grpc::ServerContext* context, Stream* stream) override {
+      return count_and_serve(*context, *stream);
     }
 
-    grpc::Status ReconstructBatches(grpc::ServerContext* /*context*/, BatchStream* stream) override {
-      return owner.batches_ == Batches::kTaken ? count_and_serve(*stream) : grpc::Status(grpc::UNIMPLEMENTED, "");
+    grpc::Status ReconstructBatches(grpc::ServerContext* context, BatchStream* stream) override {
+      return owner.batches_ == Batches::kTaken ? count_and_serve(*context, *stream)
+                                               : grpc::Status(grpc::UNIMPLEMENTED, "");
     }
 
-    grpc::Status count_and_serve(auto& stream) {
+    grpc::Status count_and_serve(grpc::ServerContext& context, auto& stream) {
       ++owner.streams_opened;
       ++owner.streams_open;
       grpc::Status status = owner.serve(stream);
       --owner.streams_open;
+      const bool turns_away =
+          status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::RESOURCE_EXHAUSTED;
+      if (turns_away) context.AddTrailingMetadata(kTurnedAwayTrailer, status.error_message());
       return status;
     }
 

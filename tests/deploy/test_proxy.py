@@ -1,7 +1,11 @@
 """The health checks and TLS of haproxy.cfg. The client's tests cover failover through it."""
 
+import queue
+
+import grpc
 import pytest
-from deployed import BIN, Server, free_port, proxy, run
+from deployed import BIN, PATIENCE, Server, free_port, proxy, run
+from pixeltrack._ending import Kind, explain
 
 
 @pytest.mark.parametrize("check", ["grpc", "readyz"])
@@ -25,3 +29,20 @@ def test_a_server_gets_events_once_it_is_healthy(check, tls, sample, access, tmp
         with Server(tmp_path / "server.log", *server_flags):
             haproxy.logged("server1 is UP")
             assert "Replayed 4 events" in run(BIN / "pixeltrack-client", "replay", f"--server={address}", *client_flags)
+
+
+def test_a_drain_is_told_from_a_death_though_the_proxy_resets_the_stream(sample, tmp_path):
+    requests = queue.SimpleQueue()
+    with Server(tmp_path / "server.log", f"--data={sample}") as server:
+        haproxy, address = proxy(tmp_path, server.address())
+        with haproxy, grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+            method = channel.stream_stream("/pixeltrack.v1.Reconstruction/ReconstructStream")
+            replies = method(iter(requests.get, None), timeout=PATIENCE, wait_for_ready=True)
+            requests.put(b"")
+            next(replies)
+            server.child.terminate()
+            with pytest.raises(grpc.RpcError) as ended:
+                next(replies)
+            requests.put(None)
+    kind, error = explain(address, ended.value)
+    assert kind is Kind.AWAY and "the server is stopping" in str(error)

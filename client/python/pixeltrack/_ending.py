@@ -29,7 +29,12 @@ def explain(address: str, error: grpc.RpcError) -> Ending:
     def says(*phrases: str) -> bool:
         return any(phrase in details.lower() for phrase in phrases)
 
-    if code in ("unauthenticated", "permission_denied", "unimplemented") or says("certificate", "channel closed"):
+    # HAProxy 2.6 resets a stream that its server has ended. gRPC then replaces the status, but keeps the trailers.
+    trailers = dict(error.trailing_metadata() or ())
+    if cause := trailers.get("pixeltrack-turned-away"):
+        details = str(cause)
+        code, kind = "unavailable" if says("the server is stopping") else "resource_exhausted", Kind.AWAY
+    elif code in ("unauthenticated", "permission_denied", "unimplemented") or says("certificate", "channel closed"):
         kind = Kind.REJECTED
     elif code == "resource_exhausted":
         # An event that is too large for the transport breaks every call that it is sent on.
