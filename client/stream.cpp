@@ -338,7 +338,8 @@ void Stream::on_read(bool ok) {
 
 void Stream::on_finish(bool /*ok*/) {
   const auto& trailers = calls_->stream_context.GetServerTrailingMetadata();
-  if (const auto cause = trailers.find(kTurnedAwayTrailer); cause != trailers.end()) {
+  const auto cause = trailers.find(kTurnedAwayTrailer);
+  if (cause != trailers.end() && calls_->stream_status.error_code() == grpc::StatusCode::CANCELLED) {
     return abort({Ending::kTurnedAway, std::string(cause->second.data(), cause->second.size())});
   }
   // Behind a proxy, GetInfo may have come from a newer server than this stream's.

@@ -106,7 +106,7 @@ TEST_F(MemoryCap, EventsThatDoNotFitNameTheirFileTheCapAndTheRemedy) {
   const Outcome outcome =
       run(capped("--data", 256, {program("standalone"), "--backend", "cpu", "--data", sample.path()}));
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, testing::ContainsRegex("raw.bin: out of memory.*ulimit -d. is 256 MiB.*--maxEvents"));
+  EXPECT_THAT(outcome.err, testing::ContainsRegex("raw.bin: out of memory.*ulimit -d. is 256 MiB.*--events"));
 }
 
 }  // namespace
