@@ -30,7 +30,7 @@ def explain(address: str, error: grpc.RpcError) -> Ending:
         return any(phrase in details.lower() for phrase in phrases)
 
     # HAProxy 2.6 resets a stream that its server has ended. gRPC then replaces the status, but keeps the trailers.
-    trailers = dict(error.trailing_metadata() or ())
+    trailers = {entry.key: entry.value for entry in error.trailing_metadata() or ()}
     if cause := trailers.get("pixeltrack-turned-away"):
         details = str(cause)
         code, kind = "unavailable" if says("the server is stopping") else "resource_exhausted", Kind.AWAY
