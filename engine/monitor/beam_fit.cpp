@@ -325,8 +325,9 @@ BeamSample::BeamSample(std::span<const Track> all_tracks, std::span<const Vertex
   for (const Track& track : all_tracks) {
     tracks[kept] = {track.phi, track.tip, track.variance(1), track.zip, track.cot_theta};
     const bool is_sound = (track.quality == Quality::kGood) & (track.chi2 < kMaxChi2) & (track.variance(1) > 0);
-    const bool is_precise = (track.hit_count >= kFewestHits) & (std::abs(track.q_over_pt) < 1 / kMinPt) &
-                            (std::abs(track.cot_theta) < kMaxCotTheta);
+    const float per_pt = std::abs(track.q_over_pt);
+    const float steepness = std::abs(track.cot_theta);
+    const bool is_precise = (track.hit_count >= kFewestHits) & (per_pt < 1 / kMinPt) & (steepness < kMaxCotTheta);
     kept += is_sound & is_precise;
   }
   tracks.resize(kept);
