@@ -114,7 +114,7 @@ PIXELTRACK_HD void merge_trees(Array<int> parent, int pixel, int other_pixel) {
 /// Counts the faults of words that gave no pixel.
 void account_for_dropped_words(const Context& context, const ReadoutGroup& group, Pixels dropped, FaultCounts& faults);
 
-/// Sorts by address.
+/// Sorts by address with the standard library, which is slower than `sort_by_address` but bears any crowding.
 void sort_by_comparing(Pixels pixels);
 
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.

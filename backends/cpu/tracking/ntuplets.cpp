@@ -25,7 +25,8 @@ class Pool {
     used_ += static_cast<int>(condition) * static_cast<int>(Hits);
   }
 
-  /// The same, with fewer instructions, for the triplets that open the pool: those of the `links` that `keeps` accepts.
+  /// Adds a triplet for each of the `links` that `keeps` accepts, with fewer instructions than `add_if` would take. The
+  /// pool must be empty.
   template <class Keeps>
   void add_first_triplets(const Graph graph, const Array<int> links, Keeps keeps) {
     using Four = std::int32_t __attribute__((vector_size(16)));

@@ -1,8 +1,9 @@
 // Finds clusters by union-find, among pixels in ascending order of address. Each pixel takes one earlier pixel that it
 // touches as its parent: the highest of the three in the previous column, or else the one below itself.
 //
-// Only a pixel whose parent is in the row above may connect two trees, which are merged afterwards. That is not needed
-// if the pixel in its own row of the previous column is lit, since that pixel has connected them already.
+// A pixel whose parent is one row higher may also touch a pixel one row lower, which can be in another tree. The two
+// trees are merged afterwards. That is not needed if the pixel in its own row of the previous column is lit, since that
+// pixel has connected them already.
 #include "backends/cpu/raw/simd/stages.h"
 
 #include "backends/cpu/simd/shorts.h"

@@ -7,7 +7,7 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// Counting takes the square of a band's size, so it gives up on a band that is larger than this.
+/// The time to order a band grows with the square of its pixels. With a larger band, `sort_by_comparing` takes over.
 constexpr int kLargestBand = 256;
 
 /// A pixel's band is its address shifted right by this. There are about two bands for each pixel.
@@ -22,13 +22,14 @@ PIXELTRACK_HD void scatter(const Pixels from, const std::int32_t* places, Packed
   for (std::ptrdiff_t i = 0; i < from.size; ++i) to[places[i]] = from[i];
 }
 
-/// A cluster's pixels mostly follow one another, so it counts whole *runs* of pixels that have the same band.
+/// A counting sort by band. A cluster's pixels mostly follow one another, so it counts whole *runs* of pixels that have
+/// the same band.
 [[gnu::noinline]] void sort_into_bands(Arena& scratch, const Pixels from, int bands, int shift, PackedPixel* to) {
   const Arena::Scope scope(scratch);
   const auto new_column = [&]() PIXELTRACK_LAMBDA { return scratch.array<std::int32_t>(from.size + 1).data; };
   std::int32_t* const band = new_column();
-  std::int32_t* const first = new_column();  // a run's first pixel; later, how far the run moves
-  std::int32_t* const places = new_column();
+  std::int32_t* const first = new_column();   // a run's first pixel; later, how far the run moves
+  std::int32_t* const places = new_column();  // a pixel's run; later, its place in `to`
   std::ptrdiff_t runs = 0;
   Ints before = -1;
   for (int i = 0; i < from.size; i += kLanes) {

@@ -14,12 +14,12 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 /// Decodes a group's words, as far as that needs no gains.
 void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to);
 
-/// Calibrates them. The pixels live in `context.scratch`, and may still be repeated. Meanwhile it fetches as many
-/// words from `upcoming` into the cache, which need not be readable.
+/// Calibrates them. The pixels live in `context.scratch`, and may still be repeated. Meanwhile it prefetches a later
+/// group's payload from `upcoming` on. A prefetch never faults, so that payload may be shorter than this one.
 Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, const LocatedWords& located,
               const std::byte* upcoming, FaultCounts& faults);
 
-/// `modules` is how many the group has.
+/// Sorts a readout group's pixels in place, and keeps repeated ones. `modules` is the number of the group's modules.
 void sort_by_address(Arena& scratch, Pixels pixels, int modules);
 
 /// Makes each cluster a tree in which parents come before their children. Pixels that are not in ascending order are

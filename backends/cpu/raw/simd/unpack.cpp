@@ -9,7 +9,8 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// A payload word in each 16-bit lane. No field of a word is wider than those, so the formulas can read them here.
+/// As many payload words as `Shorts` has lanes. Each field of a word fits in 16 bits, so `bits` gives it as `Shorts`,
+/// and the formulas of engine/phase1 then work on twice as many words at once.
 struct Words {
   const std::int32_t* first;
 };
