@@ -37,7 +37,7 @@ Digi pixel_of(std::uint32_t key) {
 template <class Grid>
 std::vector<int> pixel_at_each_pitch() {
   std::vector<int> table;
-  for (int pixel = 0; pixel < Grid::kCount; ++pixel) table.resize(Grid::lower_edge(pixel + 1), pixel);
+  for (int pixel = 0; pixel < Grid::kCount; ++pixel) table.resize(Grid::edges(pixel).upper, pixel);
   return table;
 }
 

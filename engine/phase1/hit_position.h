@@ -21,14 +21,22 @@ struct ClusterExtent {
   Int high_charge;
 };
 
-/// Where pixels lie along local x. Edges are in pitches, and a big pixel is two wide.
+/// Where a row or a column lies, in pitches. A big pixel is two wide.
+template <class Int>
+struct PixelEdges {
+  Int lower;
+  Int upper;
+};
+
+/// Where pixels lie along local x.
 struct Rows {
   static constexpr int kCount = kModuleRows;
   static constexpr float kMiddle = kChipRows + 1;
 
   template <class Int>
-  static PIXELTRACK_HD Int lower_edge(Int row) {
-    return row + one_if<Int>(row > kChipRows - 1) + one_if<Int>(row > kChipRows);
+  static PIXELTRACK_HD PixelEdges<Int> edges(Int row) {
+    const Int past_first_big = add_if(row > kChipRows - 1, row, Int(1));
+    return {add_if(row > kChipRows, past_first_big, Int(1)), add_if(row > kChipRows - 2, past_first_big + 1, Int(1))};
   }
 };
 
@@ -38,9 +46,12 @@ struct Columns {
   static constexpr float kMiddle = 4 * (kChipColumns + 2);
 
   template <class Int>
-  static PIXELTRACK_HD Int lower_edge(Int column) {
-    const Int chip = (column * 1261) >> 16;  // column / 52, exactly, up to 416
-    return column + (chip << 1) + one_if<Int>(column > chip * kChipColumns);
+  static PIXELTRACK_HD PixelEdges<Int> edges(Int column) {
+    const Int chip = short_product(column, 1261) >> 16;  // column / 52, exactly, up to 416
+    const Int in_chip = column - short_product(chip, kChipColumns);
+    const Int past_earlier_chips = column + chip + chip;
+    return {add_if(in_chip > 0, past_earlier_chips, Int(1)),
+            add_if(in_chip > kChipColumns - 2, past_earlier_chips + 2, Int(1))};
   }
 };
 
@@ -88,11 +99,12 @@ template <class Grid, class Real, class Int>
 PIXELTRACK_HD LocalCoordinate<Real> local_coordinate(const ClusterExtent<Int>& cluster, const Sensor<Real>& sensor,
                                                      const AxisGeometry<Real>& axis, float pitch, float border_sigma) {
   constexpr int kMaxSize = 1023;
-  const Int inner_low = Grid::lower_edge(cluster.low + 1);
-  const Int inner_high = Grid::lower_edge(cluster.high);
+  const auto [outer_low, inner_low] = Grid::edges(cluster.low);
+  const auto [inner_high, outer_high] = Grid::edges(cluster.high);
   const Int inner_width = inner_high - inner_low;
-  const Int low_width = inner_low - Grid::lower_edge(cluster.low);
-  const Int end_widths = low_width + Grid::lower_edge(cluster.high + 1) - inner_high;
+  const Int low_width = inner_low - outer_low;
+  const Int whole_width = outer_high - outer_low;
+  const Int end_widths = whole_width - inner_width;
   const Real middle = axis.shift + pitch * (0.5F * to_real(inner_low + inner_high) - Grid::kMiddle);
 
   // If a cluster is two pixels wide, the angle of a track from the origin tells how far its charge reaches into them.
@@ -104,7 +116,7 @@ PIXELTRACK_HD LocalCoordinate<Real> local_coordinate(const ClusterExtent<Int>& c
       to_real(cluster.high_charge - cluster.low_charge) / to_real(cluster.high_charge + cluster.low_charge);
 
   const Mask<Real> at_border = cluster.low == 0 || cluster.high == Grid::kCount - 1;
-  const Int size = min(Int(kMaxSize), ((inner_width + end_widths) << 3) - truncate(8.F * abs(asymmetry)));
+  const Int size = min(Int(kMaxSize), (whole_width << 3) - truncate(8.F * abs(asymmetry)));
   const Real one_pixel_sigma = select(low_width > 1, axis.sigma[2], axis.sigma[1]);
   const Real sigma = select(cluster.high > cluster.low, axis.sigma[0], one_pixel_sigma);
   return {middle + 0.5F * width * asymmetry, square(select(at_border, Real(border_sigma), sigma)),

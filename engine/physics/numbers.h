@@ -54,6 +54,15 @@ PIXELTRACK_HD float from_bits(std::int32_t x) {
   return __builtin_bit_cast(float, x);
 }
 
+/// `a + b` if the condition holds, or else `a`.
+PIXELTRACK_HD std::int32_t add_if(bool condition, std::int32_t a, std::int32_t b) {
+  return a + (condition ? b : 0);
+}
+/// The product of two numbers from 0 to 32767, which SIMD packs compute faster than any other.
+PIXELTRACK_HD std::int32_t short_product(std::int32_t a, std::int32_t b) {
+  return a * b;
+}
+
 template <class Number>
 using Mask = decltype(Number() < Number());
 template <class Real>

@@ -14,13 +14,13 @@ namespace pixeltrack::cpu {
 struct PixelAddress {
   static constexpr int kColumnShift = 8;
   static constexpr int kModuleShift = 17;
+  static constexpr int kHalfShift = kColumnShift - 1;  ///< from an address to its place among gains
 
   template <class Int>
   static PIXELTRACK_HD Int make(Int column, Int module_in_group, Int row) {
     return (column << kColumnShift) + (module_in_group << kModuleShift) + row;
   }
-  /// A word that gives no pixel has the column past the last, with its FED's index for a row.
-  static PIXELTRACK_HD std::int32_t of_dropped_word(int fed_index) { return make(kModuleColumns, 0, fed_index); }
+
   // The two halves of what `make` gives, for 16-bit lanes.
   template <class Short>
   static PIXELTRACK_HD Short low_half(Short column, Short row) {
@@ -35,7 +35,6 @@ struct PixelAddress {
   template <class Int>
   static PIXELTRACK_HD Int gain_index(Int address, int first_place) {
     // The offset carries the rows of the module's upper half into the top bit of their field.
-    constexpr int kHalfShift = kColumnShift - 1;
     static_assert(kPaddedGainsPerModule == 1 << (kModuleShift - kHalfShift));
     return (address + ((first_place << kModuleShift) + (1 << kHalfShift) - kChipRows)) >> kHalfShift;
   }
@@ -55,7 +54,7 @@ struct PixelAddress {
 
 struct PackedPixel {
   std::int32_t address;
-  std::int32_t signal;  ///< FED index, ADC and charge from the top down; for a dropped word, the word
+  std::int32_t signal;  ///< FED index, ADC and charge from the top down
 
   template <class Int>
   static PIXELTRACK_HD Int make_signal(Int fed_index, Int adc, Int charge) {
@@ -84,19 +83,20 @@ struct GainFetcher {
   const std::int32_t* end;
 };
 
-/// The words of a readout group, one FED after another, and where each points.
+/// Those words of a readout group that point to a pixel, one FED after another.
 struct LocatedWords {
   LocatedWords(Arena& arena, int capacity)
-      : words(arena.zeros<std::int32_t>(capacity + 2 * kMaxLanes).data),
+      : words(arena.zeros<std::int32_t>(capacity + kMaxLanes * kMaxLanes).data),
         addresses(arena.array<std::int32_t>(capacity + kMaxLanes).data),
         gain_indices(arena.array<std::int32_t>(capacity).data),
         gain_lines{arena.zeros<std::int32_t>(GainFetcher::most_calls(capacity)).data} {}
 
-  std::int32_t* words;
+  std::int32_t* words;  ///< only their ADC counts last
   std::int32_t* addresses;
-  std::int32_t* gain_indices;
+  std::int32_t* gain_indices;  ///< until `unpack` replaces each by its `GainCodes`
   /// One gain's index for each cache line that the words need. Those up to the capacity are valid too.
   Array<std::int32_t> gain_lines;
+  std::array<int, kMaxFeds> ends;  ///< by a FED's place in the group
   int count = 0;
 };
 
@@ -111,11 +111,8 @@ PIXELTRACK_HD void merge_trees(Array<int> parent, int pixel, int other_pixel) {
   parent[a > b ? a : b] = a > b ? b : a;
 }
 
-/// Counts the faults of words that gave no pixel.
-void account_for_dropped_words(const Context& context, const ReadoutGroup& group, Pixels dropped, FaultCounts& faults);
-
-/// Sorts by address with the standard library, which is slower than `sort_by_address` but bears any crowding.
-void sort_by_comparing(Pixels pixels);
+/// Counts the fault of a word that points to no pixel, unless it is a filler or its chip is masked.
+void account_for_dropped_word(const ReadoutTables& tables, int fed_index, std::int32_t word, FaultCounts& faults);
 
 /// Drops and counts every copy of a pixel that occurs more than once. The others end up sorted by address.
 Pixels drop_repeated_pixels(Pixels pixels, FaultCounts& faults);

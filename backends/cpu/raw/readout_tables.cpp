@@ -66,7 +66,7 @@ ReadoutTables::ReadoutTables(const Readout& readout)
   chips = memory.array<ChipEntries>(kMaxFeds);
   for (auto& of_fed : chips) of_fed.fill(ChipEntry<std::int32_t>::kNotRead);
   for_each_active_chip(readout, [&](int fed, int link, int roc, const CablingSlot& slot) {
-    chips[fed][slot_in_fed(link, roc)] =
+    chips[fed][slot_in_fed(link, roc) - 1] =
         static_cast<std::int16_t>(ChipEntry<std::int32_t>::make(place_in_group[slot.module], chip_place(slot)).word);
   });
 

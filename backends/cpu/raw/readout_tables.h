@@ -39,13 +39,14 @@ struct ChipEntry {
   }
 };
 
-/// By `slot_in_fed`. Entry 0 is for addresses out of range.
-using ChipEntries = std::array<std::int16_t, kSlotsPerFed + 1>;
+/// By `chip_index`. It fills whole cache lines.
+using ChipEntries = std::array<std::int16_t, kSlotsPerFed + 32>;
 
+/// Addresses that are out of range get `kSlotsPerFed`.
 template <class Word, class Int = FieldOf<Word>>
 PIXELTRACK_HD Int chip_index(Word word) {
   const WordFields<Int> fields = word_fields(word);
-  return select(is_valid_address(fields.link, fields.roc), slot_in_fed(fields.link, fields.roc), Int(0));
+  return select(is_valid_address(fields.link, fields.roc), slot_in_fed(fields.link, fields.roc) - 1, Int(kSlotsPerFed));
 }
 
 /// Each word of a `Sensor`, and then its module's number. A pack of hits lies on a few modules that are neighbours in a

@@ -23,6 +23,7 @@
 
 #include "backends/cpu/arena.h"
 #include "engine/model/assert.h"
+#include "engine/model/cold_memory.h"
 #include "engine/model/portable.h"
 #include "engine/model/reconstruction_settings.h"
 #include "engine/runtime/cancellation.h"
@@ -124,12 +125,29 @@ PIXELTRACK_HD void store(Ints a, std::int32_t* to) { hn::StoreU(a.raw, IntTag(),
 PIXELTRACK_HD Ints lane_numbers() { return hn::Iota(IntTag(), 0); }
 // clang-format on
 
+/// Gives the index, and hides its value from the compiler. g++ would otherwise compute a part of two addresses that use
+/// it once for both, and so spend instructions on what an address gives for nothing.
+PIXELTRACK_HD std::ptrdiff_t opaque(std::ptrdiff_t& index) {
+  asm volatile("" : "+r"(index));
+  return index;
+}
+
 /// `a + b` in the lanes of the mask, and `a` in the others.
 PIXELTRACK_HD Ints add_if(Masks mask, Ints a, Ints b) {
 #if HWY_TARGET <= HWY_AVX3
   return hn::Vec<IntTag>{_mm512_mask_add_epi32(a.raw.raw, mask.raw.raw, a.raw.raw, b.raw.raw)};
 #else
   return a + zero_unless(mask, b);
+#endif
+}
+
+PIXELTRACK_HD Ints short_product(Ints a, Ints b) {
+#if HWY_TARGET <= HWY_AVX3
+  return hn::Vec<IntTag>{_mm512_madd_epi16(a.raw.raw, b.raw.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return hn::Vec<IntTag>{_mm256_madd_epi16(a.raw.raw, b.raw.raw)};
+#else
+  return a * b;
 #endif
 }
 

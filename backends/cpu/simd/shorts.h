@@ -40,7 +40,7 @@ PIXELTRACK_HD Shorts zero_unless(ShortMasks mask, Shorts a) { return hn::IfThenE
 PIXELTRACK_HD Shorts abs(Shorts a) { return hn::Abs(a.raw); }
 PIXELTRACK_HD Shorts min(Shorts a, Shorts b) { return hn::Min(a.raw, b.raw); }
 PIXELTRACK_HD Shorts max(Shorts a, Shorts b) { return hn::Max(a.raw, b.raw); }
-PIXELTRACK_HD Shorts saturated_sum(Shorts a, Shorts b) { return hn::SaturatedAdd(a.raw, b.raw); }
+
 /// a * b / 32768, rounded.
 PIXELTRACK_HD Shorts fixed_point_product(Shorts a, Shorts b) { return hn::MulFixedPoint15(a.raw, b.raw); }
 
@@ -72,6 +72,21 @@ PIXELTRACK_HD unsigned lane_bits(ShortMasks mask) {
 #endif
 }
 
+/// Those of the `lanes` in which a <= b.
+PIXELTRACK_HD unsigned lanes_at_most(unsigned lanes, Shorts a, Shorts b) {
+#if HWY_TARGET <= HWY_AVX3
+  return _mm512_mask_cmple_epi16_mask(lanes, a.raw.raw, b.raw.raw);
+#else
+  return lanes & ~lane_bits(a > b);
+#endif
+}
+
+/// By how much a exceeds b, or else 0, where both are read as unsigned.
+PIXELTRACK_HD Shorts unsigned_excess(Shorts a, Shorts b) {
+  const hn::RebindToUnsigned<ShortTag> tag;
+  return hn::BitCast(ShortTag(), hn::SaturatedSub(hn::BitCast(tag, a.raw), hn::BitCast(tag, b.raw)));
+}
+
 /// An array for loops over `Shorts`, which need more elements to spare than an arena gives.
 template <class T>
 PIXELTRACK_HD Array<T> array_for_shorts(Arena& arena, int size) {
@@ -94,8 +109,9 @@ PIXELTRACK_HD void store_words(Shorts low, Shorts high, std::int32_t* to) {
 #if HWY_TARGET == HWY_SCALAR
   *to = high.raw.raw << 16 | (low.raw.raw & 0xFFFF);
 #else
-  store_blocks_in_turn(hn::BitCast(IntTag(), hn::InterleaveLower(ShortTag(), low.raw, high.raw)),
-                       hn::BitCast(IntTag(), hn::InterleaveUpper(ShortTag(), low.raw, high.raw)), to);
+  store(zip_blocks(hn::BitCast(IntTag(), hn::InterleaveLower(ShortTag(), low.raw, high.raw)),
+                   hn::BitCast(IntTag(), hn::InterleaveUpper(ShortTag(), low.raw, high.raw))),
+        to);
 #endif
 }
 

@@ -8,9 +8,14 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 /// Each step runs over about this many entries before the next takes them, which keeps them in the first-level cache.
 inline constexpr int kBatch = 512;
 
+/// An array that starts with a cache line. A load or store that spans two lines takes twice as long.
+template <class T, std::size_t Size>
+struct alignas(kCacheLineBytes) AlignedArray : std::array<T, Size> {};
+
 /// Rows of `Width` words, which are added a pack at a time.
 template <int Width>
 struct Table {
+  static constexpr std::size_t kRoom = 2 * kBatch + 4 * kMaxLanes;
   using Row = std::array<Ints, Width>;
 
   PIXELTRACK_HD Row at(int first) const {
@@ -27,7 +32,7 @@ struct Table {
     return first + compress.count();
   }
 
-  std::array<std::array<std::int32_t, 2 * kBatch + 4 * kMaxLanes>, Width> column;
+  std::array<AlignedArray<std::int32_t, kRoom>, Width> column;
 };
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

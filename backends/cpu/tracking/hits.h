@@ -22,7 +22,12 @@ struct StoredHit {
   Int size_and_iphi;     ///< 16 bits each
 
   static PIXELTRACK_HD StoredHit make(const SpacePoint<Real>& point, Real var_x, Real var_y) {
-    return {point.at, var_x, var_y, layer_and_module_of(point), (point.shape_size << 16) | (point.iphi & 0xFFFF)};
+    // Member by member, since g++ would copy a whole position of packs through memory.
+    return {{point.at.x, point.at.y, point.at.z, point.at.r},
+            var_x,
+            var_y,
+            layer_and_module_of(point),
+            (point.shape_size << 16) | (point.iphi & 0xFFFF)};
   }
   PIXELTRACK_HD Int module() const { return layer_and_module & 0xFFFF; }
   /// `iphi` comes back unsigned, from 0 to 65535. Compare two only through `wrap_to_16_bits` of their difference.

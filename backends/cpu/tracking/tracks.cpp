@@ -75,13 +75,16 @@ class Claims {
     rivals.for_each([&](int track, Path path) PIXELTRACK_LAMBDA {
       const std::int32_t rank = rank_by_tip(tips[track]);
       const int entries = Entries::count(path);
+      // A branch on each entry's tie would make g++ branch on its minimum too, which cannot be predicted.
+      bool is_tied = false;
 #pragma GCC unroll 3
       for (int i = 0; i < entries; ++i) {
         std::int32_t& entry = lowest[Entries::at(path, i)];
-        if (entry == rank) [[unlikely]] {
-          tied.add(rank);
-        }
+        is_tied |= entry == rank;
         entry = std::min(entry, rank);
+      }
+      if (is_tied) [[unlikely]] {
+        tied.add(rank);
       }
     });
     int count = 0;

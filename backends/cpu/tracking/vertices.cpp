@@ -24,22 +24,36 @@ std::uint32_t sort_key(float z) {
 /// The tracks that may join a vertex, in the order of `comes_before`. It uses a stable radix sort, since each
 /// comparison of z in another sort would be a branch that cannot be predicted.
 Array<VertexTrack> sort_by_z(Arena& arena, const std::vector<Track>& tracks, const MethodSettings& settings) {
-  Array<VertexTrack> chosen = arena.array<VertexTrack>(static_cast<int>(tracks.size()));
-  int count = 0;
-  for (int i = 0; i < chosen.size; ++i) {
-    if (can_join_vertex(tracks[i], settings)) chosen[count++] = make_vertex_track(tracks[i], i, settings.vertices);
+  struct Entry {
+    std::uint32_t key;
+    int place;
+  };
+  constexpr int kDigits = 4;
+  constexpr int kValues = 256;
+  const auto digit = [](std::uint32_t key, int place) { return place * kValues + (key >> 8 * place & 0xFF); };
+  Chosen joining(arena, static_cast<int>(tracks.size()));
+  for (int i = 0; i < std::ssize(tracks); ++i) joining.add_if(can_join_vertex(tracks[i], settings), i);
+  const int count = joining.array().size;
+  const Array<VertexTrack> unsorted = arena.array<VertexTrack>(count);
+  Array<Entry> entries = arena.array<Entry>(count);
+  const Array<int> next = arena.zeros<int>(kDigits * kValues);
+  for (int i = 0; i < count; ++i) {
+    const int track = joining.array()[i];
+    unsorted[i] = make_vertex_track(tracks[track], track, settings.vertices);
+    entries[i] = {sort_key(unsorted[i].z), i};
+    PIXELTRACK_UNROLL
+    for (int place = 0; place < kDigits; ++place) ++next[digit(entries[i].key, place)];
   }
-  chosen.size = count;
-  Array<VertexTrack> spare = arena.array<VertexTrack>(count);
-  for (int shift = 0; shift < 32; shift += 8) {
-    const auto digit = [shift](const VertexTrack& track) { return sort_key(track.z) >> shift & 0xFF; };
-    const Array<int> next = arena.zeros<int>(256);
-    for (const VertexTrack& track : chosen) ++next[digit(track)];
-    running_sums(next);
-    for (const VertexTrack& track : chosen) spare[next[digit(track)]++] = track;
-    std::swap(chosen, spare);
+  Array<Entry> spare = arena.array<Entry>(count);
+  PIXELTRACK_UNROLL
+  for (int place = 0; place < kDigits; ++place) {
+    running_sums({&next[digit(0, place)], kValues});
+    for (const Entry entry : entries) spare[next[digit(entry.key, place)]++] = entry;
+    std::swap(entries, spare);
   }
-  return chosen;
+  const Array<VertexTrack> sorted = arena.array<VertexTrack>(count);
+  for (int i = 0; i < count; ++i) sorted[i] = unsorted[entries[i].place];
+  return sorted;
 }
 
 /// The sum of `count_tracks_in_reach`, in one sweep.

@@ -121,7 +121,7 @@ FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, P
                             GainFetcher& upcoming, FaultCounts& faults) {
   Arena& scratch = context.scratch;
   const ClusterSettings& settings = context.tables.settings.clusters;
-  find_parents(scratch, group, pixels, labels, faults);
+  find_parents(scratch, pixels, labels, faults);
   if (settings.morphs()) join_over_bridges(scratch, group, pixels, settings, labels);
   const int count = number_clusters({labels.data, pixels.size}, upcoming);
   const Array<int> scaled_labels = scratch.array<int>(pixels.size);

@@ -126,7 +126,7 @@ class HitNumbers {
       store(is_last(lane_numbers() + (first + i + 1)), end_ + runs_);
       runs_ += is_last.count();
     }
-    look_up(group.modules.data(), {module_ + first_run, runs_ - first_run});
+    if (runs_ > first_run) look_up(group.modules.data(), {module_ + first_run, runs_ - first_run});
   }
 
   /// Writes the count of each module that has hits.
@@ -153,10 +153,9 @@ class HitNumbers {
 
 /// Starts to load what the stages will read of a group. g++ would drop a call, as having no effect.
 PIXELTRACK_HD void prefetch_group(const ReadoutTables& tables, const ReadoutGroup& group) {
-  constexpr std::size_t kCacheLine = 64;
   const int fed = group.feds.front();
   const auto* const chips = reinterpret_cast<const std::byte*>(&tables.chips[fed]);
-  for (std::size_t i = 0; i < sizeof(ChipEntries); i += kCacheLine) __builtin_prefetch(chips + i);
+  for (std::size_t i = 0; i < sizeof(ChipEntries); i += kCacheLineBytes) __builtin_prefetch(chips + i);
   for (const auto& column : *tables.sensor_columns) __builtin_prefetch(&column[group.first_place + kMaxLanes]);
 }
 
@@ -200,13 +199,13 @@ Hits find_hits(const Context& context, Assignment& assignment, Result& result) {
   // Memory is asked for a group's words two groups ahead, and for its gains one group ahead.
   LocatedWords located(scratch, most_words_in_a_group(readout, payloads));
   const Array<const ReadoutGroup*> groups = groups_with_words(scratch, readout, payloads);
-  if (groups.size > 0) locate(context, *groups[0], payloads, located);
+  if (groups.size > 0) locate(context, *groups[0], payloads, located, faults);
   for (int g = 0; g < groups.size; ++g) {
     const ReadoutGroup& group = *groups[g];
     const Arena::Scope group_scope(scratch);
     const ReadoutGroup& after_next = *groups[min(g + 2, groups.size - 1)];
-    Pixels pixels = unpack(context, group, payloads, located, payloads.of_fed[after_next.feds.front()].bytes, faults);
-    if (g + 1 < groups.size) locate(context, *groups[g + 1], payloads, located);
+    Pixels pixels = unpack(context, group, located, payloads.of_fed[after_next.feds.front()].bytes, faults);
+    if (g + 1 < groups.size) locate(context, *groups[g + 1], payloads, located, faults);
     prefetch_group(readout, after_next);
     GainFetcher upcoming = {readout.gains.data, located.gain_lines.begin(), located.gain_lines.end()};
     context.stopwatch.lap("unpack");

@@ -53,7 +53,7 @@ std::int16_t* new_column(Arena& arena, int pixels) {
 [[gnu::noinline]] bool find_gaps(const Pixels pixels, std::int16_t* gaps) {
   Ints before = -Look::kWidestGap;
   for (int i = 0; i < pixels.size; i += kLanes) {
-    const Ints address = load_every_other(&pixels[i].address);
+    const Ints address = load_pairs(&pixels[i].address)[0];
     const Ints gap = address - shifted_up(address, before);
     if ((lane_bits(gap < 1) & first_lanes(pixels.size - i)) != 0) return false;
     store_saturated(gap, gaps + i);
@@ -136,9 +136,7 @@ std::int16_t* new_column(Arena& arena, int pixels) {
 
 }  // namespace
 
-void find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults) {
-  if (join_ascending(scratch, pixels, parent)) return;
-  sort_by_address(scratch, pixels, static_cast<int>(group.modules.size()));
+void find_parents(Arena& scratch, Pixels& pixels, Array<int> parent, FaultCounts& faults) {
   while (!join_ascending(scratch, pixels, parent)) pixels = drop_repeated_pixels(pixels, faults);
 }
 

@@ -11,20 +11,19 @@
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 
-/// Decodes a group's words, as far as that needs no gains.
-void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to);
+/// Decodes a group's words, as far as that needs no gains, and counts those that give no pixel. The others nearly
+/// always come out in order of address.
+void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to,
+            FaultCounts& faults);
 
 /// Calibrates them. The pixels live in `context.scratch`, and may still be repeated. Meanwhile it prefetches a later
 /// group's payload from `upcoming` on. A prefetch never faults, so that payload may be shorter than this one.
-Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, const LocatedWords& located,
-              const std::byte* upcoming, FaultCounts& faults);
-
-/// Sorts a readout group's pixels in place, and keeps repeated ones. `modules` is the number of the group's modules.
-void sort_by_address(Arena& scratch, Pixels pixels, int modules);
+Pixels unpack(const Context& context, const ReadoutGroup& group, const LocatedWords& located, const std::byte* upcoming,
+              FaultCounts& faults);
 
 /// Makes each cluster a tree in which parents come before their children. Pixels that are not in ascending order are
 /// sorted first, and repeated ones dropped.
-void find_parents(Arena& scratch, const ReadoutGroup& group, Pixels& pixels, Array<int> parent, FaultCounts& faults);
+void find_parents(Arena& scratch, Pixels& pixels, Array<int> parent, FaultCounts& faults);
 
 /// Calls `find_parents`, and then labels each pixel with its cluster. The clusters live in `context.scratch`.
 FoundClusters find_clusters(const Context& context, const ReadoutGroup& group, Pixels& pixels, Array<int> labels,

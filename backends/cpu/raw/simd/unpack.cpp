@@ -4,6 +4,7 @@
 #include "backends/cpu/raw/simd/stages.h"
 
 #include "backends/cpu/simd/shorts.h"
+#include "backends/cpu/simd/sort.h"
 #include "engine/phase1/calibration.h"
 
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
@@ -27,136 +28,187 @@ PIXELTRACK_HD void look_up_chips(const ChipEntries& chips, const std::int32_t* w
 #if HWY_TARGET <= HWY_AVX3
   // The table fits in twelve registers, and one shuffle picks 32 entries from two of them.
   constexpr int kPerShuffle = 2 * kShortLanes;
-  static_assert(kSlotsPerFed % kPerShuffle == 0 && ChipEntry<Shorts>::kNotRead == -1);
-  const std::int16_t* const table = &chips[1];
+  static_assert(kSlotsPerFed % kPerShuffle == 0);
+  std::array<Shorts, kSlotsPerFed / kShortLanes> table;
+  PIXELTRACK_UNROLL
+  for (std::size_t i = 0; i < table.size(); ++i) table[i] = load(&chips[i * kShortLanes]);
   for (int i = 0; i < entries.size; i += kShortLanes) {
-    // Each shuffle replaces some lanes' slots by their entries. An address that is out of range stays -1.
-    Shorts found = chip_index(Words{words + i}) - 1;
-    const Shorts first_of_shuffle = found & -kPerShuffle;
+    // Each shuffle replaces some lanes' indices by their entries.
+    const Shorts index = chip_index(Words{words + i});
+    Shorts found = select(index < kSlotsPerFed, index, Shorts(ChipEntry<Shorts>::kNotRead));
     PIXELTRACK_UNROLL
-    for (int first = 0; first < kSlotsPerFed; first += kPerShuffle) {
-      found.raw.raw = _mm512_mask2_permutex2var_epi16(load(table + first).raw.raw, found.raw.raw,
-                                                      lane_bits(first_of_shuffle == first),
-                                                      load(table + first + kShortLanes).raw.raw);
+    for (std::size_t k = 0; k < table.size(); k += 2) {
+      found.raw.raw = _mm512_mask2_permutex2var_epi16(
+          table[k].raw.raw, found.raw.raw, lane_bits((index & -kPerShuffle) == static_cast<int>(k) * kShortLanes),
+          table[k + 1].raw.raw);
     }
     store(found, &entries[i]);
   }
 #else
   for (int i = 0; i < entries.size; i += kShortLanes) store(chip_index(Words{words + i}), &entries[i]);
-#pragma GCC unroll 8
-  for (std::int16_t& entry : entries) entry = chips[entry];
+  std::memset(entries.end(), 0, 8 * sizeof(std::int16_t));
+  for_each_in_eights(entries, [&](std::int16_t& entry) PIXELTRACK_LAMBDA { entry = chips[entry]; });
   store(Shorts(ChipEntry<Shorts>::kNotRead), entries.end());
 #endif
 }
 
+constexpr int kNoAddress = -1;
+
+/// Removes the words that have `kNoAddress`, and returns how many stay.
+[[gnu::noinline]] int drop_words(const ReadoutTables& tables, int fed, Array<std::int32_t> words,
+                                 std::int32_t* addresses, FaultCounts& faults) {
+  int kept = 0;
+  for (int i = 0; i < words.size; i += kLanes) {
+    const Ints address = load(addresses + i);
+    const unsigned dropped = lane_bits(address == kNoAddress) & first_lanes(words.size - i);
+    for (unsigned left = dropped; left != 0; left &= left - 1)
+      account_for_dropped_word(tables, fed, words[i + __builtin_ctz(left)], faults);
+    const Compressor compress(~dropped & first_lanes(words.size - i));
+    store(compress(load(&words[i])), &words[kept]);
+    store(compress(address), addresses + kept);
+    kept += compress.count();
+  }
+  return kept;
+}
+
 /// Appends a FED's words.
-void locate_fed(const Context& context, const ReadoutGroup& group, int fed, const Payload& payload, LocatedWords& to) {
+void locate_fed(const Context& context, const ReadoutGroup& group, int fed, const Payload& payload, LocatedWords& to,
+                FaultCounts& faults) {
   const Arena::Scope scope(context.scratch);
-  const int count = static_cast<int>(payload.words);
+  const ReadoutTables& tables = *context.tables.readout;
+  int count = static_cast<int>(payload.words);
   std::int32_t* const words = to.words + to.count;
   std::int32_t* const addresses = to.addresses + to.count;
-  to.count += count;
   const Array<std::int16_t> entries = array_for_shorts<std::int16_t>(context.scratch, count);
   std::memcpy(words, payload.bytes, payload.words * sizeof(std::int32_t));
-  look_up_chips(context.tables.readout->chips[fed], words, entries);
+  store({0, 0}, words + count);  // a word of 0 points to no pixel
+  look_up_chips(tables.chips[fed], words, entries);
 
   const Shorts layer0_modules = group.layer0_modules;
-  const std::int32_t dropped = PixelAddress::of_dropped_word(fed);
+  int pixels = 0;
   for (int i = 0; i < count; i += kShortLanes) {
     const ChipEntry<Shorts> chip = {load(&entries[i])};
     const RowColumn<Shorts> in_chip = pixel_in_chip(Words{words + i}, chip.module_in_group() < layer0_modules);
     const RowColumn<Shorts> pixel = pixel_in_module(in_chip, chip.place());
     const ShortMasks is_pixel = chip.is_read() && is_inside_chip(in_chip);
-    store_words(select(is_pixel, PixelAddress::low_half(pixel.column, pixel.row), dropped & 0xFFFF),
-                select(is_pixel, PixelAddress::high_half(pixel.column, chip.module_in_group()), dropped >> 16),
+    store_words(select(is_pixel, PixelAddress::low_half(pixel.column, pixel.row), kNoAddress),
+                select(is_pixel, PixelAddress::high_half(pixel.column, chip.module_in_group()), kNoAddress),
                 addresses + i);
+    pixels += __builtin_popcount(lane_bits(is_pixel));
   }
+  // Most often the only word to drop is a filler at the end.
+  while (count > pixels && addresses[count - 1] == kNoAddress)
+    account_for_dropped_word(tables, fed, words[--count], faults);
+  to.count += count > pixels ? drop_words(tables, fed, {words, count}, addresses, faults) : count;
 }
 
-/// Appends each of a FED's words, which are `count` from `first` on, to the pixels or to the dropped ones.
-void calibrate_fed(const Context& context, const ReadoutGroup& group, int fed, const LocatedWords& from, int first,
-                   int count, const std::byte* upcoming, Pixels& pixels, Pixels& dropped_words) {
-  const Arena::Scope scope(context.scratch);
-  const std::int32_t* const words = from.words + first;
-  const std::int32_t* const addresses = from.addresses + first;
-  const std::int32_t* const gain_indices = from.gain_indices + first;
-  const GainCodes* const gains = context.tables.readout->gains.data;
-  const Array<std::int32_t> looked_up = context.scratch.array<std::int32_t>(count);
-#pragma GCC unroll 8
-  for (std::ptrdiff_t i = 0; i < count; ++i) looked_up[i] = __builtin_bit_cast(std::uint16_t, gains[gain_indices[i]]);
-
-  store(Ints(0), looked_up.end());
-
-  const Ints dropped = PixelAddress::of_dropped_word(fed);
-  const GainScale scale = context.tables.readout->gain_scale;
-  const CalibrationSettings settings = context.tables.settings.calibration;
-  const Ints end_of_layer0 = PixelAddress::make(0, group.layer0_modules, 0);
-  PackedPixel* next = pixels.end();
-  for (int i = 0; i < count; i += kLanes) {
-    prefetch_at(upcoming, i * sizeof(std::int32_t));
-    const Ints adc = word_fields(load(words + i)).adc;
-    const Ints codes = load(&looked_up[i]);
-    const Ints pedestal = codes >> 8;
-    const Masks layer0 = load(addresses + i) < end_of_layer0;
-    const Ints charge = calibrated_charge(adc, codes & 0xFF, pedestal, layer0, scale, settings);
-    const Ints address = load(addresses + i);
-    store_pairs(address, PackedPixel::make_signal(Ints(fed), adc, charge), &next->address);
-    const int lanes = min(kLanes, count - i);
-    const unsigned dropped_lanes =
-        lane_bits(address == dropped || is_dead_or_noisy(pedestal, scale)) & first_lanes(lanes);
-    if (dropped_lanes == 0) [[likely]] {
-      next += lanes;
-      continue;
-    }
-    const PackedPixel* const pack = next;
-    for (int lane = 0; lane < lanes; ++lane) {
-      if ((dropped_lanes >> lane & 1) != 0) {
-        dropped_words[dropped_words.size++] = {PixelAddress::of_dropped_word(fed), words[i + lane]};
-      } else {
-        *next++ = pack[lane];
-      }
-    }
-  }
-  pixels.size = static_cast<int>(next - pixels.data);
-}
-
-}  // namespace
-
-void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to) {
-  to.count = 0;
-  for (const int fed : group.feds) {
-    if (payloads.of_fed[fed].words > 0) locate_fed(context, group, fed, payloads.of_fed[fed], to);
-  }
-  constexpr int kGainsPerLine = 64 / sizeof(GainCodes);
+/// Fills `gain_indices` and `gain_lines`. If `needs_order`, it gives up at the first address that is below the one
+/// before, and returns false.
+PIXELTRACK_HD bool list_gains(const ReadoutGroup& group, bool needs_order, LocatedWords& to) {
+  constexpr int kGainsPerLine = kCacheLineBytes / sizeof(GainCodes);
   std::int32_t* const indices = to.gain_indices;
   const std::int32_t* const addresses = to.addresses;
   const int first_place = group.first_place;
   std::int32_t* const lines = to.gain_lines.data;
   const int count = to.count;
-  store(Ints(0), to.addresses + count);
+  pad_indices(to.addresses, count);
   Ints before = 0;
   std::ptrdiff_t listed = 0;
   for (int i = 0; i < count; i += kLanes) {
-    const Ints index = PixelAddress::gain_index(load(addresses + i), first_place);
+    const Ints address = load(addresses + i);
+    const Ints previous = shifted_up(address, std::exchange(before, address));
+    if (lane_bits(address < previous) != 0 && needs_order) return false;
+    const Ints index = PixelAddress::gain_index(address, first_place);
     store(index, indices + i);
-    const Compressor compress(lane_bits((index ^ shifted_up(index, before)) > kGainsPerLine - 1));
-    before = index;
+    const Compressor compress(lane_bits(((address ^ previous) >> PixelAddress::kHalfShift) > kGainsPerLine - 1));
     store(compress(index), lines + listed);
     listed += compress.count();
   }
   to.gain_lines.size = static_cast<int>(listed);
+  return true;
 }
 
-Pixels unpack(const Context& context, const ReadoutGroup& group, const Payloads& payloads, const LocatedWords& located,
-              const std::byte* upcoming, FaultCounts& faults) {
+constexpr int kAdcBits = 8;
+
+/// True if `sort_words` suits the group, as it does all groups of CMS's cabling. The pixels of another group, or of a
+/// very noisy one, are sorted later and more slowly.
+bool can_sort_words(const ReadoutGroup& group, const LocatedWords& located) {
+  constexpr int kMostModules = 1 << (31 - kAdcBits - PixelAddress::kModuleShift);
+  constexpr int kMostWords = 1 << 16;
+  return group.feds.size() == 1 && group.modules.size() <= kMostModules && located.count <= kMostWords;
+}
+
+/// Sorts by address. A word's address and ADC count fit in one key together, so nothing else has to move.
+PIXELTRACK_HD void sort_words(const LocatedWords& located) {
+  static_assert(kRoomAfterKeys <= kMaxLanes * (kMaxLanes + 1), "`LocatedWords::words` has that much room");
+  std::int32_t* const words = located.words;
+  std::int32_t* const addresses = located.addresses;
+  const int count = located.count;
+  for (int i = 0; i < count; i += kLanes)
+    store((load(addresses + i) << kAdcBits) | word_fields(load(words + i)).adc, words + i);
+  sort_keys({words, count});
+  for (int i = 0; i < count; i += kLanes) store(load(words + i) >> kAdcBits, addresses + i);
+}
+
+/// Appends each of a FED's words, which are those from `first` to `end`, to the pixels or else to those that are dead
+/// or noisy.
+void calibrate_fed(const Context& context, const ReadoutGroup& group, int fed, const LocatedWords& from, int first,
+                   int end, const std::byte* upcoming, Pixels& pixels, Pixels& masked) {
+  const std::int32_t* const words = from.words;
+  const std::int32_t* const addresses = from.addresses;
+  const std::int32_t* const gains = from.gain_indices;
+  const GainScale scale = context.tables.readout->gain_scale;
+  const CalibrationSettings settings = context.tables.settings.calibration;
+  const Ints end_of_layer0 = PixelAddress::make(0, group.layer0_modules, 0);
+  PackedPixel* next = pixels.end();
+  for (std::ptrdiff_t i = first; i < end; i += kLanes, next += kLanes) {
+    prefetch_at(upcoming, i * sizeof(std::int32_t));
+    const Ints adc = word_fields(load(words + i)).adc;
+    const Ints codes = load(gains + i);
+    const Ints pedestal = codes >> 8;
+    const Ints address = load(addresses + i);
+    const Ints charge = calibrated_charge(adc, codes & 0xFF, pedestal, address < end_of_layer0, scale, settings);
+    store(zip(address, PackedPixel::make_signal(Ints(fed), adc, charge)), &next->address);
+    if (const unsigned lanes = lane_bits(is_dead_or_noisy(pedestal, scale)); lanes != 0) [[unlikely]] {
+      const PackedPixel* const pack = next;
+      PackedPixel* kept = next;
+      for (int lane = 0; lane < min(kLanes, static_cast<int>(end - i)); ++lane) {
+        const bool is_masked = (lanes >> lane & 1) != 0;
+        (is_masked ? masked[masked.size++] : *kept++) = pack[lane];
+        next -= static_cast<int>(is_masked);
+      }
+    }
+  }
+  pixels.size = end - masked.size;
+}
+
+}  // namespace
+
+void locate(const Context& context, const ReadoutGroup& group, const Payloads& payloads, LocatedWords& to,
+            FaultCounts& faults) {
+  to.count = 0;
+  for (std::size_t i = 0; i < group.feds.size(); ++i) {
+    const int fed = group.feds[i];
+    if (payloads.of_fed[fed].words > 0) locate_fed(context, group, fed, payloads.of_fed[fed], to, faults);
+    to.ends[i] = to.count;
+  }
+  while (!list_gains(group, can_sort_words(group, to), to)) sort_words(to);
+}
+
+Pixels unpack(const Context& context, const ReadoutGroup& group, const LocatedWords& located, const std::byte* upcoming,
+              FaultCounts& faults) {
+  const GainCodes* const gains = context.tables.readout->gains.data;
+  for_each_in_eights(Array<std::int32_t>{located.gain_indices, located.count},
+                     [gains](std::int32_t& index)
+                         PIXELTRACK_LAMBDA { index = __builtin_bit_cast(std::uint16_t, gains[index]); });
   Pixels pixels = {context.scratch.array<PackedPixel>(located.count).data};
   const Arena::Scope scope(context.scratch);
-  Pixels dropped = {context.scratch.array<PackedPixel>(located.count).data};
-  for (const int fed : group.feds) {
-    const int count = static_cast<int>(payloads.of_fed[fed].words);
-    calibrate_fed(context, group, fed, located, pixels.size + dropped.size, count, upcoming, pixels, dropped);
-  }
-  account_for_dropped_words(context, group, dropped, faults);
+  Pixels masked = {context.scratch.array<PackedPixel>(located.count).data};
+  for (std::size_t i = 0; i < group.feds.size(); ++i)
+    calibrate_fed(context, group, group.feds[i], located, pixels.size + masked.size, located.ends[i], upcoming, pixels,
+                  masked);
+  // A dead or noisy pixel is no fault, unless it is repeated.
+  if (masked.size > 1) drop_repeated_pixels(masked, faults);
   return pixels;
 }
 

@@ -104,7 +104,7 @@ class Lister {
     const Ints size = size_and_iphi >> 16;
     store_as_shorts(r_and_z, to.r + place);
     store_as_shorts(r_and_z >> 16, to.z + place);
-    store_as_shorts(size_and_iphi, to.iphi + place);
+    store_as_shorts(size_and_iphi << to.kIphiShift, to.iphi + place);
     store_as_shorts(select(size > (whole_.is_barrel ? 0 : INT16_MAX), size, Ints(to.kNoSize)), to.size + place);
     store(r_and_z, to.r_and_z + place);
     store(hit, to.hit + place);
@@ -117,7 +117,7 @@ class Lister {
     for (int bin = 0; bin <= extra_bins_; ++bin) bin_start[kBins + bin] = count + bin_start[bin];
     const auto repeat = [&](auto*... column) { (std::copy_n(column + used_, repeated, column + used_ + count), ...); };
     repeat(lists_.r, lists_.z, lists_.iphi, lists_.size, lists_.r_and_z, lists_.hit);
-    used_ += count + repeated;
+    used_ += (count + repeated + kShortLanes - 1) & -kShortLanes;  // so that the next list's stores are aligned
     return std::exchange(bins_used_, bins_used_ + kBins + extra_bins_ + 1);
   }
 
@@ -156,7 +156,7 @@ AzimuthLists::AzimuthLists(const Context& context, const Hits& hits)
   }
   const auto longest_list = [&](int layer) {
     return hits.layer_size(layer) + hits.bin_start[AzimuthBins::first_key(layer) + extra_bins] -
-           hits.layer_start(layer);
+           hits.layer_start(layer) + kShortLanes;
   };
   int room = kShortLanes;
   for (int layer = 0; layer < cuts.layer_count; ++layer) room += longest_list(layer);

@@ -47,6 +47,10 @@ struct AzimuthLists {
   /// The `size` of a hit whose size takes no part in the cut on differences of size.
   static constexpr std::int16_t kNoSize = INT16_MIN;
 
+  /// `iphi` is shifted left by this, so that the scan's products keep more of its digits. It then wraps in an eighth of
+  /// a turn, which is wider than the usual windows.
+  static constexpr int kIphiShift = 3;
+
   /// The arrays live in `context.scratch`.
   AzimuthLists(const Context& context, const Hits& hits);
 

@@ -6,10 +6,15 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
-/// A counting sort. It writes the ends' hits in their new order, and each end's place in that. `start` has a zero for
+struct End {
+  std::int32_t inner_hit;
+  std::int32_t outer_hit;
+};
+
+/// A counting sort. It writes the ends in their new order, and each end's place in that. `start` has a zero for
 /// each hit.
-[[gnu::noinline]] void sort_by_outer_hit(const Array<Link> links, const Array<std::int32_t> start,
-                                         std::int32_t* inner_hit, std::int32_t* outer_hit, std::int32_t* places) {
+[[gnu::noinline]] void sort_by_outer_hit(const Array<Link> links, const Array<std::int32_t> start, End* sorted,
+                                         std::int32_t* places) {
   std::int32_t* place = places;
 #pragma GCC unroll 4
   for (const Link link : links) {
@@ -18,13 +23,12 @@ namespace {
   }
   make_starts(start);
   place = places;
-  const auto put = [&](std::int32_t inner, std::int32_t outer) PIXELTRACK_LAMBDA {
-    const std::uint32_t to = *place++ += start[outer];
-    inner_hit[to] = inner;
-    outer_hit[to] = outer;
+  // An end is two neighbouring members of its link, and moves as one word.
+  const auto put = [&](const std::int32_t& inner, std::ptrdiff_t outer) PIXELTRACK_LAMBDA {
+    std::memcpy(&sorted[static_cast<std::uint32_t>(*place++ += start[outer])], &inner, sizeof(End));
   };
 #pragma GCC unroll 2
-  for (const Link link : links) {
+  for (const Link& link : links) {
     put(link.inner, link.middle);
     put(link.middle, link.outer);
   }
@@ -40,7 +44,8 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links) {
   const Array<std::int32_t> outer_hit = context.arena.array<std::int32_t>(ends);
   const Array<std::int32_t> linked = context.arena.array<std::int32_t>(ends);
   const Array<std::int32_t> by_hit = scratch.zeros<std::int32_t>(hits.stored.size);
-  sort_by_outer_hit(links, by_hit, inner_hit.data, outer_hit.data, linked.data);
+  const Array<End> sorted = scratch.array<End>(ends);
+  sort_by_outer_hit(links, by_hit, sorted.data, linked.data);
 
   // Copies of a doublet have the same outer hit, so in this order no other doublet of their inner hit comes between
   // them. An end is therefore a copy if the latest end of its inner hit lies among those of its own outer hit.
@@ -48,7 +53,8 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links) {
   const Array<std::int32_t> latest = by_hit;
   std::memset(latest.data, -1, latest.size * sizeof(std::int32_t));
 #pragma GCC unroll 8
-  for (std::ptrdiff_t i = 0; i < ends; ++i) previous[i] = std::exchange(latest[inner_hit[i]], static_cast<int>(i));
+  for (std::ptrdiff_t i = 0; i < ends; ++i)
+    previous[i] = std::exchange(latest[sorted[i].inner_hit], static_cast<int>(i));
 
   // This squeezes the copies out of the two columns of hits, and lists them instead.
   const Array<std::int32_t> doublet = scratch.array<std::int32_t>(ends);
@@ -59,7 +65,7 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links) {
   Ints first_of_outer = 0;
   for (int i = 0; i < ends; i += kLanes) {
     const Ints here = lane_numbers() + i;
-    const Ints outer = load(&outer_hit[i]);
+    const auto [inner, outer] = load_pairs(&sorted[i].inner_hit);
     const Ints starts = select(outer == shifted_up(outer, outer_before), Ints(0), here);
     first_of_outer = max(running_maxima(starts), pick(first_of_outer, Ints(kLanes - 1)));
     outer_before = outer;
@@ -67,7 +73,7 @@ Graph make_graph(const Context& context, const Hits& hits, Array<Link> links) {
     const Compressor of_new(lane_bits(is_new) & first_lanes(ends - i));
     const Compressor of_copies(~lane_bits(is_new) & first_lanes(ends - i));
     store(count_before(is_new) + doublets, &doublet[i]);
-    store(of_new(load(&inner_hit[i])), &inner_hit[doublets]);
+    store(of_new(inner), &inner_hit[doublets]);
     store(of_new(outer), &outer_hit[doublets]);
     store(of_copies(here), &copies[copy_count]);
     doublets += of_new.count();

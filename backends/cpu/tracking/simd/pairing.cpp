@@ -8,15 +8,28 @@ namespace {
 /// The intervals of one tile's columns.
 ///
 /// Two intervals overlap if low <= other high and -high <= -other low. So with the columns turned into (high, -low),
-/// one comparison of 16-bit lanes makes both tests.
+/// one comparison of 16-bit lanes makes both tests. `compare_two` takes two rows, and writes two words from which
+/// `by_row` gives a word for each row. That has two bits for each column, either of which says that the two are apart.
 class IntervalBlock {
  public:
 #if HWY_TARGET <= HWY_AVX3
   PIXELTRACK_HD explicit IntervalBlock(const std::int32_t* slopes)
       : turned_(hn::SaturatedSub(hn::Zero(ShortTag()), hn::Reverse2(ShortTag(), as_shorts(load(slopes)).raw))) {}
 
-  PIXELTRACK_HD std::int32_t apart_from(std::int32_t interval) const {
-    return static_cast<std::int32_t>(lane_bits(as_shorts(interval) > turned_));
+  /// Loads of 512 bits, and stores, limit the speed here. So this loads both rows at once, and swaps them for a second
+  /// comparison. `by_row` undoes that.
+  PIXELTRACK_HD void compare_two(const std::int32_t* rows, std::int32_t* apart) const {
+    std::int64_t two = 0;
+    std::memcpy(&two, rows, sizeof(two));
+    const __m512i both = _mm512_set1_epi64(two);
+    _store_mask64(reinterpret_cast<__mmask64*>(apart),
+                  _mm512_kunpackd(_mm512_cmpgt_epi16_mask(_mm512_maskz_rol_epi64(0xFF, both, 32), turned_.raw.raw),
+                                  _mm512_cmpgt_epi16_mask(both, turned_.raw.raw)));
+  }
+  static PIXELTRACK_HD std::array<Ints, 2> by_row(const std::array<Ints, 2>& apart) {
+    constexpr std::int32_t kEvenColumns = 0x33333333;
+    const Ints swap = (apart[0] ^ apart[1]) & ~kEvenColumns;
+    return {apart[0] ^ swap, apart[1] ^ swap};
   }
 
  private:
@@ -60,13 +73,24 @@ class IntervalBlock {
  private:
   __m128i turned_[4];  // NOLINT(modernize-avoid-c-arrays): a template would drop the type's alignment
 #endif
+
+#if HWY_TARGET > HWY_AVX3
+ public:
+  PIXELTRACK_HD void compare_two(const std::int32_t* rows, std::int32_t* apart) const {
+    apart[0] = apart_from(rows[0]);
+    apart[1] = apart_from(rows[1]);
+  }
+  static PIXELTRACK_HD std::array<Ints, 2> by_row(const std::array<Ints, 2>& apart) {
+    return apart;
+  }
+#endif
 };
 
 /// Replaces indices of partners by their hits.
 PIXELTRACK_HD void turn_into_hits(const Partners partners, Array<std::int32_t> indices) {
   if (partners.hit_at == nullptr) return look_up(partners.place, indices);
-#pragma GCC unroll 8
-  for (std::int32_t& index : indices) index = partners.hit_at[partners.place[index]];
+  replace_indices(
+      indices, [partners](std::ptrdiff_t index) PIXELTRACK_LAMBDA { return partners.hit_at[partners.place[index]]; });
 }
 
 }  // namespace
@@ -139,7 +163,7 @@ PIXELTRACK_HD int Pairing::list_next_tiles(int first, int end) {
     const std::int32_t* const rows = few + static_cast<std::uint16_t>(tiles_.column[kFew][t]);
     const IntervalBlock block(many + static_cast<std::uint16_t>(tiles_.column[kMany][t]));
     PIXELTRACK_UNROLL
-    for (int row = 0; row < kTileRows; ++row) apart_.column[row][t] = block.apart_from(rows[row]);
+    for (int row = 0; row < kTileRows; row += 2) block.compare_two(rows + row, &apart_[row / 2][2 * t]);
   }
 }
 
@@ -149,17 +173,17 @@ PIXELTRACK_HD int Pairing::list_next_tiles(int first, int end) {
   int matches = 0;
   for (int t = 0; t < tiles; t += kLanes) {
     const Table<3>::Row tile = tiles_.at(t);
-    const Table<kTileRows>::Row apart = apart_.at(t);
     const Ints rows = size_of(tile[kFew]);
     const Ints missing_columns = max(kTileColumns - size_of(tile[kMany]), Ints(0));
     const Ints real_columns = Ints(0x55555555) >> (missing_columns + missing_columns);
-    const auto overlaps = [&](int row) PIXELTRACK_LAMBDA {
-      return zero_unless(rows > row, ((apart[row] | (apart[row] >> 1)) ^ -1) & real_columns);
+    const auto overlaps = [&](int row, Ints apart) PIXELTRACK_LAMBDA {
+      return zero_unless(rows > row, ((apart | (apart >> 1)) ^ -1) & real_columns);
     };
     const Ints places = pair_of(tile[kFew], tile[kMany]);
     PIXELTRACK_UNROLL
     for (int row = 0; row < kTileRows; row += 2) {
-      const Ints bits = overlaps(row) | (overlaps(row + 1) << 1);
+      const std::array<Ints, 2> apart = IntervalBlock::by_row(load_pairs(&apart_[row / 2][std::size_t{2} * t]));
+      const Ints bits = overlaps(row, apart[0]) | (overlaps(row + 1, apart[1]) << 1);
       matches = matches_.put(matches, {bits, places + row, tile[kGroup] & 0xFFFF},
                              Compressor(~lane_bits(bits == 0) & first_lanes(tiles - t)));
     }

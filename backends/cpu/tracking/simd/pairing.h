@@ -85,8 +85,8 @@ class Pairing {
   Groups groups_ = {};
 
   Table<3> tiles_;
-  Table<kTileRows>
-      apart_;  ///< by a tile's row: two bits for each column, either of which says that the intervals are apart
+  /// For every two rows of tiles: the two words of each tile's comparison.
+  std::array<AlignedArray<std::int32_t, 2 * Table<3>::kRoom>, kTileRows / 2> apart_;
   Table<3> matches_;
   Triples triples_;
   int triple_count_ = 0;

@@ -41,9 +41,18 @@ class RoughSearch {
     std::array<Neighbourhood, 2> neighbours;  ///< by side
   };
 
+  /// A middle hit's numbers in the scan's two cuts.
+  template <class Int>
+  struct Factors {
+    Int bound;  ///< its own share of the bound, with the margin
+    Int of_z;
+    Int of_r;
+    Int iphi;
+  };
+
   /// The partners on one side, in the order of their middle hits.
   struct Found {
-    using Column = std::array<std::int32_t, Partners::kMost + 11 * kMaxLanes>;
+    using Column = AlignedArray<std::int32_t, Partners::kMost + 11 * kMaxLanes>;
 
     ByMiddle<std::int32_t> start;
     Column step;   ///< `pair_of(dr, dz)` from the inner hit to the outer, until `find_slopes` replaces it
@@ -56,13 +65,14 @@ class RoughSearch {
   }
 
   bool find_partners(const OfLayer& layer, int first, int count);
-  void load_middles(const ScanFilter& filter, int first, int count);
+  void load_middles(int first, int count);
+  template <Side Towards>
+  void make_factors(const ScanFilter& filter);
   template <Side Towards>
   bool scan_side(const OfLayer& layer);
   template <Side Towards, bool BySize>
   void scan(const ScanFilter& filter);
-  template <Side Towards>
-  void keep_partners();
+
   void find_slopes(Found& found, const SlopeFilter& filter) const;
 
   const Context& context_;
@@ -72,8 +82,9 @@ class RoughSearch {
   int batch_size_ = Partners::kMostGroups;  ///< smaller where hits have many candidates
 
   Middles middles_;
-  // What the scan broadcasts of each middle hit. All but the first have their value `twice`.
-  ByMiddle<std::int32_t> r_and_z_, r_, iphi_, of_z_, of_r_, size_offset_, size_limit_;
+  // What the scan broadcasts of each middle hit. All but `r_and_z_` have their values `twice`.
+  ByMiddle<Factors<std::int32_t>> factors_;
+  ByMiddle<std::int32_t> r_and_z_, size_offset_, size_limit_;
   CandidatePacks packs_;
   std::array<Found, 2> found_;  ///< by side
 };

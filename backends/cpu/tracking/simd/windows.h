@@ -11,7 +11,7 @@ namespace pixeltrack::cpu::PIXELTRACK_ISA {
 
 /// Something for each middle hit of a batch, with a pack to spare.
 template <class T>
-using ByMiddle = std::array<T, Partners::kMostGroups + 2 * kMaxLanes>;
+using ByMiddle = AlignedArray<T, Partners::kMostGroups + 2 * kMaxLanes>;
 
 /// Consecutive hits of one layer.
 struct Middles {
@@ -63,11 +63,8 @@ class CandidatePacks {
   template <Side Towards>
   bool list(const Middles& middles, const Neighbourhood& neighbours, const Reach& reach, const AzimuthLists& lists);
 
-  /// Drops the packs whose `lanes` have become 0.
-  void drop_empty();
-
   static constexpr int kMostWindows = Partners::kMostGroups * kMaxNeighbours;
-  using Column = std::array<std::int32_t, kMostWindows + Partners::kMost / kShortLanes + 3 * kMaxLanes>;
+  using Column = AlignedArray<std::int32_t, kMostWindows + Partners::kMost / kShortLanes + 3 * kMaxLanes>;
 
   int count;
   int candidates;
@@ -80,7 +77,7 @@ class CandidatePacks {
   int list_windows(const Middles& middles, const Neighbourhood& neighbours, Reach reach);
   void cut_into_packs(int windows, int longest);
 
-  using WindowColumn = std::array<std::int32_t, kMostWindows + kMaxLanes>;
+  using WindowColumn = AlignedArray<std::int32_t, kMostWindows + kMaxLanes>;
   WindowColumn window_begin_;
   WindowColumn window_end_;
   WindowColumn window_middle_;
