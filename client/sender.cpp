@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/model/cold_memory.h"
 #include "engine/model/results.h"
 #include "proto/confirmation.h"
 #include "proto/messages.h"
@@ -74,7 +73,6 @@ void release_buffers(Job& job) {
 }
 
 void decode(const Job& job, Client::Reply& reply) {
-  for (const Piece piece : job.reply_pieces) prefetch(piece);
   try {
     decode_reply(job.reply, PieceReader(job.reply_pieces), reply.result);
   } catch (const Error& error) {

@@ -3,7 +3,7 @@ find_package(TBB CONFIG REQUIRED)
 find_package(tomlplusplus CONFIG REQUIRED)
 
 # The physics is headers only.
-pixeltrack_library(model SOURCES model/results.cpp phase1/readout.cpp)
+pixeltrack_library(model SOURCES model/cold_memory.cpp model/results.cpp model/track_columns.cpp phase1/readout.cpp)
 
 pixeltrack_library(system
   SOURCES system/binary_file.cpp system/file_stamps.cpp system/hasher.cpp system/interruption.cpp
@@ -47,8 +47,8 @@ pixeltrack_library(runtime
 
 # The host's side of the batched pipeline. Its kernels are headers, which each back end compiles.
 pixeltrack_library(device
-  SOURCES device/allocator.cpp device/batch_layout.cpp device/device_backend.cpp device/device_worker.cpp
-          device/reservation.cpp
+  SOURCES device/allocator.cpp device/batch_layout.cpp device/batch_run.cpp device/device_backend.cpp
+          device/device_worker.cpp device/reservation.cpp
   USES pixeltrack_runtime)
 
 if(PIXELTRACK_PROGRAMS)

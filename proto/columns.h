@@ -15,8 +15,10 @@
 #include <utility>
 #include <vector>
 
+#include "engine/model/cold_memory.h"
 #include "engine/model/columns.h"
 #include "engine/model/results.h"
+#include "engine/model/track_columns.h"
 #include "pixeltrack/error.h"
 #include "proto/wire.h"
 
@@ -31,16 +33,6 @@ struct ColumnName {
 inline void expect_length(ColumnName name, std::size_t length, std::size_t expected) {
   if (length == expected) return;
   throw Error(fmt::format("{}.{} has {} entries where {} belong", name.table, name.column, length, expected));
-}
-
-/// The API's enumerations keep 0 for "unspecified", so their values are the engine's plus one.
-template <class Wire, class Value>
-constexpr Wire to_wire(Value value) {
-  if constexpr (std::is_enum_v<Value>) {
-    return static_cast<Wire>(static_cast<int>(value) + 1);
-  } else {
-    return value;
-  }
 }
 
 /// This stands apart from `from_wire`, so that the compiler inlines that function into the loops over rows.
@@ -98,13 +90,18 @@ constexpr bool is_added(std::size_t place) {
   return place >= std::tuple_size_v<decltype(Table::fixed)>;
 }
 
+/// The most bytes that a row's entry takes in a column, if the row is no long track.
+template <class Column>
+constexpr std::size_t most_entry_bytes() {
+  return kIsHitList<Column> ? sizeof(Track::hits) : sizeof(columns::WireOf<Column>);
+}
+
 /// The most bytes that one row of the table takes in a message, if it is no long track.
 template <class Table>
 constexpr std::size_t most_row_bytes(const Table& table) {
   std::size_t bytes = 0;
-  for_each_stored(table, [&](const auto& column, std::size_t /*place*/) {
-    bytes += kIsHitList<decltype(column)> ? sizeof(Track::hits) : sizeof(columns::WireOf<decltype(column)>);
-  });
+  for_each_stored(table,
+                  [&](const auto& column, std::size_t /*place*/) { bytes += most_entry_bytes<decltype(column)>(); });
   return bytes;
 }
 
@@ -134,29 +131,25 @@ class TableWriter {
   [[gnu::flatten]] std::byte* write(std::byte* out) const {
     out = start_field(number_, content_, out);
     if (rows_.empty()) return out;
-    std::array<std::byte*, kColumnCount<Table>> next = {};
+    std::array<std::byte*, kColumnCount<Table>> start = {};  // that of the hits moves on with the rows
     std::byte* hits_end = nullptr;
     [[maybe_unused]] std::byte* hit_counts = nullptr;
     for_each_stored(table_, [&](const auto& column, std::size_t place) {
       if (is_left_out(place)) return;
-      next[place] = start_field(column.number, column_bytes_[place], out);
-      out = next[place] + column_bytes_[place];
+      start[place] = start_field(column.number, column_bytes_[place], out);
+      out = start[place] + column_bytes_[place];
       if (kIsHitList<decltype(column)>) hits_end = out;
-      if (column.name == "hit_count") hit_counts = next[place];
+      if (column.name == "hit_count") hit_counts = start[place];
     });
-    for (const Row& row : rows_) {
+    const std::span<const Row> rows = rows_;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
       for_each_stored(table_, [&](const auto& column, std::size_t place) {
         using Wire = columns::WireOf<decltype(column)>;
         if constexpr (kIsHitList<decltype(column)>) {
-          next[place] = write_hits(column, row, next[place], hits_end);
-        } else if (is_left_out(place)) {
-          return;
-        } else if constexpr (!std::is_arithmetic_v<Wire>) {
-          next[place] = write_bytes(std::as_bytes(std::span(column.value(row))), next[place]);
-        } else {
-          const Wire entry = to_wire<Wire>(column.value(row));
-          std::memcpy(next[place], &entry, sizeof(entry));
-          next[place] += sizeof(entry);
+          start[place] = write_hits(column, rows[i], start[place], hits_end);
+        } else if (!is_added<Table>(place) || start[place] != nullptr) {
+          const Wire entry = to_wire<Wire>(column.value(rows[i]));
+          std::memcpy(start[place] + i * sizeof(entry), &entry, sizeof(entry));
         }
       });
     }
@@ -201,6 +194,30 @@ class TableWriter {
   std::size_t content_ = 0;
 };
 
+/// Writes tracks that are in columns already, as a `TableWriter` would write their rows.
+class TrackColumnsWriter {
+ public:
+  TrackColumnsWriter(int number, const TrackColumns& tracks) : number_(number), tracks_(tracks) {
+    for (int column = TrackColumns::kPhi; column <= TrackColumns::kHits; ++column)
+      content_ += field_bytes(column, tracks.bytes(column).size());
+  }
+
+  std::size_t size() const { return field_bytes(number_, content_); }
+
+  std::byte* write(std::byte* out) const {
+    out = start_field(number_, content_, out);
+    StreamingCopier copier;
+    for (int column = TrackColumns::kPhi; column <= TrackColumns::kHits; ++column)
+      out = copier.copy(tracks_.bytes(column), start_field(column, tracks_.bytes(column).size(), out));
+    return out;
+  }
+
+ private:
+  int number_;
+  const TrackColumns& tracks_;
+  std::size_t content_ = 0;
+};
+
 inline constexpr FieldPicker kReplyPicker = {"a pixeltrack.v1.ReconstructReply", "its tables", INT_MAX, "reply"};
 
 /// Reads one table of a reply into the rows of a result. Each method throws `Error` if the reply makes no sense.
@@ -228,26 +245,29 @@ class TableReader {
   /// length, and hold only numbers that their members can.
   [[gnu::flatten]] void read() {
     static constexpr Row kDefaults = {};
-    rows_.assign(checked_row_count(), kDefaults);
+    // A block of rows stays in the first-level cache while one column after another is copied into it.
+    constexpr std::size_t kBlockRows = 64;
+    const std::size_t count = checked_row_count();
+    rows_.clear();
+    rows_.reserve(count);
     std::array<Piece, kColumnCount<Table>> left = columns_;
     std::size_t hits = 0;
-    for (Row& row : rows_) {
+    while (rows_.size() < count) {
+      const std::size_t size = std::min(kBlockRows, count - rows_.size());
+      const std::span<Row> block(rows_.insert(rows_.end(), size, kDefaults), size);
       for_each_stored(table_, [&](const auto& column, std::size_t place) {
-        using Wire = columns::WireOf<decltype(column)>;
+        // The message's bytes are not in the cache, so those of the block after next are asked for now.
+        constexpr std::size_t kBlockBytes = kBlockRows * most_entry_bytes<decltype(column)>();
+        if (!left[place].empty()) {
+          for (std::size_t i = 0; i < kBlockBytes; i += kCacheLineBytes)
+            prefetch_at(left[place].data(), 2 * kBlockBytes + i);
+        }
         if constexpr (kIsHitList<decltype(column)>) {
-          hits += read_hits(column, left[place], row);
-        } else if (is_added<Table>(place) && left[place].empty()) {
-          return;
-        } else if constexpr (!std::is_arithmetic_v<Wire>) {
-          std::memcpy(column.value(row).data(), left[place].data(), sizeof(Wire));
-          left[place] = left[place].subspan(sizeof(Wire));
-        } else {
-          // A `bool` must not be given any bits but those of 0 and 1.
-          std::conditional_t<std::is_same_v<Wire, bool>, std::uint8_t, Wire> entry;
-          std::memcpy(&entry, left[place].data(), sizeof(entry));
-          left[place] = left[place].subspan(sizeof(entry));
-          auto& value = column.value(row);
-          value = from_wire<std::remove_reference_t<decltype(value)>>(entry, {table_.name, column.name});
+          Piece entries = left[place];
+          for (Row& row : block) hits += read_hits(column, entries, row);
+          left[place] = entries;
+        } else if (!left[place].empty()) {
+          left[place] = read_column(column, left[place], block);
         }
       });
     }
@@ -290,6 +310,29 @@ class TableReader {
     return rows;
   }
 
+  /// Returns the entries that are left.
+  Piece read_column(const auto& column, const Piece entries, const std::span<Row> rows) const {
+    using Wire = columns::WireOf<decltype(column)>;
+    // A `bool` must not be given any bits but those of 0 and 1.
+    using Entry = std::conditional_t<std::is_same_v<Wire, bool>, std::uint8_t, Wire>;
+    const ColumnName name = {table_.name, column.name};
+    const std::byte* next = entries.data();
+#pragma GCC unroll 4
+    for (Row& row : rows) {
+      auto& value = column.value(row);
+      using Value = std::remove_reference_t<decltype(value)>;
+      if constexpr (std::is_same_v<Value, Entry>) {
+        std::memcpy(&value, next, sizeof(Entry));
+      } else {
+        Entry entry;
+        std::memcpy(&entry, next, sizeof(Entry));
+        value = from_wire<Value>(entry, name);
+      }
+      next += sizeof(Entry);
+    }
+    return entries.subspan(rows.size() * sizeof(Entry));
+  }
+
   /// Takes the track's hits off the front of `entries`, and returns their count, which its `hit_count` has from the
   /// message. If the entries are too few, this leaves it to `read` to complain.
   std::size_t read_hits(const auto& /*column*/, Piece& entries, auto& track) {
@@ -298,9 +341,12 @@ class TableReader {
     if (bytes > entries.size()) return count;
     if (count <= Track::kMaxHits && entries.size() >= sizeof(track.hits)) {
       // Copying five hits and clearing the surplus saves a copy of unpredictable length.
-      std::memcpy(track.hits.data(), entries.data(), sizeof(track.hits));
+      static constexpr std::array<std::uint32_t, 2 * Track::kMaxHits> kOnesThenZeros = {~0U, ~0U, ~0U, ~0U, ~0U};
+      decltype(track.hits) five;
+      std::memcpy(five.data(), entries.data(), sizeof(five));
 #pragma GCC unroll 5
-      for (std::size_t i = 0; i < track.hits.size(); ++i) track.hits[i] &= -static_cast<std::uint32_t>(i < count);
+      for (std::size_t i = 0; i < five.size(); ++i)
+        track.hits[i] = five[i] & kOnesThenZeros[Track::kMaxHits - count + i];
     } else {
       std::array<std::uint32_t, UINT8_MAX> all;
       write_bytes(entries.first(bytes), reinterpret_cast<std::byte*>(all.data()));

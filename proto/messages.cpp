@@ -77,15 +77,20 @@ void decode_counts(const v1::Counts& message, Counts& counts) {
   columns::for_each(columns::kCounts.all(), [&](const auto& column) { column.value(counts) = column.read(message); });
 }
 
-/// A tuple with a `TableWriter` or a `TableReader` for each table of the result.
-template <template <class, class> class Coder, class AnyResult, class Tracks>
-auto coders_of(AnyResult& result, Tracks& tracks) {
+template <template <class, class> class Coder, class AnyResult>
+auto coder_of_tracks(AnyResult& result) {
+  return Coder<std::remove_const_t<decltype(columns::kTracks)>, Track>(
+      columns::kTracks, v1::ReconstructReply::kTracksFieldNumber, result.tracks, result);
+}
+
+/// A tuple with a `TableWriter` or a `TableReader` for each table of the result. That of the tracks is given.
+template <template <class, class> class Coder, class AnyResult, class TrackCoder>
+auto coders_of(AnyResult& result, TrackCoder of_tracks) {
   const auto coder = [&]<class Table>(const Table& table, int number, auto& rows) {
     return Coder<Table, std::ranges::range_value_t<decltype(rows)>>(table, number, rows, result);
   };
   using Reply = v1::ReconstructReply;
-  return std::tuple(coder(columns::kFaults, Reply::kFaultsFieldNumber, result.faults),
-                    coder(columns::kTracks, Reply::kTracksFieldNumber, tracks),
+  return std::tuple(coder(columns::kFaults, Reply::kFaultsFieldNumber, result.faults), std::move(of_tracks),
                     coder(columns::kVertices, Reply::kVerticesFieldNumber, result.vertices),
                     coder(columns::kHits, Reply::kHitsFieldNumber, result.hits),
                     coder(columns::kPixels, Reply::kPixelsFieldNumber, result.pixels),
@@ -260,12 +265,11 @@ Event decode_request(const v1::ReconstructRequest& request, PieceReader data, Ev
   return event;
 }
 
-std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks) {
-  if (tracks.empty()) tracks = result.tracks;
+std::size_t most_reply_bytes(const Result& result, const TrackColumns& lent) {
   constexpr std::size_t kCountsAndTags = 1024;
   return kCountsAndTags + result.faults.size() * most_row_bytes(columns::kFaults) +
-         tracks.size() * most_row_bytes(columns::kTracks) + result.long_hits.size() * sizeof(std::uint32_t) +
-         result.vertices.size() * most_row_bytes(columns::kVertices) +
+         (result.tracks.size() + lent.count) * most_row_bytes(columns::kTracks) +
+         result.long_hits.size() * sizeof(std::uint32_t) + result.vertices.size() * most_row_bytes(columns::kVertices) +
          result.hits.size() * most_row_bytes(columns::kHits) + result.pixels.size() * most_row_bytes(columns::kPixels) +
          result.track_hits.size() * most_row_bytes(columns::kTrackHits) +
          result.vertex_positions.size() * most_row_bytes(columns::kVertexPositions) +
@@ -286,16 +290,18 @@ void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& h
   head.mutable_silent_feds()->Add(result.silent_feds.begin(), result.silent_feds.end());
 }
 
-void write_tables(const Result& result, std::span<const Track> tracks,
+void write_tables(const Result& result, const TrackColumns& lent,
                   const std::function<std::byte*(std::size_t)>& make_room) {
-  if (tracks.empty()) tracks = result.tracks;
   if (result.status != Status::kOk) {
     make_room(0);
     return;
   }
-  const auto tables = coders_of<TableWriter>(result, tracks);
-  std::byte* out = make_room(std::apply([](const auto&... table) { return (table.size() + ...); }, tables));
-  columns::for_each(tables, [&](const auto& table) { out = table.write(out); });
+  const auto write = [&](const auto& tables) {
+    std::byte* out = make_room(std::apply([](const auto&... table) { return (table.size() + ...); }, tables));
+    columns::for_each(tables, [&](const auto& table) { out = table.write(out); });
+  };
+  if (lent.empty()) return write(coders_of<TableWriter>(result, coder_of_tracks<TableWriter>(result)));
+  write(coders_of<TableWriter>(result, TrackColumnsWriter(v1::ReconstructReply::kTracksFieldNumber, lent)));
 }
 
 void read_head(PieceReader reply, v1::ReconstructReply& head) {
@@ -319,7 +325,7 @@ void decode_reply(const v1::ReconstructReply& head, PieceReader reply, Result& r
   result.field = head.field();
   result.layer_hits.assign(head.layer_hits().begin(), head.layer_hits().end());
   result.silent_feds.assign(head.silent_feds().begin(), head.silent_feds().end());
-  auto tables = coders_of<TableReader>(result, result.tracks);
+  auto tables = coders_of<TableReader>(result, coder_of_tracks<TableReader>(result));
   std::string none;
   kReplyPicker.offer(reply, none, [&](const WireField& field) {
     std::apply([&](auto&... table) { (table.offer(field), ...); }, tables);

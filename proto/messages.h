@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/model/track_columns.h"
 #include "pixeltrack/event.h"
 #include "pixeltrack/result.h"
 #include "proto/pieces.h"
@@ -56,15 +57,15 @@ Event decode_request(const v1::ReconstructRequest& request, EventParts& parts);
 /// The same for a request whose `Fragments.data` lies apart. The event is also a view of that.
 Event decode_request(const v1::ReconstructRequest& request, PieceReader data, EventParts& parts);
 
-/// No fewer than the counts and tables of `result` take in a reply, and up to a fifth more. Here and below, `tracks`
+/// No fewer than the counts and tables of `result` take in a reply, and up to a fifth more. Here and below, `lent`
 /// stands for `result.tracks` unless it is empty.
-std::size_t most_reply_bytes(const Result& result, std::span<const Track> tracks = {});
+std::size_t most_reply_bytes(const Result& result, const TrackColumns& lent = {});
 
 /// Overwrites all of `head`.
 void encode_head(std::uint64_t id, const Result& result, v1::ReconstructReply& head);
 /// Writes the fields that hold the result's tables, of which there are none unless its status is `kOk`. `make_room` is
 /// called once with their size, and says where they go.
-void write_tables(const Result& result, std::span<const Track> tracks,
+void write_tables(const Result& result, const TrackColumns& lent,
                   const std::function<std::byte*(std::size_t)>& make_room);
 
 /// Parses all fields of a reply but its tables. Throws `Error` if it does not parse.

@@ -62,9 +62,9 @@ struct Request : EventParts {
 /// What a reply is made from.
 struct Verdict {
   const Result& result;
-  const ConditionsSource* conditions;       ///< null if no set was chosen
-  std::span<const Track> lent_tracks = {};  ///< unless it is empty, it stands for `result.tracks`
-  const Preset* preset = nullptr;           ///< null if no set was chosen
+  const ConditionsSource* conditions;  ///< null if no set was chosen
+  TrackColumns lent_tracks = {};       ///< unless it is empty, it stands for `result.tracks`
+  const Preset* preset = nullptr;      ///< null if no set was chosen
   std::chrono::microseconds waited = {};
   std::chrono::microseconds worked = {};
 };

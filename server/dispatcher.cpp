@@ -197,8 +197,7 @@ class Dispatcher::EventJob final : public Job {
 
   void show_to_monitor(const NamedSetup& named) const {
     try {
-      const std::span<const Track> tracks = lent_tracks.empty() ? result.tracks : lent_tracks;
-      dispatcher_.metrics_.monitor().record({named.layout, time(), result, tracks, census_});
+      dispatcher_.metrics_.monitor().record({named.layout, time(), result, lent_tracks, census_});
     } catch (const std::bad_alloc&) {
       // The reply matters more than the monitoring.
     }

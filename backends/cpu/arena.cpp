@@ -6,6 +6,8 @@
 #include <new>
 #include <utility>
 
+#include "engine/model/cold_memory.h"
+
 // Debian's clang has this header only together with the sanitizers' runtimes.
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -17,7 +19,6 @@
 namespace pixeltrack::cpu {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kSmallestBlock = 16 << 20;
 /// This is more than any real event needs, so an arena that has grown beyond it is given back at once.
 constexpr std::size_t kLargestKept = 512 << 20;
@@ -55,7 +56,7 @@ Arena::~Arena() {
 
 void* Arena::allocate(std::size_t bytes) {
   // The extra line is a red zone under ASan, and keeps arrays of equal size from sharing cache sets.
-  const std::size_t padded = round_up(bytes, kCacheLine) + kCacheLine;
+  const std::size_t padded = round_up(bytes, kCacheLineBytes) + kCacheLineBytes;
   for (;; ++block_, used_ = 0) {
     if (block_ == blocks_.size()) map_block(std::max(padded, mapped_bytes()));
     if (used_ + padded <= blocks_[block_].size) break;

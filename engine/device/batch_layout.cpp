@@ -21,6 +21,9 @@ constexpr double kMostOrdinaryLinks = 1e6;
 /// since a team that finds no work still costs time, and teams that find more take turns at it.
 constexpr int kRoomPerLikelyLink = 4;
 
+/// Collisions have over ten hits for each good track. A batch with more tracks than this allows comes back as rows.
+constexpr int kHitsPerTrackInColumns = 4;
+
 constexpr MethodSettings kDefaultMethod;
 
 class EventLayout {
@@ -216,6 +219,7 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
   layout.most_items = {};
   std::int64_t tracks = 0;
   std::int64_t long_hits = 0;
+  std::int64_t column_words = 0;
   for (int i = 0; i < count; ++i) {
     const EventPlan& plan = plans[i];
     const bool only_measures = tallies.data == nullptr;
@@ -234,11 +238,14 @@ void lay_out(std::span<const EventPlan> plans, BatchLayout& layout) {
       layout.most_items[kind] = std::max(layout.most_items[kind], items[kind]);
     tracks += plan.ntuplets;
     long_hits += event.long_hits();
+    if (plan.has_columns)
+      column_words += std::int64_t{plan.hits / kHitsPerTrackInColumns} * TrackColumns::kWordsPerTrack;
   }
-  if (std::max(tracks, long_hits) > INT32_MAX) throw std::bad_alloc();
+  if (std::max({tracks, long_hits, column_words}) > INT32_MAX) throw std::bad_alloc();
   batch.tracks = layout.scratch.take<Track>(static_cast<int>(tracks));
   batch.vertices = layout.scratch.take<Vertex>(static_cast<int>(tracks));
   batch.long_hits = layout.scratch.take<std::uint32_t>(static_cast<int>(long_hits));
+  batch.track_columns = layout.scratch.take<Int>(static_cast<int>(column_words));
 }
 
 }  // namespace pixeltrack

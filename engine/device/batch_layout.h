@@ -50,6 +50,7 @@ struct EventPlan {
   BeamSpot beam_spot = {};
   const MethodSettings* method = nullptr;  ///< decides which arrays it needs; null for the default settings
   bool counts_module_hits = false;
+  bool has_columns = false;  ///< see `Batch::track_columns`; the same for all events of a batch
 };
 
 /// Enough for nearly every collision of this size, and never more than the limits allow.

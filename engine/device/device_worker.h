@@ -1,4 +1,4 @@
-// One stream of a device: it packs events into a batch, runs the kernels and unpacks the results.
+// One stream of a device. It plans the room that each event of a batch gets, and runs the batch until all have results.
 #pragma once
 
 #include <memory>

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "engine/kernels/arrays.h"
+#include "engine/model/track_columns.h"
 #include "pixeltrack/event.h"
 
 namespace pixeltrack::kernels {
@@ -53,6 +54,7 @@ struct Tally {
   std::int32_t vertices;
   std::int32_t first_track;  ///< in the batch's output
   std::int32_t first_vertex;
+  std::int32_t hits_on_tracks;  ///< only with `Batch::track_columns`
   std::array<std::int32_t, kMaxLayers> layer_hits;
 
   /// Nearly all of `PixelArrays::faults` is zero, so the host gets a list of the other counters, in no order.
@@ -111,6 +113,12 @@ struct Batch {
   Span<Track> tracks;  ///< each event's good tracks in order, and then any rejected ones in no order
   Span<Vertex> vertices;
   Span<std::uint32_t> long_hits;  ///< as `Result::long_hits`, but for the whole batch, and with its tracks in no order
+  /// Each event's `TrackColumns`, in the order of `tracks`. It is empty unless the host wants them.
+  Span<std::int32_t> track_columns;
+
+  PIXELTRACK_HD bool has_columns_for(int track_count) const {
+    return track_count <= track_columns.size / TrackColumns::kWordsPerTrack;
+  }
 };
 
 }  // namespace pixeltrack::kernels

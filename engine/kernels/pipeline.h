@@ -4,6 +4,7 @@
 #include "engine/kernels/launch.h"
 #include "engine/kernels/raw/cluster_kernel.h"
 #include "engine/kernels/raw/hit_kernels.h"
+#include "engine/kernels/tracking/column_kernel.h"
 #include "engine/kernels/tracking/grade_kernel.h"
 #include "engine/kernels/tracking/graph_kernels.h"
 #include "engine/kernels/tracking/link_kernels.h"
@@ -33,7 +34,7 @@ using Pipeline =
                WalkPaths, StorePaths, ChooseFits, BrokenLineFit<3>, BrokenLineFit<4>, BrokenLineFit<5>,
                BrokenLineFit<6>, RiemannFit<3>, RiemannFit<4>, RiemannFit<5>, RiemannFit<6>, CutByLength, ClaimDoublets,
                ClaimHits, KeepTracks, RankTracks, CleanByRank, GradeTracks, NumberTracks, WriteTracks,
-               ScoreTracks<false>, FindVertices, ScoreTracks<true>>;
+               ScoreTracks<false>, FindVertices, ScoreTracks<true>, WriteColumns>;
 
 /// Calls `visitor` with an object of the kernel's type.
 template <class Visit>
@@ -46,6 +47,16 @@ template <class Kernel>
 PIXELTRACK_HD bool is_needed(const MethodSettings& settings) {
   if constexpr (requires { Kernel::is_needed(settings); }) {
     return Kernel::is_needed(settings);
+  } else {
+    return true;
+  }
+}
+
+/// The same for what the events of a batch ask for.
+template <class Kernel>
+bool is_wanted(const Batch& batch) {
+  if constexpr (requires { Kernel::is_wanted(batch); }) {
+    return Kernel::is_wanted(batch);
   } else {
     return true;
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 #include "pixeltrack/result.h"
 
@@ -31,6 +32,16 @@ constexpr Quality quality_of(Grade grade) {
 constexpr Grade grade_of(Quality quality, bool is_fitted) {
   if (quality == Quality::kDuplicate) return is_fitted ? Grade::kDup : Grade::kEdup;
   return quality == Quality::kGood ? Grade::kHighPurity : Grade::kBad;
+}
+
+/// The API's enumerations keep 0 for "unspecified", so their values are the engine's plus one.
+template <class Wire, class Value>
+constexpr Wire to_wire(Value value) {
+  if constexpr (std::is_enum_v<Value>) {
+    return static_cast<Wire>(static_cast<int>(value) + 1);
+  } else {
+    return value;
+  }
 }
 
 /// Empties `result` and keeps its memory, unless the last event left most of a large allocation unused.

@@ -24,7 +24,7 @@ inline constexpr std::array kKernelNames = {
     "find_ntuplets",   "extend_ntuplets", "walk_paths",     "store_paths",    "choose_fits",     "fit_3_hits",
     "fit_4_hits",      "fit_5_hits",      "fit_6_hits",     "cut_by_length",  "claim_doublets",  "claim_hits",
     "keep_tracks",     "rank_tracks",     "clean_by_rank",  "number_tracks",  "write_tracks",    "find_vertices",
-    "find_extra_hits", "grade_tracks",    "score_longer",   "score_triplets"};
+    "find_extra_hits", "grade_tracks",    "score_longer",   "score_triplets", "write_columns"};
 
 /// Kernels of release 0.1 that are no more. Files that give them team sizes still open, and the sizes have no effect.
 inline constexpr std::array kRetiredKernelNames = {"index_pixels", "join_pixels", "chain_pixels", "keep_clusters"};

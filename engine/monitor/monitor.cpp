@@ -64,11 +64,15 @@ void Monitor::record(const Seen& event, Clock::time_point now) {
   last_event_ = now;
   const bool wants_more = lumisection.module_events < kModuleEvents;
   if (wants_more != wants_module_hits()) wants_module_hits_.store(wants_more, std::memory_order_relaxed);
-  if (event.tracks.empty() || !lumisection.wants_samples()) return;
+  const std::size_t tracks = event.result.tracks.size() + event.lent_tracks.count;
+  if (tracks == 0 || !lumisection.wants_samples()) return;
+  lumisection.tracks_read += tracks;
 
   // Reading the tracks takes longer than all the rest, so other threads may go on meanwhile.
   lock.unlock();
-  auto sample = std::make_shared<const BeamSample>(event.tracks, event.result.vertices, event.result.beam_spot);
+  const std::vector<Track> lent = event.lent_tracks.rows();
+  auto sample = std::make_shared<const BeamSample>(lent.empty() ? event.result.tracks : lent, event.result.vertices,
+                                                   event.result.beam_spot);
   if (sample->tracks.empty()) return;
   lock.lock();
   Lumisection& found_again = lumisection_at(event.time, now);

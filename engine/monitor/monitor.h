@@ -22,6 +22,7 @@
 
 #include "engine/model/results.h"
 #include "engine/model/settings.h"
+#include "engine/model/track_columns.h"
 #include "engine/monitor/beam_fit.h"
 #include "engine/monitor/layout.h"
 #include "engine/monitor/module_states.h"
@@ -43,13 +44,15 @@ class Monitor {
   static constexpr std::uint64_t kModuleEvents = 1000;
   static constexpr std::size_t kBeamTracks = 12'000;
   static constexpr std::size_t kBeamEvents = 2000;
+  /// Ordinary events give `kBeamTracks` long before this many tracks have been read. It bounds the cost of others.
+  static constexpr std::size_t kMostTracksRead = 1'000'000;
 
   /// An event with the status `kOk`.
   struct Seen {
     const Layout& layout;
     RunTime time;
     const Result& result;
-    std::span<const Track> tracks;  ///< the result's, or those that were lent in their place
+    TrackColumns lent_tracks;  ///< unless it is empty, it stands for `result.tracks`
     const Census& census;
   };
 
@@ -119,8 +122,11 @@ class Monitor {
     std::array<std::uint64_t, kModules> module_hits = {};
     std::vector<std::shared_ptr<const BeamSample>> samples = {};
     std::size_t beam_tracks = 0;
+    std::size_t tracks_read = 0;
 
-    bool wants_samples() const { return beam_tracks < kBeamTracks && samples.size() < kBeamEvents; }
+    bool wants_samples() const {
+      return beam_tracks < kBeamTracks && samples.size() < kBeamEvents && tracks_read < kMostTracksRead;
+    }
   };
 
   // These need `mutex_` to be held.

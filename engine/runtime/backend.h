@@ -10,6 +10,7 @@
 
 #include "engine/conditions/conditions.h"
 #include "engine/model/reconstruction_settings.h"
+#include "engine/model/track_columns.h"
 #include "engine/runtime/cancellation.h"
 #include "engine/runtime/stage_times.h"
 #include "pixeltrack/event.h"
@@ -34,9 +35,9 @@ struct Work {
   const Prepared* prepared = nullptr;          ///< null for what the back end was made with
   const Cancellation* cancellation = nullptr;  ///< null if the result is wanted however long it takes
   std::int64_t max_reply_bytes = INT64_MAX;    ///< see `check_reply_of_tracks`
-  /// Unless this is null, the worker may save a copy: it leaves the result's tracks empty, and points this at the rows
-  /// that its device has written. They last until `Worker::end_loans`.
-  std::span<const Track>* lent_tracks = nullptr;
+  /// Unless this is null, the worker may save a copy: it leaves the result's tracks empty, and points this at the
+  /// columns that its device has written. They last until `Worker::end_loans`.
+  TrackColumns* lent_tracks = nullptr;
   Census* census = nullptr;  ///< null unless the caller monitors the detector
 
   bool is_cancelled() const { return cancellation != nullptr && cancellation->is_due(); }

@@ -49,7 +49,7 @@ class Job : private Cancellation {
   // What the scheduler sets.
   Result result;
   /// Unless it is empty, it stands for `result.tracks`, and lasts until `finish` returns. See `Work::lent_tracks`.
-  std::span<const Track> lent_tracks;
+  TrackColumns lent_tracks;
   std::size_t backend = 0;      ///< the index of the back end that gave the result
   Clock::duration waited = {};  ///< the time in the queue
   Clock::duration worked = {};  ///< the time that its whole batch took

@@ -125,7 +125,7 @@ void monitoring(benchmark::State& state, const std::string& /*backend*/) {
       census.wants_module_hits = monitor != nullptr && monitor->wants_module_hits();
       const Work work = {.event = &event, .result = &result, .census = monitor != nullptr ? &census : nullptr};
       worker->reconstruct({&work, 1});
-      if (monitor != nullptr) monitor->record({layout, {1, lumisection}, result, result.tracks, census}, {});
+      if (monitor != nullptr) monitor->record({layout, {1, lumisection}, result, {}, census}, {});
     }
     return thread_seconds() - start;
   };

@@ -15,6 +15,8 @@
 
 #include "engine/device/device.h"
 
+#define PIXELTRACK_HAS_TRACK_COLUMNS __has_include("engine/model/track_columns.h")
+
 namespace pixeltrack::no_kernels {
 namespace {
 
@@ -25,10 +27,12 @@ constexpr int kWordsPerHit = 4;
 constexpr int kWordsPerTrack = 62;
 constexpr int kWordsPerVertex = 2088;
 
+constexpr int kMadeUpTracks = 1024;
+
 /// Tracks of three and four hits, in no order that a branch predictor would learn.
 const std::vector<Track>& made_up_tracks() {
   static const std::vector<Track> tracks = [] {
-    std::vector<Track> rows(1024);
+    std::vector<Track> rows(kMadeUpTracks);
     std::uint32_t random = 1;
     for (Track& track : rows) {
       random = random * 1664525 + 1013904223;
@@ -40,6 +44,31 @@ const std::vector<Track>& made_up_tracks() {
   }();
   return tracks;
 }
+
+#if PIXELTRACK_HAS_TRACK_COLUMNS
+/// How many hits the first `count` tracks have, if the made-up ones are repeated.
+int made_up_hits(int count) {
+  static const std::vector<int> hits_before = [] {
+    std::vector<int> sums = {0};
+    for (const Track& track : made_up_tracks()) sums.push_back(sums.back() + track.hit_count);
+    return sums;
+  }();
+  return count / kMadeUpTracks * hits_before.back() + hits_before[count % kMadeUpTracks];
+}
+
+/// Writes as many bytes as a device would for those tracks as `TrackColumns`, and returns the place after them.
+std::int32_t* write_made_up_columns(int count, std::int32_t* words) {
+  const auto first = [&](int column) { return words + TrackColumns::first_word(column, count); };
+  std::int32_t* const end = std::fill_n(words, TrackColumns::kWordsPerTrack * count, 0);
+  const Track* const tracks = made_up_tracks().data();
+  for (int i = 0; i < count; ++i) {
+    const Track& track = tracks[i % kMadeUpTracks];
+    first(TrackColumns::kQuality)[i] = to_wire<std::int32_t>(track.quality);
+    first(TrackColumns::kHitCount)[i] = track.hit_count;
+  }
+  return end;
+}
+#endif
 
 /// The device works on one batch at a time, whichever queue that is from.
 class Timeline {
@@ -84,6 +113,9 @@ class IdleQueue final : public Queue {
       tally.ntuplets = tally.good_tracks = words / kWordsPerTrack;
       tally.vertices = words / kWordsPerVertex;
       tally.first_track = std::exchange(sizes.tracks, sizes.tracks + tally.good_tracks);
+#if PIXELTRACK_HAS_TRACK_COLUMNS
+      tally.hits_on_tracks = made_up_hits(tally.good_tracks);
+#endif
       tally.first_vertex = std::exchange(sizes.vertices, sizes.vertices + tally.vertices);
     }
   }
@@ -96,6 +128,11 @@ class IdleQueue final : public Queue {
       for (std::size_t done = 0; done < bytes; done += run) {
         std::memcpy(static_cast<std::byte*>(to) + done, made_up_tracks().data(), std::min(run, bytes - done));
       }
+#if PIXELTRACK_HAS_TRACK_COLUMNS
+    } else if (from == batch_.track_columns.data && batch_.track_columns.size > 0) {
+      auto* next = static_cast<std::int32_t*>(to);
+      for (int i = 0; i < batch_.events.size; ++i) next = write_made_up_columns(events_[i].tally->good_tracks, next);
+#endif
     } else {
       std::memset(to, 0, bytes);
     }

@@ -143,6 +143,33 @@ TEST_P(EveryBackend, TracksHaveTheirLayersTheirNearestVertexAndTheirHitsOnReques
   EXPECT_TRUE(result.track_hits == expected);
 }
 
+TEST_P(EveryBackend, TheColumnsThatADeviceLendsHoldTheTracksOfItsRows) {
+  if (GetParam().backend == "cpu") GTEST_SKIP() << "`cpu` has no device, and writes its rows into the result";
+  const Engine reconstruct = engine();
+  const std::array raw = {quiet_event(1), RawEvent(), quiet_event(2)};
+  std::array<Event, raw.size()> events;
+  std::array<Result, raw.size()> results;
+  std::array<TrackColumns, raw.size()> lent;
+  std::vector<Work> batch;
+  for (std::size_t i = 0; i < raw.size(); ++i) {
+    events[i] = {.fragments = raw[i].fragments()};
+    batch.push_back({.event = &events[i], .result = &results[i], .lent_tracks = &lent[i]});
+  }
+  const std::vector<Result> expected = reconstruct.batch(events);
+  ASSERT_GT(expected.back().tracks.size(), 20);
+
+  reconstruct.worker().reconstruct(batch);
+  for (std::size_t i = 0; i < raw.size(); ++i) {
+    EXPECT_TRUE(results[i].tracks.empty());
+    results[i].tracks = lent[i].rows();
+    EXPECT_TRUE(identical(results[i], expected[i]));
+    int hits = 0;
+    for (const Track& track : expected[i].tracks) hits += track.hit_count;
+    EXPECT_EQ(lent[i].hits, hits);
+  }
+  reconstruct.worker().end_loans();
+}
+
 TEST_P(EveryBackend, AnEventCanStopAfterItsHitsAndGivesTheirCountsAndItsFrame) {
   RawEvent event;
   for (const RawEvent plain = quiet_event(1); const Fragment& fragment : plain.fragments()) {

@@ -194,6 +194,35 @@ TEST_P(EveryBackend, DecodingUndoesEncoding) {
   EXPECT_TRUE(decoded == digis);
 }
 
+// `cpu` sorts a FED's words with a network, whose shape depends on their number.
+TEST_P(EveryBackend, AnyNumberOfWordsInAnyOrderGivesItsPixelsAlsoAmongErrorWords) {
+  constexpr std::uint32_t kErrorWord = sim::payload_word(1, 29, 0, 0);
+  const Engine reconstruct = engine();
+  std::mt19937 random(4);
+  for (const std::size_t count :
+       {1, 2, 15, 17, 31, 32, 33, 63, 65, 97, 255, 256, 257, 289, 511, 513, 769, 1025, 2100}) {
+    std::map<std::pair<int, int>, int> adc_at;
+    while (adc_at.size() < count) adc_at[{random() % kModuleColumns, random() % kModuleRows}] = random() % 256;
+    std::vector<Digi> digis;
+    Words words(1 + count / 100, kErrorWord);
+    for (const auto& [at, adc] : adc_at) {
+      digis.push_back({kDigi.module, at.second, at.first, adc});
+      words.push_back(nominal_encoder().encode(digis.back()).word);
+    }
+    std::shuffle(words.begin(), words.end(), random);
+
+    const Result result = reconstruct(event_of_words(words), {.pixels = true});
+    std::vector<Digi> decoded;
+    for (const Pixel& p : result.pixels) decoded.push_back({p.module, p.row, p.column, p.adc});
+    EXPECT_TRUE(decoded == digis) << count;
+    EXPECT_EQ(result.counts.errors, 1 + count / 100);
+    const auto by_column = [](const Digi& digi) { return nominal_encoder().encode(digi).word; };
+    words.assign(1 + count / 100, kErrorWord);
+    std::ranges::transform(digis, std::back_inserter(words), by_column);
+    EXPECT_TRUE(identical(result, reconstruct(event_of_words(words), {.pixels = true}))) << count;
+  }
+}
+
 TEST_P(EveryBackend, TheOrderOfWordsAndFragmentsAndTheCablingChangeNothing) {
   const Result expected = engine()(quiet_event(2));
   std::vector<Digi> digis;

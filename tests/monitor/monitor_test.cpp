@@ -241,7 +241,7 @@ class Monitoring : public testing::Test {
   void record(RunTime time, const Result& result, std::chrono::seconds after = {}) {
     Census census = {.fed_words = {3}};
     if (monitor.wants_module_hits()) census.module_hits.assign(kModules, 2);
-    monitor.record({layout, time, result, result.tracks, census}, start + after);
+    monitor.record({layout, time, result, {}, census}, start + after);
   }
   std::array<std::uint64_t, 4> window() const {
     const Monitor::Window window = monitor.recent().window;

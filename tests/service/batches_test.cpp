@@ -37,22 +37,27 @@ TEST(Batches, EachEventGetsItsOwnReplyWhateverIsWrongWithTheOthers) {
   server.wait_for("pixeltrack_held_bytes", 0);
 }
 
-// Only without rejected tracks, and so never with `--output`, is a reply written straight from the device's rows.
+// Only without rejected tracks, and so never with `--output`, is a reply copied from the device's columns.
 TEST(Batches, TracksThatADeviceLendsAreThoseOfCpuAlsoIfEventsMustRunAgain) {
   const Sample sample(4);
-  v1::RequestBatch batch;
+  // The device lends all tracks of the first batch. The second has an event whose tracks the host must sort.
+  std::array<v1::RequestBatch, 2> batches;
   std::vector<Result> expected;
-  for (const RawEvent& raw : sample.events()) {
-    const Event event = {.fragments = raw.fragments(), .products = {.rejected_tracks = expected.size() == 2}};
-    expected.push_back(sample.reconstruct(event));
-    *batch.add_requests() = request_for(expected.size(), event);
+  for (v1::RequestBatch& batch : batches) {
+    for (const RawEvent& raw : sample.events()) {
+      const Event event = {.fragments = raw.fragments(), .products = {.rejected_tracks = expected.size() == 6}};
+      expected.push_back(sample.reconstruct(event));
+      *batch.add_requests() = request_for(expected.size(), event);
+    }
   }
   for (const std::string scale : {"1", "0.3"}) {
     const ServerProcess server(sample.path(), "checks.capacity_scale = " + scale,
                                {"--backend", "checked", "--device", "0"});
     BatchCall call(server.address());
-    call.send(batch);
-    for (const auto& [id, reply] : call.replies(4)) EXPECT_TRUE(decoded(reply) == expected.at(id - 1)) << scale << id;
+    for (const v1::RequestBatch& batch : batches) {
+      call.send(batch);
+      for (const auto& [id, reply] : call.replies(4)) EXPECT_TRUE(decoded(reply) == expected.at(id - 1)) << scale << id;
+    }
     server.wait_for(R"(pixeltrack_allocator_live_bytes{backend="checked",device="0",kind="pinned"})", 0);
   }
 }

@@ -177,12 +177,6 @@ PIXELTRACK_HD unsigned lane_bits(Masks mask) {
 #endif
 }
 
-/// Starts to load a line into the second-level cache. That never faults, so the line may lie outside any array.
-PIXELTRACK_HD void prefetch_at(const void* base, std::size_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic may not leave its array
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset), 0, 2);
-}
-
 /// The bits of the lanes below `count`, which must not be negative.
 PIXELTRACK_HD unsigned first_lanes(int count) {
   return (1U << min(count, kLanes)) - 1;

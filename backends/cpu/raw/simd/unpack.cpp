@@ -46,8 +46,10 @@ PIXELTRACK_HD void look_up_chips(const ChipEntries& chips, const std::int32_t* w
   }
 #else
   for (int i = 0; i < entries.size; i += kShortLanes) store(chip_index(Words{words + i}), &entries[i]);
-  std::memset(entries.end(), 0, 8 * sizeof(std::int16_t));
-  for_each_in_eights(entries, [&](std::int16_t& entry) PIXELTRACK_LAMBDA { entry = chips[entry]; });
+  for_each_eight(entries, [&](std::int16_t* eight) PIXELTRACK_LAMBDA {
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < 8; ++i) eight[i] = chips[eight[i]];
+  });
   store(Shorts(ChipEntry<Shorts>::kNotRead), entries.end());
 #endif
 }
@@ -198,9 +200,10 @@ void locate(const Context& context, const ReadoutGroup& group, const Payloads& p
 Pixels unpack(const Context& context, const ReadoutGroup& group, const LocatedWords& located, const std::byte* upcoming,
               FaultCounts& faults) {
   const GainCodes* const gains = context.tables.readout->gains.data;
-  for_each_in_eights(Array<std::int32_t>{located.gain_indices, located.count},
-                     [gains](std::int32_t& index)
-                         PIXELTRACK_LAMBDA { index = __builtin_bit_cast(std::uint16_t, gains[index]); });
+  for_each_eight(Array<std::int32_t>{located.gain_indices, located.count}, [gains](std::int32_t* eight) PIXELTRACK_LAMBDA {
+    PIXELTRACK_UNROLL
+    for (int i = 0; i < 8; ++i) eight[i] = __builtin_bit_cast(std::uint16_t, gains[eight[i]]);
+  });
   Pixels pixels = {context.scratch.array<PackedPixel>(located.count).data};
   const Arena::Scope scope(context.scratch);
   Pixels masked = {context.scratch.array<PackedPixel>(located.count).data};

@@ -194,12 +194,15 @@ PIXELTRACK_HD int Pairing::list_next_tiles(int first, int end) {
 
 /// Each round takes one triple from every match, and keeps the matches that have more.
 [[gnu::noinline]] void Pairing::list_triples(int matches) {
+  std::int32_t* const few_column = triples_.column[side_of_few_ == kInward ? 0 : 2].data();
+  std::int32_t* const many_column = triples_.column[side_of_few_ == kInward ? 2 : 0].data();
+  int first_new = triple_count_;  // of those that still hold indices of partners
   while (matches > 0) {
     context_.checkpoints.pass(matches);
     budget_.pay(LinkSteps::kPerOverlap * matches);
-    std::int32_t* const of_few = &triples_.column[side_of_few_ == kInward ? 0 : 2][triple_count_];
+    std::int32_t* const of_few = few_column + triple_count_;
     std::int32_t* const of_middle = &triples_.column[1][triple_count_];
-    std::int32_t* const of_many = &triples_.column[side_of_few_ == kInward ? 2 : 0][triple_count_];
+    std::int32_t* const of_many = many_column + triple_count_;
     int left = 0;
     for (int i = 0; i < matches; i += kLanes) {
       Table<3>::Row match = matches_.at(i);
@@ -210,10 +213,12 @@ PIXELTRACK_HD int Pairing::list_next_tiles(int first, int end) {
       match[kBits] = match[kBits] & (match[kBits] - 1);
       left = matches_.put(left, match, Compressor(~lane_bits(match[kBits] == 0) & first_lanes(matches - i)));
     }
-    turn_into_hits(few_, {of_few, matches});
-    turn_into_hits(many_, {of_many, matches});
     triple_count_ += std::exchange(matches, left);
+    if (matches > 0 && triple_count_ < kBatch) continue;
+    turn_into_hits(few_, {few_column + first_new, triple_count_ - first_new});
+    turn_into_hits(many_, {many_column + first_new, triple_count_ - first_new});
     if (triple_count_ >= kBatch) test_triples();
+    first_new = triple_count_;
   }
 }
 

@@ -1,0 +1,83 @@
+#include "engine/model/cold_memory.h"
+
+#include <algorithm>
+#include <cstring>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace pixeltrack {
+
+#ifdef __x86_64__
+
+namespace {
+
+/// This looks beyond the end of a copy, where an event's next fragment usually lies.
+constexpr std::size_t kBytesAhead = 8192;
+
+// These two copy whole cache lines. With AVX2 that takes a tenth less time.
+
+namespace avx2 {
+[[gnu::target("avx2")]] void stream_lines(const std::byte* from, std::size_t bytes, std::byte* to) {
+  for (std::size_t i = 0; i < bytes; i += kCacheLineBytes) {
+    prefetch_at<1>(from, i + kBytesAhead);
+#pragma GCC unroll 2
+    for (int part = 0; part < 2; ++part) {
+      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i) + part,
+                          _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i) + part));
+    }
+  }
+}
+}  // namespace avx2
+
+void stream_lines(const std::byte* from, std::size_t bytes, std::byte* to) {
+  for (std::size_t i = 0; i < bytes; i += kCacheLineBytes) {
+    prefetch_at<1>(from, i + kBytesAhead);
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + i) + part,
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i) + part));
+    }
+  }
+}
+
+}  // namespace
+
+StreamingCopier::~StreamingCopier() {
+  _mm_sfence();
+}
+
+std::byte* StreamingCopier::copy(std::span<const std::byte> from, std::byte* to) {
+  const std::byte* in = from.data();
+  std::byte* const end = to + from.size();
+  // An ordinary store would fetch its whole line, so single words at either end are streamed too.
+  const auto stream_word = [&] {
+    int word = 0;
+    std::memcpy(&word, in, sizeof(word));
+    _mm_stream_si32(reinterpret_cast<int*>(to), word);
+    in += sizeof(word);
+    to += sizeof(word);
+  };
+  while (to < end && reinterpret_cast<std::uintptr_t>(to) % sizeof(int) != 0) *to++ = *in++;
+  while (end - to >= 4 && reinterpret_cast<std::uintptr_t>(to) % kCacheLineBytes != 0) stream_word();
+  const std::size_t in_lines = (end - to) / kCacheLineBytes * kCacheLineBytes;
+  (__builtin_cpu_supports("avx2") ? avx2::stream_lines : stream_lines)(in, in_lines, to);
+  in += in_lines;
+  to += in_lines;
+  while (end - to >= 4) stream_word();
+  std::copy_n(in, end - to, to);
+  return end;
+}
+
+#else
+
+StreamingCopier::~StreamingCopier() = default;
+
+std::byte* StreamingCopier::copy(std::span<const std::byte> from, std::byte* to) {
+  return std::copy(from.begin(), from.end(), to);
+}
+
+#endif
+
+}  // namespace pixeltrack
