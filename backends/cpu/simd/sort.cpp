@@ -13,8 +13,7 @@ constexpr int kLaneBits = std::countr_zero<unsigned>(kLanes);
 /// Leaves the lower key of each lane in `low`, and the higher in `high`.
 PIXELTRACK_HD void order(Ints& low, Ints& high) {
   const Ints lower = min(low, high);
-  // Intel's processors have one unit for the minima and maxima of 512 bits, but two for logic.
-  high = kLanes == 16 ? low ^ high ^ lower : max(low, high);
+  high = max(low, high);
   low = lower;
 }
 
@@ -52,25 +51,24 @@ PIXELTRACK_HD void sort_each_pack(std::int32_t* keys, std::ptrdiff_t end) {
   }
 }
 
-/// The next two packs whose place has a 0 in the bit `distance`.
-PIXELTRACK_HD std::ptrdiff_t next_two_below(std::ptrdiff_t place, std::ptrdiff_t distance) {
-  return ((place | distance) + 2 * kLanes) & ~distance;
-}
+/// The loops below take four packs at a time.
+constexpr std::ptrdiff_t kFour = 4 * kLanes;
 
 /// Compares each key in the lower half of a block with its mirror image in the upper half. If both halves were sorted,
 /// each is then bitonic, and no key of the lower is above any of the upper. The packs of the upper half are left with
 /// their lanes reversed, which the following steps bear.
 PIXELTRACK_HD void fold(std::int32_t* keys, std::ptrdiff_t end, std::ptrdiff_t half) {
   for (std::ptrdiff_t middle = half; middle < end; middle += 2 * half) {
-    std::int32_t* below = keys + middle;
-    for (std::int32_t *above = below, *const stop = keys + std::min(middle + half, end); above < stop;) {
-      PIXELTRACK_UNROLL
-      for (int k = 0; k < 2; ++k, above += kLanes) {
-        Ints low = load(below -= kLanes);
-        Ints high = reversed(load(above));
+    for (std::ptrdiff_t i = 0, size = std::min(half, end - middle); i < size; i += kFour) {
+      std::int32_t* const below = keys + middle - i - kLanes;
+      std::int32_t* const above = keys + middle + i;
+#pragma GCC unroll 4
+      for (std::ptrdiff_t k = 0; k < kFour; k += kLanes) {
+        Ints low = load(below - k);
+        Ints high = reversed(load(above + k));
         order(low, high);
-        store(low, below);
-        store(high, above);
+        store(low, below - k);
+        store(high, above + k);
       }
     }
   }
@@ -78,32 +76,52 @@ PIXELTRACK_HD void fold(std::int32_t* keys, std::ptrdiff_t end, std::ptrdiff_t h
 
 /// Splits each bitonic block of twice `distance` keys into a lower and a higher one.
 PIXELTRACK_HD void split(std::int32_t* keys, std::ptrdiff_t end, std::ptrdiff_t distance) {
-  for (std::ptrdiff_t i = 0; i + distance < end; i = next_two_below(i, distance)) {
-    PIXELTRACK_UNROLL
-    for (std::int32_t* const pack : {keys + i, keys + i + kLanes}) {
-      Ints low = load(pack);
-      Ints high = load(pack + distance);
+  // This visits the places that have a 0 in the bit `distance`.
+  for (std::ptrdiff_t i = 0; i + distance < end; i = ((i | distance) + kFour) & ~distance) {
+    std::int32_t* const below = keys + i;
+    std::int32_t* const above = below + distance;
+#pragma GCC unroll 4
+    for (std::ptrdiff_t k = 0; k < kFour; k += kLanes) {
+      Ints low = load(below + k);
+      Ints high = load(above + k);
       order(low, high);
-      store(low, pack);
-      store(high, pack + distance);
+      store(low, below + k);
+      store(high, above + k);
     }
   }
 }
 
-/// Sorts every two packs, which must be bitonic, or else both sorted if `AreSorted`. Each zip brings the keys that are
-/// to be compared next into the same lane, and the last restores their places (Stone, IEEE Trans. Comput. C-20, 1971).
+/// Sorts two packs that are bitonic together. Each zip brings the keys that are to be compared next into the same lane,
+/// and the last restores their places (Stone, IEEE Trans. Comput. C-20, 1971).
+PIXELTRACK_HD void merge(Ints& first, Ints& second) {
+  PIXELTRACK_UNROLL
+  for (int round = 0; round <= kLaneBits; ++round) {
+    order(first, second);
+    const auto [lower, upper] = zip(first, second);
+    first = lower;
+    second = upper;
+  }
+}
+
+/// Sorts every four packs, which must be bitonic together, or else each sorted if `AreSorted`.
 template <bool AreSorted>
-PIXELTRACK_HD void merge_twos(std::int32_t* keys, std::ptrdiff_t end) {
-#pragma GCC unroll 2
-  for (std::int32_t* two = keys; two < keys + end; two += 2 * kLanes) {
-    std::array<Ints, 2> packs = {load(two), AreSorted ? reversed(load(two + kLanes)) : load(two + kLanes)};
-    PIXELTRACK_UNROLL
-    for (int round = 0; round <= kLaneBits; ++round) {
-      order(packs[0], packs[1]);
-      packs = zip(packs[0], packs[1]);
+PIXELTRACK_HD void merge_fours(std::int32_t* keys, std::ptrdiff_t end) {
+  for (std::int32_t* four = keys; four < keys + end; four += kFour) {
+    std::array<Ints, 4> packs;
+#pragma GCC unroll 4
+    for (std::ptrdiff_t k = 0; k < 4; ++k) packs[k] = load(four + k * kLanes);
+    auto& [a, b, c, d] = packs;
+    if constexpr (AreSorted) {
+      merge(a, b = reversed(b));
+      merge(c, d = reversed(d));
+      d = reversed(std::exchange(c, reversed(d)));
     }
-    store(packs[0], two);
-    store(packs[1], two + kLanes);
+    order(a, c);
+    order(b, d);
+    merge(a, b);
+    merge(c, d);
+#pragma GCC unroll 4
+    for (std::ptrdiff_t k = 0; k < 4; ++k) store(packs[k], four + k * kLanes);
   }
 }
 
@@ -112,13 +130,15 @@ PIXELTRACK_HD void merge_twos(std::int32_t* keys, std::ptrdiff_t end) {
 [[gnu::noinline]] void sort_keys(const Array<std::int32_t> keys) {
   PIXELTRACK_UNROLL
   for (std::ptrdiff_t i = 0; i < kRoomAfterKeys; i += kLanes) store(Ints(INT32_MAX), keys.end() + i);
-  const std::ptrdiff_t end = (keys.size + 2 * kLanes - 1) / (2 * kLanes) * (2 * kLanes);
+  const std::ptrdiff_t end = (keys.size + kFour - 1) / kFour * kFour;
   sort_each_pack(keys.data, end);
-  merge_twos<true>(keys.data, end);
-  for (std::ptrdiff_t sorted = 2 * kLanes; sorted < end; sorted *= 2) {
-    fold(keys.data, end, sorted);
-    for (std::ptrdiff_t distance = sorted / 2; distance > kLanes; distance /= 2) split(keys.data, end, distance);
-    merge_twos<false>(keys.data, end);
+  merge_fours<true>(keys.data, end);
+  for (std::ptrdiff_t sorted = kFour; sorted < end; sorted *= 2) {
+    // A last block without a partner stays as it is.
+    const std::ptrdiff_t merged = std::min(end, (end + sorted - 1) & -(2 * sorted));
+    fold(keys.data, merged, sorted);
+    for (std::ptrdiff_t distance = sorted / 2; distance >= kFour; distance /= 2) split(keys.data, merged, distance);
+    merge_fours<false>(keys.data, merged);
   }
 }
 

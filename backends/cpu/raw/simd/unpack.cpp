@@ -142,7 +142,7 @@ bool can_sort_words(const ReadoutGroup& group, const LocatedWords& located) {
 
 /// Sorts by address. A word's address and ADC count fit in one key together, so nothing else has to move.
 PIXELTRACK_HD void sort_words(const LocatedWords& located) {
-  static_assert(kRoomAfterKeys <= kMaxLanes * (kMaxLanes + 1), "`LocatedWords::words` has that much room");
+  static_assert(kRoomAfterKeys <= kMaxLanes * kMaxLanes, "`LocatedWords::words` has that much room");
   std::int32_t* const words = located.words;
   std::int32_t* const addresses = located.addresses;
   const int count = located.count;
@@ -200,10 +200,11 @@ void locate(const Context& context, const ReadoutGroup& group, const Payloads& p
 Pixels unpack(const Context& context, const ReadoutGroup& group, const LocatedWords& located, const std::byte* upcoming,
               FaultCounts& faults) {
   const GainCodes* const gains = context.tables.readout->gains.data;
-  for_each_eight(Array<std::int32_t>{located.gain_indices, located.count}, [gains](std::int32_t* eight) PIXELTRACK_LAMBDA {
-    PIXELTRACK_UNROLL
-    for (int i = 0; i < 8; ++i) eight[i] = __builtin_bit_cast(std::uint16_t, gains[eight[i]]);
-  });
+  for_each_eight(Array<std::int32_t>{located.gain_indices, located.count},
+                 [gains](std::int32_t* eight) PIXELTRACK_LAMBDA {
+                   PIXELTRACK_UNROLL
+                   for (int i = 0; i < 8; ++i) eight[i] = __builtin_bit_cast(std::uint16_t, gains[eight[i]]);
+                 });
   Pixels pixels = {context.scratch.array<PackedPixel>(located.count).data};
   const Arena::Scope scope(context.scratch);
   Pixels masked = {context.scratch.array<PackedPixel>(located.count).data};
