@@ -91,7 +91,7 @@ struct LocatedWords {
         gain_indices(arena.array<std::int32_t>(capacity).data),
         gain_lines{arena.zeros<std::int32_t>(GainFetcher::most_calls(capacity)).data} {}
 
-  std::int32_t* words;  ///< only their ADC counts last
+  std::int32_t* words;  ///< once they have been sorted, only their ADC counts are left
   std::int32_t* addresses;
   std::int32_t* gain_indices;  ///< until `unpack` replaces each by its `GainCodes`
   /// One gain's index for each cache line that the words need. Those up to the capacity are valid too.

@@ -1,5 +1,5 @@
 // Batcher's bitonic sort (AFIPS Spring Joint Computer Conference, 1968), which has no branch that depends on the keys.
-// For the several hundred keys of a readout group it takes under half the time of Highway's quicksort.
+// For the several hundred keys of a readout group it takes about half the time of Highway's quicksort.
 //
 // First each pack is sorted. Each round then merges sorted blocks of packs in twos. The lower key of every comparison
 // goes to the lower place, so the packs that the last block lacks can be taken as infinite, and left out.

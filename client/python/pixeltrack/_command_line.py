@@ -53,7 +53,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         "--threads",
         type=threads_argument,
         metavar="N",
-        help="threads that read the tables (default: the cores, up to 4)",
+        help="how many cores to use (default: the cores, up to 4)",
     )
 
 

@@ -1,6 +1,7 @@
 // From payload words to calibrated pixels.
 //
-// Table look-ups are scalar loops of their own: that beats gather instructions, and lets many cache misses overlap.
+// Words that point to no pixel are dropped at once, and the others are sorted by address if they need it. Table
+// look-ups are scalar loops of their own: that beats gather instructions, and lets many cache misses overlap.
 #include "backends/cpu/raw/simd/stages.h"
 
 #include "backends/cpu/simd/shorts.h"

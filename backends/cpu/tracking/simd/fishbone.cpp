@@ -68,8 +68,8 @@ class Twins {
   const Hits& hits_;
   const Graph& graph_;
   const float* length2_;
-  Table<3> pairs_;
   int count_ = 0;
+  Table<3> pairs_;
 };
 
 }  // namespace

@@ -83,14 +83,14 @@ class Pairing {
   Partners many_ = {};
   Side side_of_few_ = kInward;
   Groups groups_ = {};
+  int triple_count_ = 0;
+  int layer_ = 0;  ///< of the middle hits in `triples_`
 
   Table<3> tiles_;
   /// For every two rows of tiles: the two words of each tile's comparison.
   std::array<AlignedArray<std::int32_t, 2 * Table<3>::kRoom>, kTileRows / 2> apart_;
   Table<3> matches_;
   Triples triples_;
-  int triple_count_ = 0;
-  int layer_ = 0;  ///< of those triples' middle hits
 };
 
 }  // namespace pixeltrack::cpu::PIXELTRACK_ISA

@@ -72,7 +72,6 @@ class RoughSearch {
   bool scan_side(const OfLayer& layer);
   template <Side Towards, bool BySize>
   void scan(const ScanFilter& filter);
-
   void find_slopes(Found& found, const SlopeFilter& filter) const;
 
   const Context& context_;

@@ -1,6 +1,8 @@
 // The stages from hits to fitted n-tuplets, which are compiled for each instruction set.
 #pragma once
 
+#include "backends/cpu/simd/look_ups.h"
+#include "backends/cpu/simd/records.h"
 #include "backends/cpu/simd/table.h"
 
 #include "backends/cpu/tracking/tracks.h"

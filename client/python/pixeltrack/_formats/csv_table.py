@@ -28,9 +28,13 @@ _BLOCKS_AHEAD = 3  # of each table
 _USEFUL_THREADS = 4  # more would only wait for the one thread that takes their rows
 
 
+def useful_threads() -> int:
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2, _USEFUL_THREADS)
+
+
 def parsing_pool(threads: int | None = None) -> Executor | None:
     """Threads for several tables to share. With one thread, there is no pool, and the caller's does all the work."""
-    threads = threads or min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2, _USEFUL_THREADS)
+    threads = threads or useful_threads()
     return ThreadPoolExecutor(threads, "pixeltrack-csv") if threads > 1 else None
 
 

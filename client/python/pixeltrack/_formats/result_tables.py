@@ -20,6 +20,7 @@ from .stored import GRADES, PROVENANCE, Damaged, StoredResults, check_helices, m
 
 _VARIANCES = ["var_phi", "var_tip", "var_qpt", "var_cot", "var_zip"]
 _FIT = ["charge", "pt", "eta", "phi", "tip", "zip", "chi2", *_VARIANCES]  # empty for an n-tuplet without a fit
+_HIT_POSITIONS = "x_local y_local x y z"
 _LAYOUTS = {
     "events": Layout(
         "modules words hits ntuplets tracks vertices errors bunch_crossing run lumisection",
@@ -28,7 +29,7 @@ _LAYOUTS = {
         optional="bunch_crossing run lumisection number",
     ),
     "hits": Layout(
-        "module charge size_x size_y iphi", "x_local y_local var_x var_y x y z", optional="iphi", numbered_by="hit"
+        "module charge size_x size_y iphi", f"{_HIT_POSITIONS} var_x var_y", optional="iphi", numbered_by="hit"
     ),
     "tracks": Layout(
         "vertex nearest_vertex",
@@ -47,19 +48,21 @@ _LAYOUTS = {
 class ResultTables(StoredResults):
     """The tables of an interrupted writer may go on with a part of one more event than events.csv lists."""
 
-    def __init__(self, folder: Path, least_grade: str, pool: Executor | None) -> None:
+    def __init__(self, folder: Path, least_grade: str, pool: Executor | None, with_variances: bool) -> None:
         super().__init__(folder, least_grade)
         self._pool = pool
+        self._layouts = _LAYOUTS | {"tracks": replace(_LAYOUTS["tracks"], wanted=self._words)}
+        if not with_variances:
+            self._layouts["hits"] = replace(_LAYOUTS["hits"], floats=_HIT_POSITIONS)
         self.interruption = _read_interruption(folder / "incomplete.txt")
         self.total = max(CsvFile(folder / "events.csv", _LAYOUTS["events"]).count_lines() - 1, 0)
 
     def __iter__(self) -> Iterator[Result | EventError]:
         interrupted = self.interruption is not None
-        layouts = _LAYOUTS | {"tracks": replace(_LAYOUTS["tracks"], wanted=self._words)}
         with ExitStack() as files:
             tables = {
                 name: files.enter_context(CsvTable(path, layout, self._pool, interrupted))
-                for name, layout in layouts.items()
+                for name, layout in self._layouts.items()
                 # Release 0.1 wrote no provenance.csv.
                 if (path := plain_or_gzipped(self.path / f"{name}.csv")).exists() or name != "provenance"
             }

@@ -44,14 +44,19 @@ class _Subject:
     """One set of results, while it is read."""
 
     def __init__(
-        self, stored: StoredResults, truth: TruthSource | None, display: Collection[int] | None, detector: Detector
+        self,
+        stored: StoredResults,
+        truth: TruthSource | None,
+        display: Collection[int] | None,
+        detector: Detector,
+        for_json: bool,
     ) -> None:
         self.stored = stored
         self._truth = truth
         self._display = display
         self._detector = detector
         self._survey = Survey(truth, detector)
-        self._distributions = Distributions(detector)
+        self._distributions = Distributions(detector, for_json)
         self._modules = Modules(detector)
         self._displayed: list[EventResult] = []
         self._lacks_hits = False
@@ -110,13 +115,21 @@ def analyse(
     detector: Detector = PHASE1,
     events: int | None = None,
     threads: int | None = None,
+    for_json: bool = True,
 ) -> list[Analysis]:
-    """`display` names the events of the first results to keep for the event display; None stands for the first few."""
+    """`display` names the events of the first results to keep for the event display; None stands for the first few.
+
+    Unless it is `for_json`, it leaves out what the page does not show.
+    """
     pool = parsing_pool(threads)
     with ExitStack() as stack:
-        stored = [open_results(path, LEAST_GRADE, pool) for path in paths]
+        if pool:
+            stack.enter_context(pool)
+        stored = [open_results(path, LEAST_GRADE, pool, with_variances=for_json) for path in paths]
         truth = stack.enter_context(closing(TruthSource(truth_folder, detector, pool))) if truth_folder else None
-        subjects = [_Subject(each, truth, () if index else display, detector) for index, each in enumerate(stored)]
+        subjects = [
+            _Subject(each, truth, () if index else display, detector, for_json) for index, each in enumerate(stored)
+        ]
         # The results are read side by side, so that each event's truth is read and matched to its hits only once.
         outcomes = heapq.merge(*(subject.outcomes(events) for subject in subjects), key=lambda each: each[0])
         total = sum(min(each.total, events or each.total) for each in stored)

@@ -10,13 +10,9 @@ from .._analysis.measures import Curve, Histogram, Measures
 from .._rows import Array
 from . import plots
 from .analysis import Analysis
+from .distributions import NOT_DRAWN
 from .elements import paragraph, picture, selection
 
-# The original's histograms that only the JSON has. They are constant, repeat another, or show only the geometry.
-_NOT_DRAWN = {
-    *("track_quality", "cluster_n", "track_zip_zoom"),
-    *("hit_lx", "hit_ly", "hit_lex", "hit_ley", "hit_gx", "hit_gy"),
-}
 # These are drawn with wider bins. A cluster's size, for one, peaks at every eighth bin, which hides its shape.
 _MERGED_BINS = {"hit_sizex": 8, "hit_sizey": 8, "hit_charge": 4, "hit_gz": 4, "hit_n": 4, "track_pt": 4}
 
@@ -82,7 +78,7 @@ def draw_chapter(title: str, analyses: list[Analysis]) -> tuple[str, list[Pictur
         for key in dict.fromkeys(key for chapter in chapters for key in chapter.curves)
     ]
     same = []
-    for key in dict.fromkeys(key for chapter in chapters for key in chapter.histograms if key not in _NOT_DRAWN):
+    for key in dict.fromkeys(key for chapter in chapters for key in chapter.histograms if key not in NOT_DRAWN):
         histograms = [chapter.histograms.get(key) for chapter in chapters]
         counts = [histogram.counts for histogram in histograms if histogram]
         if len(counts) > 1 and (counts[0] == counts[1]).all() and (events[0] == events[1]).all():

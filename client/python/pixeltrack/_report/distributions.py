@@ -14,6 +14,11 @@ from .._errors import Error, file_errors
 from .._rows import Array
 
 _GOOD = 2  # a good track's value in the histogram track_quality
+# The original's histograms that only the JSON has. They are constant, repeat another, or show only the geometry.
+NOT_DRAWN = {
+    *("track_quality", "cluster_n", "track_zip_zoom"),
+    *("hit_lx", "hit_ly", "hit_lex", "hit_ley", "hit_gx", "hit_gy"),
+}
 _OF_RAW_DATA = ("digi_n", "cluster_n", "hit_charge", "hit_sizex")
 
 
@@ -87,8 +92,9 @@ def _histograms_for(detector: Detector) -> dict[str, Histogram]:
 
 
 class Distributions:
-    def __init__(self, detector: Detector) -> None:
-        self.histograms = _histograms_for(detector)
+    def __init__(self, detector: Detector, for_json: bool) -> None:
+        wanted = _histograms_for(detector).items()
+        self.histograms = {name: each for name, each in wanted if for_json or name not in NOT_DRAWN}
 
     def add(self, event: EventResult) -> None:
         for name, histogram in self.histograms.items():

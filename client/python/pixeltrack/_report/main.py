@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._analysis.detector_files import find_detector
 from .._command_line import add_reading_flags, make_parser, path_argument, run, write_output
+from .._formats.csv_table import useful_threads
 from .analysis import DEFAULT_DISPLAYS, analyse
 from .json_output import to_json
 
@@ -70,7 +71,10 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
 
 def _report(options: argparse.Namespace) -> None:
     detector = find_detector(options.detector, options.truth)
-    analyses = analyse(options.paths, options.truth, options.display, detector, options.events, options.threads)
+    threads = options.threads or useful_threads()
+    analyses = analyse(
+        options.paths, options.truth, options.display, detector, options.events, threads, for_json=bool(options.json)
+    )
     for analysis in analyses:
         for warning in analysis.warnings:
             print(f"pixeltrack-report: warning: {analysis.name}: {warning}", file=sys.stderr)
@@ -79,7 +83,7 @@ def _report(options: argparse.Namespace) -> None:
     if options.output:
         from .page import to_html  # Matplotlib is slow to load, and --json does without it
 
-        write_output(options.output, to_html(analyses, options.truth))
+        write_output(options.output, to_html(analyses, options.truth, threads))
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,12 +1,15 @@
 """Puts the report together as one page, with no script and nothing to fetch."""
 
+from functools import partial
 from html import escape
 from importlib import resources
+from itertools import islice
 from pathlib import Path
 
 from .. import __version__
 from .._analysis import matching, vertex_study
 from .._analysis.changes import Change
+from .._analysis.event_result import EventResult
 from .._analysis.measurement import GRADES_TITLE
 from .._command_line import progress
 from . import modules, plots, summary
@@ -15,6 +18,7 @@ from .chapters import Picture, draw_chapter, grid
 from .elements import SIGNIFICANCE, name, paragraph, picture
 from .event_display import plot_event
 from .occupancy_map import plot_occupancy
+from .processes import Job, run_jobs
 
 _INTRODUCTIONS = {
     "Track finding": f"A track belongs to a particle that made more than {matching.MIN_SHARE_OF_HITS:.0%} of its hits, "
@@ -44,23 +48,20 @@ _COMPARISON_NOTE = (
 _LEADING_PLOTS = 3
 
 
-def to_html(analyses: list[Analysis], truth: Path | None) -> str:
+def to_html(analyses: list[Analysis], truth: Path | None, processes: int = 1) -> str:
     """The report is about the first analysis. If there is a second, the first is compared with it."""
     compared = len(analyses) > 1
     changes = analyses[0].measurement.changes_from(analyses[1].measurement) if compared else {}
-    with plots.style():
-        titles = list(analyses[0].chapters)
-        chapters = {title: draw_chapter(title, analyses) for title in progress(titles, "Drawing", len(titles), "parts")}
-        if compared:
-            pictures = [each for _, drawn in chapters.values() for each in drawn]
-            sections = {"What changed": _what_changed(analyses, changes, pictures)}
-        else:
-            sections = {"At a glance": summary.main_figures(analyses, changes)}
-        sections["All figures"] = summary.all_figures(analyses, changes)
-        sections |= {title: body for title, (body, _) in chapters.items()}
-        sections[GRADES_TITLE] = summary.chapter_figures(GRADES_TITLE, analyses, changes) + sections[GRADES_TITLE]
-        sections["Modules"] = "".join(_modules(index, analyses) for index in range(len(analyses)))
-        sections["Event display"] = _displays(analyses[0])
+    chapters, modules_html, displays_html = _draw(analyses, processes)
+    if compared:
+        pictures = [each for _, drawn in chapters.values() for each in drawn]
+        sections = {"What changed": _what_changed(analyses, changes, pictures)}
+    else:
+        sections = {"At a glance": summary.main_figures(analyses, changes)}
+    sections["All figures"] = summary.all_figures(analyses, changes)
+    sections |= {title: body for title, (body, _) in chapters.items()}
+    sections[GRADES_TITLE] = summary.chapter_figures(GRADES_TITLE, analyses, changes) + sections[GRADES_TITLE]
+    sections |= {"Modules": modules_html, "Event display": displays_html}
     sections = {title: body for title, body in sections.items() if body}
     links = "".join(f'<a href="#{_anchor(title)}">{title}</a>' for title in sections)
     legend = "".join(name(index, analysis) for index, analysis in enumerate(analyses))
@@ -77,6 +78,18 @@ def to_html(analyses: list[Analysis], truth: Path | None) -> str:
 <main><h1>pixeltrack report</h1>{_preface(analyses, truth)}
 {bodies}</main><footer>pixeltrack-report {__version__}</footer></body></html>
 """
+
+
+def _draw(analyses: list[Analysis], processes: int) -> tuple[dict[str, tuple[str, list[Picture]]], str, str]:
+    """Gives each chapter by its title, and the HTML of the modules and of the event display."""
+    first = analyses[0]
+    jobs: list[Job] = [partial(draw_chapter, title, analyses) for title in first.chapters]
+    jobs += [partial(_modules, index, analyses) for index in range(len(analyses))]
+    jobs += [partial(_display, event, first) for event in first.displayed]
+    with plots.style():
+        parts = iter(list(progress(run_jobs(jobs, processes), "Drawing", len(jobs), "parts")))
+    chapters = {title: next(parts) for title in first.chapters}
+    return chapters, "".join(islice(parts, len(analyses))), "".join(parts)
 
 
 def _anchor(title: str) -> str:
@@ -120,14 +133,11 @@ def _modules(index: int, analyses: list[Analysis]) -> str:
     return picture(plot, "Hits in each module", f"{name(index, analysis)} {' '.join(lists)}", "webp")
 
 
-def _displays(analysis: Analysis) -> str:
-    return "".join(
-        picture(
-            plot_event(event, analysis.outlines, analysis.detector),
-            f"Event {event.number}",
-            f"{name(0, analysis)} <b>Event {event.number}</b>: {len(event.hits):,} hits, "
-            f"{len(event.tracks):,} good tracks, {len(event.vertices):,} vertices.",
-            "webp",
-        )
-        for event in analysis.displayed
+def _display(event: EventResult, analysis: Analysis) -> str:
+    return picture(
+        plot_event(event, analysis.outlines, analysis.detector),
+        f"Event {event.number}",
+        f"{name(0, analysis)} <b>Event {event.number}</b>: {len(event.hits):,} hits, "
+        f"{len(event.tracks):,} good tracks, {len(event.vertices):,} vertices.",
+        "webp",
     )
