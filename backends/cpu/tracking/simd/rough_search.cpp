@@ -54,12 +54,12 @@ PIXELTRACK_HD void keep_lanes(unsigned lanes, const Candidates& from, Ints middl
   }
   count += kept;
 #else
-  PIXELTRACK_UNROLL
-  for (const int first : {0, kLanes}) {
-    const Compressor compress(lanes >> first & first_lanes(kLanes));
-    put(compress(load(from.r_and_z + first)), compress.lanes() + first, count);
-    count += compress.count();
-  }
+  const Compressor lower(lanes & first_lanes(kLanes));
+  const Compressor upper(lanes >> kLanes);
+  put(lower(load(from.r_and_z)), lower.lanes(), count);
+  count += lower.count();
+  put(upper(load(from.r_and_z + kLanes)), upper.lanes() + kLanes, count);
+  count += upper.count();
 #endif
 }
 
@@ -208,13 +208,23 @@ template <Side Towards, bool BySize>
   const Shorts of_delta_iphi = filter.of_delta_iphi;
   const Shorts bound_of_dr = filter.bound_of_dr;
   Found& found = found_[Towards];
-
   std::ptrdiff_t count = 0;
+  const auto candidates = [&](std::ptrdiff_t p) PIXELTRACK_LAMBDA {
+    const std::ptrdiff_t i = packs_.place[p];
+    return Candidates{load(from.r + i), load(from.z + i), from.r_and_z + i, packs_.place[p]};
+  };
+  const auto keep = [&](const Candidates& pack, std::ptrdiff_t m, unsigned lanes) PIXELTRACK_LAMBDA {
+    keep_lanes<Towards>(lanes, pack, r_and_z_[m], found, count);
+    found.start[m + 1] = static_cast<int>(count);
+  };
+  // With VBMI2, keeping a pack's partners at once saves loading it again. Other instruction sets gain more from a
+  // second loop, which passes over the packs that have no partner.
+  constexpr bool kKeepsAtOnce = HWY_TARGET == HWY_AVX3_DL;
 #pragma GCC unroll 4
   for (std::ptrdiff_t p = 0, packs = packs_.count; p < packs; ++p) {
     const std::ptrdiff_t i = packs_.place[p];
     const std::ptrdiff_t m = packs_.middle[p];
-    const Candidates pack = {load(from.r + i), load(from.z + i), from.r_and_z + i, packs_.place[p]};
+    const Candidates pack = candidates(p);
     const Factors<Ints> own = broadcast_record<Factors<Ints>>(factors_[m]);
     const Shorts bound = step<Towards>(fixed_point_product(pack.r, bound_of_dr), own.bound);
     const Shorts cone =
@@ -226,8 +236,17 @@ template <Side Towards, bool BySize>
       lanes = lanes_at_most(lanes, min(size - as_shorts(size_offset_[m]), size), as_shorts(size_limit_[m]));
     }
     lanes = lanes_at_most(lanes, max(abs(cone), abs(turn)), bound);
-    keep_lanes<Towards>(lanes, pack, r_and_z_[m], found, count);
-    found.start[m + 1] = static_cast<int>(count);
+    if constexpr (kKeepsAtOnce) {
+      keep(pack, m, lanes);
+    } else {
+      packs_.lanes[p] = static_cast<std::int32_t>(lanes);
+    }
+  }
+  if constexpr (!kKeepsAtOnce) {
+    packs_.drop_empty();
+#pragma GCC unroll 2
+    for (std::ptrdiff_t p = 0, packs = packs_.count; p < packs; ++p)
+      keep(candidates(p), packs_.middle[p], packs_.lanes[p]);
   }
 }
 

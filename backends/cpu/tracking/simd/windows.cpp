@@ -77,6 +77,18 @@ template <Side Towards>
   return true;
 }
 
+void CandidatePacks::drop_empty() {
+  std::ptrdiff_t kept = 0;
+  for (int i = 0, end = count; i < end; i += kLanes) {
+    const Compressor compress(~lane_bits(load(&lanes[i]) == 0) & first_lanes(end - i));
+    store(compress(load(&place[i])), &place[kept]);
+    store(compress(load(&middle[i])), &middle[kept]);
+    store(compress(load(&lanes[i])), &lanes[kept]);
+    kept += compress.count();
+  }
+  count = static_cast<int>(kept);
+}
+
 /// Lists each window by its first bin and the bin after its last, and returns how many there are.
 ///
 /// A window is only as wide as the longest dr that a partner can have. The pair's limit and the neighbour's extent in r

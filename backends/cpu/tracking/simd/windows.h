@@ -63,6 +63,9 @@ class CandidatePacks {
   template <Side Towards>
   bool list(const Middles& middles, const Neighbourhood& neighbours, const Reach& reach, const AzimuthLists& lists);
 
+  /// Drops the packs whose `lanes` have become 0.
+  void drop_empty();
+
   static constexpr int kMostWindows = Partners::kMostGroups * kMaxNeighbours;
   using Column = AlignedArray<std::int32_t, kMostWindows + Partners::kMost / kShortLanes + 3 * kMaxLanes>;
 
