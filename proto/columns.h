@@ -105,6 +105,18 @@ constexpr std::size_t most_row_bytes(const Table& table) {
   return bytes;
 }
 
+/// A block of rows stays in the first-level cache while one column after another is copied to it or from it.
+inline constexpr std::size_t kBlockRows = 16;
+
+/// A message's bytes are not in the cache. So this asks for a column's entries of a later block than the one at
+/// `entries`. Small blocks spread those requests out, and the processor then copies while it waits for them.
+template <class Column>
+[[gnu::always_inline]] inline void prefetch_later_block(const std::byte* entries) {
+  constexpr std::size_t kBlocksAhead = 6;
+  constexpr std::size_t kBlockBytes = kBlockRows * most_entry_bytes<Column>();
+  for (std::size_t i = 0; i < kBlockBytes; i += kCacheLineBytes) prefetch_at(entries, kBlocksAhead * kBlockBytes + i);
+}
+
 /// Writes one table of a result as the field `number` of a reply.
 template <class Table, class Row>
 class TableWriter {
@@ -131,26 +143,33 @@ class TableWriter {
   [[gnu::flatten]] std::byte* write(std::byte* out) const {
     out = start_field(number_, content_, out);
     if (rows_.empty()) return out;
-    std::array<std::byte*, kColumnCount<Table>> start = {};  // that of the hits moves on with the rows
+    std::array<std::byte*, kColumnCount<Table>> next = {};
     std::byte* hits_end = nullptr;
     [[maybe_unused]] std::byte* hit_counts = nullptr;
     for_each_stored(table_, [&](const auto& column, std::size_t place) {
       if (is_left_out(place)) return;
-      start[place] = start_field(column.number, column_bytes_[place], out);
-      out = start[place] + column_bytes_[place];
+      next[place] = start_field(column.number, column_bytes_[place], out);
+      out = next[place] + column_bytes_[place];
       if (kIsHitList<decltype(column)>) hits_end = out;
-      if (column.name == "hit_count") hit_counts = start[place];
+      if (column.name == "hit_count") hit_counts = next[place];
     });
-    const std::span<const Row> rows = rows_;
-    for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t first = 0; first < rows_.size(); first += kBlockRows) {
+      const std::span<const Row> block = rows_.subspan(first, std::min(kBlockRows, rows_.size() - first));
       for_each_stored(table_, [&](const auto& column, std::size_t place) {
-        using Wire = columns::WireOf<decltype(column)>;
-        if constexpr (kIsHitList<decltype(column)>) {
-          start[place] = write_hits(column, rows[i], start[place], hits_end);
-        } else if (!is_added<Table>(place) || start[place] != nullptr) {
-          const Wire entry = to_wire<Wire>(column.value(rows[i]));
-          std::memcpy(start[place] + i * sizeof(entry), &entry, sizeof(entry));
+        std::byte* to = next[place];
+        if (is_left_out(place)) return;
+        prefetch_later_block<decltype(column)>(to);
+#pragma GCC unroll 4
+        for (const Row& row : block) {
+          if constexpr (kIsHitList<decltype(column)>) {
+            to = write_hits(column, row, to, hits_end);
+          } else {
+            const auto entry = to_wire<columns::WireOf<decltype(column)>>(column.value(row));
+            std::memcpy(to, &entry, sizeof(entry));
+            to += sizeof(entry);
+          }
         }
+        next[place] = to;
       });
     }
     if constexpr (std::is_same_v<Row, Track>) {
@@ -245,8 +264,6 @@ class TableReader {
   /// length, and hold only numbers that their members can.
   [[gnu::flatten]] void read() {
     static constexpr Row kDefaults = {};
-    // A block of rows stays in the first-level cache while one column after another is copied into it.
-    constexpr std::size_t kBlockRows = 64;
     const std::size_t count = checked_row_count();
     rows_.clear();
     rows_.reserve(count);
@@ -256,12 +273,7 @@ class TableReader {
       const std::size_t size = std::min(kBlockRows, count - rows_.size());
       const std::span<Row> block(rows_.insert(rows_.end(), size, kDefaults), size);
       for_each_stored(table_, [&](const auto& column, std::size_t place) {
-        // The message's bytes are not in the cache, so those of the block after next are asked for now.
-        constexpr std::size_t kBlockBytes = kBlockRows * most_entry_bytes<decltype(column)>();
-        if (!left[place].empty()) {
-          for (std::size_t i = 0; i < kBlockBytes; i += kCacheLineBytes)
-            prefetch_at(left[place].data(), 2 * kBlockBytes + i);
-        }
+        if (!left[place].empty()) prefetch_later_block<decltype(column)>(left[place].data());
         if constexpr (kIsHitList<decltype(column)>) {
           Piece entries = left[place];
           for (Row& row : block) hits += read_hits(column, entries, row);

@@ -128,21 +128,26 @@ void expect_row(std::string_view column, std::int64_t row, std::int64_t rows) {
   if (row < -1 || row >= rows) fail_as_no_row(column, row, rows);
 }
 
+void check_track(const Track& track, const Result& result) {
+  if (track.grade > Grade::kHighPurity) throw Error(fmt::format("a track has grade {}", to_wire<int>(track.grade)));
+  expect_row("Tracks.nearest_vertex", track.nearest_vertex, result.counts.vertices);
+  if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
+  expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
+  // The unused places in `hits` hold 0, so all five can be tested without a loop of unpredictable length.
+  const bool are_known = [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return ((track.hits[I] < result.counts.hits) && ...);
+  }(std::make_index_sequence<Track::kMaxHits>());
+  if (track.long_hits_end == 0 && are_known) return;
+  for (const std::uint32_t hit : result.hits_of(track)) expect_row("Tracks.hits", hit, result.counts.hits);
+}
+
 /// Users index tables and arrays with the values of a result, so none of those values may be out of range.
 void check_ranges(const Result& result) {
   expect_length({"Vertices", "z"}, result.vertices.size(), result.counts.vertices);
   if (!result.hits.empty()) expect_length({"Hits", "module"}, result.hits.size(), result.counts.hits);
   if (!result.vertex_positions.empty())
     expect_length({"VertexPositions", "x"}, result.vertex_positions.size(), result.counts.vertices);
-  for (const Track& track : result.tracks) {
-    if (track.grade > Grade::kHighPurity) throw Error(fmt::format("a track has grade {}", to_wire<int>(track.grade)));
-    expect_row("Tracks.nearest_vertex", track.nearest_vertex, result.counts.vertices);
-    if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
-    expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
-    // The unused places in `hits` hold 0, so all five can be tested without a loop of unpredictable length.
-    if (track.long_hits_end == 0 && std::ranges::max(track.hits) < result.counts.hits) continue;
-    for (const std::uint32_t hit : result.hits_of(track)) expect_row("Tracks.hits", hit, result.counts.hits);
-  }
+  for (const Track& track : result.tracks) check_track(track, result);
   for (const Pixel& pixel : result.pixels) expect_row("Pixels.hit", pixel.hit, result.counts.hits);
 }
 

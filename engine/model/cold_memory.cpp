@@ -13,15 +13,23 @@ namespace pixeltrack {
 
 namespace {
 
-/// This looks beyond the end of a copy, where an event's next fragment usually lies.
-constexpr std::size_t kBytesAhead = 8192;
+/// Asks for one line of the four pages that follow the four of `reading`, so that a call for each line covers them all.
+/// The pages take turns: the processor's own prefetcher follows each page separately, and four at once keep more loads
+/// under way. This looks beyond the end of a copy, where an event's next fragment usually lies.
+[[gnu::always_inline]] inline void prefetch_next_pages(const std::byte* reading) {
+  constexpr std::size_t kPageBytes = 4096;
+  constexpr std::size_t kPages = 4;
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(reading) % (kPages * kPageBytes);
+  const std::size_t line = offset / kCacheLineBytes;
+  prefetch_at<1>(reading, (kPages + line % kPages) * kPageBytes + line / kPages * kCacheLineBytes - offset);
+}
 
 // These two copy whole cache lines. With AVX2 that takes a tenth less time.
 
 namespace avx2 {
 [[gnu::target("avx2")]] void stream_lines(const std::byte* from, std::size_t bytes, std::byte* to) {
   for (std::size_t i = 0; i < bytes; i += kCacheLineBytes) {
-    prefetch_at<1>(from, i + kBytesAhead);
+    prefetch_next_pages(from + i);
 #pragma GCC unroll 2
     for (int part = 0; part < 2; ++part) {
       _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i) + part,
@@ -33,7 +41,7 @@ namespace avx2 {
 
 void stream_lines(const std::byte* from, std::size_t bytes, std::byte* to) {
   for (std::size_t i = 0; i < bytes; i += kCacheLineBytes) {
-    prefetch_at<1>(from, i + kBytesAhead);
+    prefetch_next_pages(from + i);
 #pragma GCC unroll 4
     for (int part = 0; part < 4; ++part) {
       _mm_stream_si128(reinterpret_cast<__m128i*>(to + i) + part,
