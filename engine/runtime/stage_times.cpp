@@ -27,8 +27,21 @@ void Stopwatch::add_lap(std::string_view stage) {
   std::size_t i = 0;
   while (i < stages_ && sums_[i].name.data() != stage.data()) ++i;
   if (i == stages_) sums_[stages_++] = {stage};
+  sums_[i].seconds += take_seconds();
+}
+
+void Stopwatch::share_out() {
+  const std::span<StageTime> stages(sums_.data(), stages_);
+  double timed = 0;
+  for (const StageTime& stage : stages) timed += stage.seconds;
+  if (timed == 0) return;
+  const double factor = 1 + (std::exchange(aside_, 0) + take_seconds()) / timed;
+  for (StageTime& stage : stages) stage.seconds *= factor;
+}
+
+double Stopwatch::take_seconds() {
   const auto now = std::chrono::steady_clock::now();
-  sums_[i].seconds += std::chrono::duration<double>(now - std::exchange(last_, now)).count();
+  return std::chrono::duration<double>(now - std::exchange(last_, now)).count();
 }
 
 }  // namespace pixeltrack

@@ -39,7 +39,7 @@ class StageTimes {
   std::vector<StageTime> totals_;
 };
 
-/// Does nothing unless timing is enabled. An event has hundreds of laps, so they are summed here and booked at the end.
+/// Does nothing unless timing is enabled. An event has dozens of laps, so they are summed here and booked at the end.
 class Stopwatch {
  public:
   explicit Stopwatch(StageTimes& times) : times_(times.enabled() ? &times : nullptr) {
@@ -56,13 +56,22 @@ class Stopwatch {
     if (running()) add_lap(stage);
   }
 
+  /// For a loop whose rounds are too short to time them all. This sets the time since the last lap aside.
+  void set_aside() {
+    if (running()) aside_ += take_seconds();
+  }
+  /// Sets that time aside too, and shares all of it among the stages so far, in proportion to their own times.
+  void share_out();
+
  private:
   void add_lap(std::string_view stage);
+  double take_seconds();
 
   StageTimes* times_;
   std::chrono::steady_clock::time_point last_;
   std::array<StageTime, StageTimes::kUsualStages> sums_;
   std::size_t stages_ = 0;
+  double aside_ = 0;  ///< seconds
 };
 
 }  // namespace pixeltrack

@@ -202,25 +202,33 @@ Hits find_hits(const Context& context, Assignment& assignment, Result& result) {
   if (groups.size > 0) locate(context, *groups[0], payloads, located, faults);
   for (int g = 0; g < groups.size; ++g) {
     const ReadoutGroup& group = *groups[g];
+    // Timing the stages of every group would cost nearly 1 % of an event.
+    constexpr int kGroupsPerTimed = 7;
+    const bool is_timed = g % kGroupsPerTimed == 0;
+    const auto lap = [&](std::string_view stage) PIXELTRACK_LAMBDA {
+      if (is_timed) context.stopwatch.lap(stage);
+    };
+    if (is_timed) context.stopwatch.set_aside();
     const Arena::Scope group_scope(scratch);
     const ReadoutGroup& after_next = *groups[min(g + 2, groups.size - 1)];
     Pixels pixels = unpack(context, group, located, payloads.of_fed[after_next.feds.front()].bytes, faults);
     if (g + 1 < groups.size) locate(context, *groups[g + 1], payloads, located, faults);
     prefetch_group(readout, after_next);
     GainFetcher upcoming = {readout.gains.data, located.gain_lines.begin(), located.gain_lines.end()};
-    context.stopwatch.lap("unpack");
+    lap("unpack");
     const Array<int> labels = scratch.array<int>(pixels.size);
     const FoundClusters clusters = find_clusters(context, group, pixels, labels, upcoming, faults);
     check_limit(Limit::kHits, unsorted.stored.size + clusters.kept.count, tables.limits);
     if (event.products.pixels) report_pixels(scratch, group, pixels, labels, clusters, unsorted.stored.size, result);
-    context.stopwatch.lap("clusters");
+    lap("clusters");
     result.counts.modules += clusters.kept.lit_modules;
     numbers.add(group, clusters.kept, unsorted.stored.size);
     (event.products.hits ? measure<true> : measure<false>)(context, group, clusters, beam_spot, upcoming, unsorted,
                                                            result);
-    context.stopwatch.lap("hits");
+    lap("hits");
     context.checkpoints.pass(pixels.size);
   }
+  context.stopwatch.share_out();
 
   unsorted.number_offset = numbers.offsets(scratch);
   const Hits hits = sort_by_azimuth(context, unsorted);
