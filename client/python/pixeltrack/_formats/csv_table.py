@@ -22,9 +22,9 @@ from .csv_cells import CellParser, Layout, WrongCell
 _SEPARATORS = ",;\t"
 _HEAD_LINES = 20  # the header is among these; what stands above it is a title
 _HEAD_BYTES = 1 << 16
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 4 << 20
 _LINE_ROOM = 1 << 10
-_BLOCKS_AHEAD = 3  # of each table
+_BLOCKS_AHEAD = 4  # of each table
 _USEFUL_THREADS = 4  # more would only wait for the one thread that takes their rows
 
 

@@ -20,10 +20,10 @@ Results = Iterable[Result | EventError] | StrPath
 _BEING_READ: WeakKeyDictionary[Any, Path] = WeakKeyDictionary()  # the generators of `read_results`, and their paths
 
 
-def open_results(path: Path, least_grade: str, pool: Executor | None, with_variances: bool = True) -> StoredResults:
-    """Unless it is `with_variances`, those of the hits may be left at 0, since parsing them takes time."""
+def open_results(path: Path, least_grade: str, pool: Executor | None, whole_hits: bool = True) -> StoredResults:
+    """Without `whole_hits`, the hits' variances and `iphi` may be left at 0, since parsing them takes time."""
     if path.is_dir():
-        return ResultTables(path, least_grade, pool, with_variances)
+        return ResultTables(path, least_grade, pool, whole_hits)
     if not path.exists():
         raise Error(f"{path}: there is no such folder or file.")
     return ParquetResults(path, least_grade)

@@ -20,7 +20,7 @@ from .stored import GRADES, PROVENANCE, Damaged, StoredResults, check_helices, m
 
 _VARIANCES = ["var_phi", "var_tip", "var_qpt", "var_cot", "var_zip"]
 _FIT = ["charge", "pt", "eta", "phi", "tip", "zip", "chi2", *_VARIANCES]  # empty for an n-tuplet without a fit
-_HIT_POSITIONS = "x_local y_local x y z"
+_BRIEF_HITS = Layout("module charge size_x size_y", "x_local y_local x y z", numbered_by="hit")
 _LAYOUTS = {
     "events": Layout(
         "modules words hits ntuplets tracks vertices errors bunch_crossing run lumisection",
@@ -29,7 +29,7 @@ _LAYOUTS = {
         optional="bunch_crossing run lumisection number",
     ),
     "hits": Layout(
-        "module charge size_x size_y iphi", f"{_HIT_POSITIONS} var_x var_y", optional="iphi", numbered_by="hit"
+        f"{_BRIEF_HITS.integers} iphi", f"{_BRIEF_HITS.floats} var_x var_y", optional="iphi", numbered_by="hit"
     ),
     "tracks": Layout(
         "vertex nearest_vertex",
@@ -48,12 +48,13 @@ _LAYOUTS = {
 class ResultTables(StoredResults):
     """The tables of an interrupted writer may go on with a part of one more event than events.csv lists."""
 
-    def __init__(self, folder: Path, least_grade: str, pool: Executor | None, with_variances: bool) -> None:
+    def __init__(self, folder: Path, least_grade: str, pool: Executor | None, whole_hits: bool) -> None:
         super().__init__(folder, least_grade)
         self._pool = pool
         self._layouts = _LAYOUTS | {"tracks": replace(_LAYOUTS["tracks"], wanted=self._words)}
-        if not with_variances:
-            self._layouts["hits"] = replace(_LAYOUTS["hits"], floats=_HIT_POSITIONS)
+        self._whole_hits = whole_hits
+        if not whole_hits:
+            self._layouts["hits"] = _BRIEF_HITS
         self.interruption = _read_interruption(folder / "incomplete.txt")
         self.total = max(CsvFile(folder / "events.csv", _LAYOUTS["events"]).count_lines() - 1, 0)
 
@@ -110,7 +111,7 @@ class ResultTables(StoredResults):
             if len(hits) or len(tracks):
                 raise Damaged("events", f"has hits or tracks, but its status is {row['status']!r} and not 'ok'")
             return EventError(Event(**name), row["status"], "the tables do not keep the cause.")
-        if "iphi" not in hits:
+        if self._whole_hits and "iphi" not in hits:
             turns = np.arctan2(hits["y"], hits["x"]) / math.tau
             hits = Rows(vars(hits) | {"iphi": np.rint(65536 * turns).astype(np.int32).astype(np.int16)})
         counts = Counts(**{each.name: row[each.name] for each in fields(Counts) if each.name in row})

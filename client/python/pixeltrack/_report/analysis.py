@@ -125,7 +125,7 @@ def analyse(
     with ExitStack() as stack:
         if pool:
             stack.enter_context(pool)
-        stored = [open_results(path, LEAST_GRADE, pool, with_variances=for_json) for path in paths]
+        stored = [open_results(path, LEAST_GRADE, pool, whole_hits=for_json) for path in paths]
         truth = stack.enter_context(closing(TruthSource(truth_folder, detector, pool))) if truth_folder else None
         subjects = [
             _Subject(each, truth, () if index else display, detector, for_json) for index, each in enumerate(stored)
