@@ -12,6 +12,11 @@ namespace pixeltrack::cpu {
 /// scalar tail.
 inline constexpr int kMaxLanes = 16;
 
+/// How far apart columns of `count` elements lie in one array, if each is to be aligned and have its spare elements.
+constexpr int column_stride(int count) {
+  return (count / kMaxLanes + 2) * kMaxLanes;
+}
+
 /// A view of memory in an arena. Unlike a span's, its spare elements may be used.
 template <class T>
 struct Array {

@@ -7,7 +7,7 @@
 namespace pixeltrack::cpu {
 
 KeptClusters::KeptClusters(Arena& arena, int capacity) : edge(), edge_charge() {
-  const int stride = (capacity / kMaxLanes + 2) * kMaxLanes;
+  const int stride = column_stride(capacity);
   module_in_group = arena.array<std::int32_t>((2 * Cluster::kEdges + 2) * stride).data;
   std::int32_t* next = cluster = module_in_group + stride;
   for (std::int32_t*& column : edge) column = next += stride;

@@ -32,7 +32,7 @@ PIXELTRACK_HD int load_sensors(const SensorColumns& columns, int first_place, co
 class LocalColumns {
  public:
   PIXELTRACK_HD LocalColumns(Arena& arena, int count)
-      : stride_((count / kMaxLanes + 2) * kMaxLanes), first_(arena.array<float>(6 * stride_).data) {}
+      : stride_(column_stride(count)), first_(arena.array<float>(6 * stride_).data) {}
 
   PIXELTRACK_HD void store(int i, const LocalPoint<Floats>& point) const {
     store(point.x, first_ + i);
