@@ -22,9 +22,6 @@ namespace {
 /// The longest that a finished result or a Ctrl-C goes unnoticed.
 constexpr std::chrono::milliseconds kLongestSleep(20);
 
-/// Wrong gains spoil every event alike, so a sample of the events shows them.
-constexpr std::size_t kEventsPerChargeWatch = 16;
-
 /// Views data that cannot change where it is, and copies any other, since the caller may fill its buffer anew while a
 /// worker reads it. `owners` gets the object that keeps the bytes alive.
 std::span<const std::byte> stable_bytes(nb::handle data, std::vector<nb::object>& owners) {
@@ -145,14 +142,13 @@ class EventStream::EventJob final : public Job {
     return nb::make_tuple(name(result.status), parts);
   }
 
-  bool has_charges_watched = false;
   bool is_finished = false;
 
  private:
   const NamedSetup& named_setup() const { return static_cast<const NamedSetup&>(*setup); }
 
   void watch_charges() const {
-    if (!has_charges_watched || !named_setup().charge_watch || event.hits) return;
+    if (!named_setup().charge_watch || event.hits || !named_setup().charge_watch->is_due()) return;
     if (const auto warning = named_setup().charge_watch->check(fragments_)) {
       stream_.preset_->engine().warn(fmt::format("with the preset `{}`, {}.", named_setup().preset.name, *warning));
     }
@@ -188,7 +184,6 @@ void EventStream::submit(nb::handle event) {
   spare_.pop_back();
   if (job.is_finished) return;
 
-  job.has_charges_watched = submitted_++ % kEventsPerChargeWatch == 0;
   if (budget_) job.deadline = Job::Clock::now() + *budget_;
   {
     const std::lock_guard lock(mutex_);

@@ -48,7 +48,6 @@ class EventStream {
   std::optional<Job::Clock::duration> budget_;
   std::deque<std::unique_ptr<EventJob>> jobs_;    ///< oldest first
   std::vector<std::unique_ptr<EventJob>> spare_;  ///< so that the memory of their results is used again
-  std::size_t submitted_ = 0;
   std::atomic<bool> is_closed_ = false;
 
   std::mutex mutex_;  ///< guards what follows, and whether a job is finished

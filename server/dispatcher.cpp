@@ -166,8 +166,7 @@ class Dispatcher::EventJob final : public Job {
     const auto* named = static_cast<const NamedSetup*>(setup.get());
     std::optional<Reply> reply;
     try {
-      // The events of a batch share their conditions, so watching its last event is enough.
-      if (result.status == Status::kOk && named != nullptr && finished_next == nullptr) watch_charges(*named);
+      if (result.status == Status::kOk && named != nullptr) watch_charges(*named);
       reply = encode(named);
     } catch (const std::bad_alloc&) {
       result.status = Status::kFailed;
@@ -204,7 +203,7 @@ class Dispatcher::EventJob final : public Job {
   }
 
   void watch_charges(const NamedSetup& named) const {
-    if (!named.charge_watch || event.hits) return;
+    if (!named.charge_watch || event.hits || !named.charge_watch->is_due()) return;
     const std::optional<std::string> warning = named.charge_watch->check(event.fragments);
     if (!warning) return;
     log(Level::kWarning, fmt::format("with the conditions `{}` and the preset `{}`, {}", named.conditions.name,

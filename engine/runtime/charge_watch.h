@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -32,11 +33,15 @@ class ChargeWatch {
   /// minute, since the next events will be alike.
   std::optional<std::string> check(std::span<const Fragment> fragments, Clock::time_point now = Clock::now()) const;
 
+  /// True for the first event and then for every 16th. Wrong gains spoil all events alike, so a sample shows them.
+  bool is_due() const { return events_.fetch_add(1, std::memory_order_relaxed) % 16 == 0; }
+
  private:
   std::shared_ptr<const ChipGains> gains_;
   CalibrationSettings calibration_;
   std::int32_t faint_charge_;  ///< electrons
   mutable std::atomic<Clock::time_point> quiet_until_ = Clock::time_point::min();
+  mutable std::atomic<std::uint32_t> events_ = 0;
 };
 
 }  // namespace pixeltrack
