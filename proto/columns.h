@@ -179,7 +179,9 @@ class TableWriter {
   }
 
  private:
-  bool is_left_out(std::size_t place) const { return is_added<Table>(place) && column_bytes_[place] == 0; }
+  bool is_left_out(std::size_t place) const {
+    return is_added<Table>(place) && column_bytes_[place] == 0;
+  }
 
   // These two take the column, so that they are compiled only for the table that has a list of hits.
   std::size_t hit_bytes(const auto& /*column*/, const auto& tracks) const {

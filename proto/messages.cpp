@@ -134,10 +134,10 @@ void check_track(const Track& track, const Result& result) {
   if (track.quality > Quality::kBad) throw Error(fmt::format("a track has quality {}", to_wire<int>(track.quality)));
   expect_row("Tracks.vertex", track.vertex, result.counts.vertices);
   // The unused places in `hits` hold 0, so all five can be tested without a loop of unpredictable length.
-  const bool are_known = [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return ((track.hits[I] < result.counts.hits) && ...);
-  }(std::make_index_sequence<Track::kMaxHits>());
-  if (track.long_hits_end == 0 && are_known) return;
+  bool are_known = track.long_hits_end == 0;
+#pragma GCC unroll 5
+  for (const std::uint32_t hit : track.hits) are_known = are_known && hit < result.counts.hits;
+  if (are_known) return;
   for (const std::uint32_t hit : result.hits_of(track)) expect_row("Tracks.hits", hit, result.counts.hits);
 }
 
