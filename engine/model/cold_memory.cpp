@@ -13,9 +13,9 @@ namespace pixeltrack {
 
 namespace {
 
-/// Asks for one line of the four pages that follow the four of `reading`, so that a call for each line covers them all.
-/// The pages take turns: the processor's own prefetcher follows each page separately, and four at once keep more loads
-/// under way. This looks beyond the end of a copy, where an event's next fragment usually lies.
+/// Call this for each cache line that a copy reads. While the copy goes through one block of four pages, the calls
+/// prefetch the next block, with a line from each of its pages in turn. That keeps more loads under way than one page
+/// after another would. It also reaches beyond the end of the copy, where an event's next fragment usually lies.
 [[gnu::always_inline]] inline void prefetch_next_pages(const std::byte* reading) {
   constexpr std::size_t kPageBytes = 4096;
   constexpr std::size_t kPages = 4;
@@ -24,7 +24,7 @@ namespace {
   prefetch_at<1>(reading, (kPages + line % kPages) * kPageBytes + line / kPages * kCacheLineBytes - offset);
 }
 
-// These two copy whole cache lines. With AVX2 that takes a tenth less time.
+// Both versions of `stream_lines` copy whole cache lines. The one for AVX2 takes a tenth less time than that for SSE2.
 
 namespace avx2 {
 [[gnu::target("avx2")]] void stream_lines(const std::byte* from, std::size_t bytes, std::byte* to) {

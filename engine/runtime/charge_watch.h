@@ -33,7 +33,7 @@ class ChargeWatch {
   /// minute, since the next events will be alike.
   std::optional<std::string> check(std::span<const Fragment> fragments, Clock::time_point now = Clock::now()) const;
 
-  /// True for the first event and then for every 16th. Wrong gains spoil all events alike, so a sample shows them.
+  /// Counts an event, and says whether to `check` it: the first and then every 16th, as wrong gains spoil all alike.
   bool is_due() const { return events_.fetch_add(1, std::memory_order_relaxed) % 16 == 0; }
 
  private:

@@ -125,8 +125,8 @@ PIXELTRACK_HD void store(Ints a, std::int32_t* to) { hn::StoreU(a.raw, IntTag(),
 PIXELTRACK_HD Ints lane_numbers() { return hn::Iota(IntTag(), 0); }
 // clang-format on
 
-/// Gives the index, and hides its value from the compiler. g++ would otherwise compute a part of two addresses that use
-/// it once for both, and so spend instructions on what an address gives for nothing.
+/// Returns the index, but hides its value from the compiler. If two arrays take the same index, g++ would otherwise
+/// compute their common offset with extra instructions, although x86's addressing modes do that at no cost.
 PIXELTRACK_HD std::ptrdiff_t opaque(std::ptrdiff_t& index) {
   asm volatile("" : "+r"(index));
   return index;

@@ -56,7 +56,7 @@ constexpr std::ptrdiff_t kFour = 4 * kLanes;
 
 /// Compares each key in the lower half of a block with its mirror image in the upper half. If both halves were sorted,
 /// each is then bitonic, and no key of the lower is above any of the upper. The packs of the upper half are left with
-/// their lanes reversed, which the following steps bear.
+/// their lanes reversed, which does no harm to the following steps.
 PIXELTRACK_HD void fold(std::int32_t* keys, std::ptrdiff_t end, std::ptrdiff_t half) {
   for (std::ptrdiff_t middle = half; middle < end; middle += 2 * half) {
     for (std::ptrdiff_t i = 0, size = std::min(half, end - middle); i < size; i += kFour) {

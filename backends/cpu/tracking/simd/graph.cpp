@@ -6,6 +6,7 @@
 namespace pixeltrack::cpu::PIXELTRACK_ISA {
 namespace {
 
+/// One of the two doublets of a link.
 struct End {
   std::int32_t inner_hit;
   std::int32_t outer_hit;

@@ -15,7 +15,7 @@ _inherited: Sequence[Job] = ()  # in a child process
 def run_jobs(jobs: Sequence[Job], processes: int) -> Iterator[Any]:
     """Yields each job's result, in order. The children inherit the jobs, so only the results are pickled.
 
-    That takes `fork`, which only Linux's libraries bear. Elsewhere the jobs run in this process.
+    Inheriting needs `fork`, which is safe only on Linux. Elsewhere the jobs run in this process.
     """
     if processes == 1 or sys.platform != "linux":
         yield from (job() for job in jobs)
